@@ -1,0 +1,25 @@
+"""The two ways to compile a function."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+from tdkit.jit.cache import DiskCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No reference counts, so no allocation; and no test before each division.
+LEAN = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It frees the GIL, and its code is kept on disk."""
+    dispatcher = numba.njit(function, nogil=True, **LEAN)
+    dispatcher._cache = DiskCache(function)
+    return cast(Function, dispatcher)
+
+
+def inline(function: Function) -> Function:
+    """Compile a function that only compiled code calls, into each of its callers."""
+    return cast(Function, numba.njit(function, forceinline=True, no_cpython_wrapper=True, **LEAN))
