@@ -1,0 +1,182 @@
+"""Reads the array layouts of other MDP libraries as a flat list of outcomes.
+
+Every layout is a matrix with one row per state-action pair, once its leading axes are merged. They
+differ only in which pair each row stands for.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tdkit.errors import InputError, check_fits
+from tdkit.mdp.checks import Ints, as_indices, as_numbers, check_shape, first
+from tdkit.mdp.outcomes import BYTES_PER_OUTCOME
+
+_ACTIONS_FIRST, _STATES_FIRST = _LAYOUTS = "actions-first", "states-first"
+
+
+class _Table(NamedTuple):
+    """A user's array, with the shape it came in."""
+
+    data: Any  # a NumPy array, or a SciPy CSR array with the leading axes merged
+    shape: tuple[int, ...]
+    is_sparse_list: bool = False
+
+    @property
+    def matrix(self) -> Any:
+        return self.data.reshape(-1, self.shape[-1])
+
+    def dense(self) -> NDArray[Any]:
+        return (self.data.toarray() if _is_sparse(self.data) else self.data).reshape(self.shape)
+
+
+class _Rows(NamedTuple):
+    """The pair that each row of the transition matrix stands for."""
+
+    n_states: int
+    n_actions: int
+    state: Ints
+    action: Ints
+
+
+def read_arrays(
+    transitions: Any,
+    fields: dict[str, Any],
+    layout: str | None,
+    s_indices: ArrayLike | None,
+    a_indices: ArrayLike | None,
+) -> tuple[int, int, tuple[Any, ...]]:
+    """The sizes and columns that `MDP.from_outcomes` takes.
+
+    `fields` holds the rewards, the termination flags and the noise, by their arguments' names.
+    """
+    if layout is not None and layout not in _LAYOUTS:
+        raise InputError(f"layout must be {_ACTIONS_FIRST!r} or {_STATES_FIRST!r}, not {layout!r}.")
+    chances = _table("transitions", transitions)
+    if len(chances.shape) not in (2, 3) or 0 in chances.shape:
+        raise _shape_error(chances.shape)
+    given = {name: _table(name, x) for name, x in fields.items() if x is not None}
+    if "rewards" not in given:
+        raise InputError("rewards is None; give an array, or 0 for no rewards.")
+    if s_indices is None and a_indices is None:
+        rows = _regular_rows(chances.shape, layout or _only_layout(chances, list(given.values())))
+    else:
+        rows = _listed_rows(chances.shape, s_indices, a_indices)
+
+    row, next_state = _entries(chances.matrix)
+    columns = dict.fromkeys(fields) | {
+        name: _look_up(name, table, chances.shape, rows, row, next_state)
+        for name, table in given.items()
+    }
+    # A row is an illegal pair when all its rewards are -inf.
+    legal = np.bincount(row, columns["rewards"] != -np.inf)[row] > 0
+    probability = chances.matrix[row, next_state]
+    listed = rows.state[row], rows.action[row], next_state, probability, *columns.values()
+    return rows.n_states, rows.n_actions, tuple(x if x is None else x[legal] for x in listed)
+
+
+def _is_sparse(array: Any) -> bool:
+    return hasattr(array, "tocsr")
+
+
+def _table(name: str, array: Any) -> _Table:
+    is_list = isinstance(array, list | tuple) or (
+        isinstance(array, np.ndarray) and array.dtype == object and array.ndim == 1
+    )
+    if not (_is_sparse(array) or (is_list and any(map(_is_sparse, array)))):
+        dense = as_numbers(name, array)
+        return _Table(dense, dense.shape)
+    from scipy import sparse
+
+    if not is_list:
+        return _Table(sparse.csr_array(array.reshape(-1, array.shape[-1]), copy=True), array.shape)
+    blocks = [block if _is_sparse(block) else as_numbers(name, block) for block in array]
+    if len({block.shape for block in blocks}) > 1 or blocks[0].ndim != 2:
+        raise InputError(f"The matrices in {name} differ in shape; give one (S, S) per action.")
+    stacked = sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
+    return _Table(stacked, (len(blocks), *blocks[0].shape), is_sparse_list=True)
+
+
+def _only_layout(chances: _Table, fields: list[_Table]) -> str:
+    shape = chances.shape
+    if len(shape) == 2:
+        return _STATES_FIRST
+    if chances.is_sparse_list or shape[0] != shape[2]:
+        return _ACTIONS_FIRST
+    if shape[1] != shape[2]:
+        return _STATES_FIRST
+    cubes = (table.dense() for table in [chances, *fields] if table.shape == shape)
+    if all(np.array_equal(cube, cube.swapaxes(0, 1), equal_nan=True) for cube in cubes):
+        return _STATES_FIRST  # both readings give the same model
+    raise InputError(
+        f"transitions has shape {shape}, which can be read two ways; pass "
+        f"layout={_ACTIONS_FIRST!r} for (A, S, S) or layout={_STATES_FIRST!r} for (S, A, S)."
+    )
+
+
+def _regular_rows(shape: tuple[int, ...], layout: str) -> _Rows:
+    n_states, n_rows = shape[-1], int(np.prod(shape[:-1]))
+    state_axis = 1 if layout == _ACTIONS_FIRST else 0
+    if n_rows % n_states or (len(shape) == 3 and shape[state_axis] != n_states):
+        raise _shape_error(shape)
+    n_actions = n_rows // n_states
+    if layout == _ACTIONS_FIRST:
+        action, state = np.divmod(np.arange(n_rows), n_states)
+    else:
+        state, action = np.divmod(np.arange(n_rows), n_actions)
+    return _Rows(n_states, n_actions, state, action)
+
+
+def _listed_rows(
+    shape: tuple[int, ...], s_indices: ArrayLike | None, a_indices: ArrayLike | None
+) -> _Rows:
+    if s_indices is None or a_indices is None or len(shape) != 2:
+        raise InputError("Give s_indices and a_indices together, with transitions of shape (L, S).")
+    state = as_indices("s_indices", s_indices, shape[1])
+    action = as_indices("a_indices", a_indices, 2**31 - 1)
+    check_shape("s_indices", state, shape[:1], "one state per row of transitions")
+    check_shape("a_indices", action, shape[:1], "one action per row of transitions")
+    n_actions = int(action.max()) + 1
+    pairs = np.sort(state * n_actions + action)
+    if (repeated := pairs[1:] == pairs[:-1]).any():
+        twice = divmod(int(pairs[first(repeated)]), n_actions)
+        raise InputError(f"s_indices and a_indices list the pair {twice} twice; list it once.")
+    return _Rows(shape[1], n_actions, state, action)
+
+
+def _shape_error(shape: tuple[int, ...]) -> InputError:
+    return InputError(
+        f"transitions has shape {shape}; give (A, S, S) with layout={_ACTIONS_FIRST!r}, (S, A, S) "
+        f"with layout={_STATES_FIRST!r}, (S * A, S), (S, S), or (L, S) with s_indices and a_indices."
+    )
+
+
+def _entries(matrix: Any) -> tuple[Ints, Ints]:
+    """Where the non-zeros are. An empty row gets one entry, so that its sum is checked too."""
+    if _is_sparse(matrix):
+        matrix.sum_duplicates()
+    count = matrix.nnz if _is_sparse(matrix) else np.count_nonzero(matrix)
+    check_fits(f"{count:,} transitions", BYTES_PER_OUTCOME * count, "use a smaller model")
+    row, column = matrix.nonzero()
+    empty = np.flatnonzero(np.bincount(row, minlength=matrix.shape[0]) == 0)
+    return np.concatenate([row, empty]), np.concatenate([column, np.zeros_like(empty)])
+
+
+def _look_up(
+    name: str, table: _Table, shape: tuple[int, ...], rows: _Rows, row: Ints, next_state: Ints
+) -> NDArray[Any]:
+    """The entry of `table` for each outcome. `shape` is that of the transitions."""
+    per_pair, per_state = (rows.n_states, rows.n_actions), (rows.n_states,)
+    if table.shape == shape:
+        return table.matrix[row, next_state]
+    if len(shape) == 2 and table.shape == shape[:1]:
+        return table.dense()[row]
+    if table.shape == per_pair:
+        return table.dense()[rows.state[row], rows.action[row]]
+    if table.shape in (per_state, ()):
+        return np.broadcast_to(table.dense(), per_state)[rows.state[row]]
+    raise InputError(
+        f"{name} has shape {table.shape}; give one entry per state {per_state}, "
+        f"per state and action {per_pair} or per transition {shape}."
+    )

@@ -1,0 +1,210 @@
+"""The finite Markov decision process."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any, Self, TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tdkit.errors import InputError, check_count, check_fits, check_number
+from tdkit.mdp.checks import (
+    SUM_TOLERANCE,
+    Floats,
+    Mask,
+    Names,
+    as_indices,
+    as_mask,
+    as_names,
+    as_numbers,
+    check_shape,
+    first,
+)
+from tdkit.mdp.layouts import read_arrays
+from tdkit.mdp.outcomes import Outcomes
+
+_MOST = 2**31 - 1  # states are stored as int32
+
+
+class Options(TypedDict, total=False):
+    """The keywords that both ways of building an `MDP` take."""
+
+    start: ArrayLike | None
+    legal: ArrayLike | None
+    terminal: ArrayLike | None
+    time_limit: int | None
+    gamma: float | None
+    state_names: Iterable[Hashable] | None
+    action_names: Iterable[Hashable] | None
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class MDP:
+    """A finite Markov decision process, stored as a list of outcomes for each state and action.
+
+    The outcomes of `pair = state * n_actions + action` are `offsets[pair]:offsets[pair + 1]` in
+    `next_state`, `probability`, `reward`, `terminated` and `reward_std`. A pair is legal exactly
+    when it has outcomes.
+
+    `transitions` is dense or SciPy sparse, with shape (A, S, S), (S, A, S), (S * A, S) or (S, S),
+    or has one row for each entry of `s_indices` and `a_indices`. `rewards`, `terminated` and
+    `reward_std` hold one entry in all, per state, per pair or per transition. A reward of -inf
+    marks an illegal pair. `layout` is "actions-first" or "states-first", for when S equals A.
+
+    Options:
+        start: a state or a distribution; by default, uniform over non-terminal states.
+        legal: an (S, A) mask; the outcomes of other pairs are dropped.
+        terminal: states, or a mask of them. Entering one ends the episode, and its value is 0.
+        time_limit: the number of steps after which an episode is cut off.
+        gamma: the discount that belongs to the problem.
+        state_names, action_names: distinct labels.
+    """
+
+    n_states: int
+    n_actions: int
+    offsets: NDArray[np.int64]
+    next_state: NDArray[np.int32]
+    probability: Floats
+    reward: Floats
+    terminated: Mask
+    reward_std: Floats | None
+    legal: Mask
+    start: Floats
+    time_limit: int | None
+    gamma: float | None
+    state_names: Names
+    action_names: Names
+
+    def __init__(
+        self,
+        transitions: Any,
+        rewards: Any,
+        *,
+        layout: str | None = None,
+        s_indices: ArrayLike | None = None,
+        a_indices: ArrayLike | None = None,
+        terminated: Any = None,
+        reward_std: Any = None,
+        **options: Unpack[Options],
+    ) -> None:
+        fields = {"rewards": rewards, "terminated": terminated, "reward_std": reward_std}
+        self._build(*read_arrays(transitions, fields, layout, s_indices, a_indices), **options)
+
+    @classmethod
+    def from_outcomes(
+        cls,
+        n_states: int,
+        n_actions: int,
+        state: ArrayLike,
+        action: ArrayLike,
+        next_state: ArrayLike,
+        probability: ArrayLike,
+        reward: ArrayLike,
+        terminated: ArrayLike | None = None,
+        reward_std: ArrayLike | None = None,
+        **options: Unpack[Options],
+    ) -> Self:
+        """Build from parallel arrays with one entry per outcome, in any order."""
+        mdp = cls.__new__(cls)
+        columns = state, action, next_state, probability, reward, terminated, reward_std
+        mdp._build(n_states, n_actions, columns, **options)
+        return mdp
+
+    def __repr__(self) -> str:
+        return (
+            f"MDP({self.n_states:,} states, {self.n_actions:,} actions, "
+            f"{len(self.next_state):,} outcomes)"
+        )
+
+    def _build(
+        self, n_states: int, n_actions: int, columns: tuple[Any, ...], **options: Unpack[Options]
+    ) -> None:
+        if unknown := sorted(options.keys() - Options.__optional_keys__):
+            raise TypeError(f"MDP got an unexpected keyword argument {unknown[0]!r}")
+        n_states = check_count("n_states", n_states, high=_MOST)
+        n_actions = check_count("n_actions", n_actions, high=_MOST)
+        check_fits(
+            f"A model of {n_states:,} states and {n_actions:,} actions",
+            40 * n_states * n_actions,
+            "use fewer states or actions",
+        )
+        time_limit, gamma = options.get("time_limit"), options.get("gamma")
+        self._set(
+            n_states=n_states,
+            n_actions=n_actions,
+            time_limit=None if time_limit is None else check_count("time_limit", time_limit),
+            gamma=None if gamma is None else check_number("gamma", gamma, 0, 1),
+            state_names=as_names("state_names", options.get("state_names"), n_states),
+            action_names=as_names("action_names", options.get("action_names"), n_actions),
+        )
+        terminal = _terminal_mask(options.get("terminal"), n_states)
+        allowed = _allowed_pairs(options.get("legal"), terminal, n_actions)
+        outcomes = Outcomes.checked(n_states, n_actions, *columns).within(allowed, terminal)
+        self._store(outcomes.normalised(lambda pair: describe_pair(self, pair)))
+        self._set(start=_start_distribution(options.get("start"), terminal))
+
+    def _store(self, outcomes: Outcomes) -> None:
+        columns = outcomes._asdict()
+        counts = np.bincount(columns.pop("pair"), minlength=self.n_states * self.n_actions)
+        legal = counts.reshape(self.n_states, self.n_actions) > 0
+        if (stuck := ~legal.any(axis=1)).any():
+            raise InputError(
+                f"There is no legal action in {describe_state(self, first(stuck))}; "
+                "give it one, or list it in terminal=."
+            )
+        self._set(offsets=np.concatenate([[0], counts.cumsum()]), legal=legal, **columns)
+
+    def _set(self, **fields: Any) -> None:
+        for name, value in fields.items():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+            object.__setattr__(self, name, value)
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:  # copies stay read-only
+        self._set(**fields)
+
+
+def describe_state(mdp: MDP, state: int) -> str:
+    return f"state {mdp.state_names[state]!r}" if mdp.state_names else f"state {state}"
+
+
+def describe_pair(mdp: MDP, pair: int) -> str:
+    state, action = divmod(pair, mdp.n_actions)
+    label = repr(mdp.action_names[action]) if mdp.action_names else action
+    return f"action {label} in {describe_state(mdp, state)}"
+
+
+def _terminal_mask(terminal: ArrayLike | None, n_states: int) -> Mask:
+    if isinstance(terminal, set | frozenset):
+        terminal = list(terminal)
+    given = as_numbers("terminal", [] if terminal is None else terminal)
+    if given.dtype == bool:
+        check_shape("terminal", given, (n_states,), "state indices or one flag per state")
+        return given
+    mask = np.zeros(n_states, bool)
+    mask[as_indices("terminal", given, n_states)] = True
+    return mask
+
+
+def _allowed_pairs(legal: ArrayLike | None, terminal: Mask, n_actions: int) -> Mask:
+    shape = len(terminal), n_actions
+    if legal is None:
+        return np.ones(shape, bool)
+    mask = as_mask("legal", legal)
+    check_shape("legal", mask, shape, "one flag per state and action")
+    return mask | (terminal & ~mask.any(axis=1))[:, None]
+
+
+def _start_distribution(start: ArrayLike | None, terminal: Mask) -> Floats:
+    n_states = len(terminal)
+    if start is None:
+        weights = terminal if terminal.all() else ~terminal
+        return weights / weights.sum()
+    given = as_numbers("start", start)
+    if given.ndim == 0:
+        return (np.arange(n_states) == as_indices("start", given, n_states)).astype(float)
+    check_shape("start", given, (n_states,), "a state index or one probability per state")
+    chances = given.astype(float)
+    if not (chances >= 0).all() or abs(chances.sum() - 1) > SUM_TOLERANCE:
+        raise InputError("start must hold probabilities that are at least 0 and sum to 1.")
+    return chances / chances.sum()
