@@ -1,5 +1,17 @@
 """The sparse finite model, and exact planning and evaluation on it."""
 
+from tdkit.mdp.evaluation import Worth, end_probabilities, evaluate, start_values
 from tdkit.mdp.model import MDP
+from tdkit.mdp.planning import Plan, plan
+from tdkit.mdp.policies import epsilon_greedy
 
-__all__ = ["MDP"]
+__all__ = [
+    "MDP",
+    "Plan",
+    "Worth",
+    "end_probabilities",
+    "epsilon_greedy",
+    "evaluate",
+    "plan",
+    "start_values",
+]

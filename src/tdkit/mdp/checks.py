@@ -1,4 +1,4 @@
-"""Users' arrays, checked and converted. Compiled code has no bounds checks, so it relies on these."""
+"""Checks and conversions of users' arrays. Compiled code has no bounds checks of its own."""
 
 from collections.abc import Hashable, Iterable
 from typing import Any

@@ -148,7 +148,8 @@ def _listed_rows(
 def _shape_error(shape: tuple[int, ...]) -> InputError:
     return InputError(
         f"transitions has shape {shape}; give (A, S, S) with layout={_ACTIONS_FIRST!r}, (S, A, S) "
-        f"with layout={_STATES_FIRST!r}, (S * A, S), (S, S), or (L, S) with s_indices and a_indices."
+        f"with layout={_STATES_FIRST!r}, (S * A, S), (S, S), "
+        "or (L, S) with s_indices and a_indices."
     )
 
 

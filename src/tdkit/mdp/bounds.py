@@ -1,0 +1,64 @@
+"""Proofs of how far values can be from the optimum.
+
+A policy's value is v plus the expected sum of the advantages that it collects. So if some w covers
+each row's advantage plus the mean of w where the row leads, no policy is worth more than v + w.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tdkit.mdp.checks import Floats, Ints
+from tdkit.mdp.graph import Graph
+from tdkit.mdp.policy_iteration import EndlessGain, improve
+from tdkit.mdp.process import Process
+from tdkit.mdp.solution import AUTO, Solution
+
+_NEARLY_UNDISCOUNTED = 0.9999
+
+
+def certified(process: Process, solution: Solution, tolerance: float) -> Solution:
+    """With a bound on the distance from its values to the optimum, and to its policy's values."""
+    if not np.isfinite(solution.v).all():
+        return solution
+    rows = solution.rows
+    advantage, rounding = process.advantages(solution.v)
+    advantage[rows] = abs(advantage[rows])  # so that w also covers what the policy may lose
+    excess = advantage + rounding
+    bound = float(excess.max()) / (1 - process.gamma) if process.gamma < 1 else np.inf
+    if bound > tolerance and process.gamma >= _NEARLY_UNDISCOUNTED:
+        bound = min(bound, _total_excess(replace(process, reward=excess, reward_error=0.0), rows))
+    return solution._replace(error_bound=bound)
+
+
+def _total_excess(process: Process, rows: Ints) -> float:
+    """A bound on the return of any policy, where the rewards are tiny or negative."""
+    largest = float(process.reward.max())
+    if largest == 0:
+        return 0.0
+    if process.gamma == 1:
+        label, circling = Graph(process).end_components(process.reward >= -4 * largest)
+        if circling.any():
+            # These cycles' rewards cancel to within rounding, and are taken to cancel exactly.
+            merged, _ = process.relabel(label, np.flatnonzero(~circling))
+            ending = np.arange(merged.sink + 1) == merged.sink
+            _, exits = Graph(merged).approach(np.ones(merged.n_rows, bool), ending)
+            above = _cover(merged, exits, largest) + largest * int(circling.sum())
+            return max(above, _cover(process.take(rows), np.arange(len(rows)), largest))
+    return _cover(process, rows, largest)
+
+
+def _cover(process: Process, rows: Ints, margin: float) -> float:
+    """The height of a w that is checked to cover the rewards; inf if none is found.
+
+    Solving with `margin` added to each reward lets a rough solution pass the check.
+    """
+    padded = replace(process, reward=process.reward + margin)
+    try:
+        w: Floats = improve(padded, rows, AUTO, margin / 2, floor=process.zeros()).v
+    except EndlessGain:
+        return np.inf
+    if not np.isfinite(w).all():
+        return np.inf
+    advantage, rounding = process.advantages(w)
+    return float(w.max()) if (advantage + rounding <= 0).all() else np.inf

@@ -1,0 +1,153 @@
+"""The exact worth of given policies."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tdkit.errors import InputError, check_count, check_number
+from tdkit.mdp.chains import Chain
+from tdkit.mdp.checks import Floats, Ints, as_numbers
+from tdkit.mdp.model import MDP
+from tdkit.mdp.policies import chain_of, per_pair, rows_of, side_by_side
+from tdkit.mdp.process import Process
+
+_CHUNK = 2**15  # outcomes in one chain of many policies: few enough to stay in the cache
+
+
+@dataclass(frozen=True, eq=False)
+class Worth:
+    """A policy's expected returns. With a horizon, they are those before the first step.
+
+    At γ = 1, circling for ever is worth 0 without rewards, -inf or inf at a steady loss or gain,
+    and NaN when the total has no limit.
+    """
+
+    v: Floats
+    start_value: float
+    _q: Callable[[], Floats] = field(repr=False)
+    _end_probability: Callable[[], float] = field(repr=False)
+
+    @cached_property
+    def q(self) -> Floats:
+        """The value of taking each action once and then following the policy. Illegal is -inf."""
+        return self._q()
+
+    @cached_property
+    def end_probability(self) -> float:
+        """The chance that an episode ever terminates; for a timed policy, within its horizon."""
+        return self._end_probability()
+
+
+def evaluate(
+    mdp: MDP, policy: ArrayLike, gamma: float, *, horizon: int | None = None, timed: bool = False
+) -> Worth:
+    """Evaluate (S,) actions or (S, A) probabilities; or, if `timed`, (horizon, S) actions."""
+    process = Process.of(mdp, check_number("gamma", gamma, 0, 1))
+    horizon = None if horizon is None else check_count("horizon", horizon)
+    if timed:
+        return _evaluate_timed(mdp, process, _checked_batch(mdp, policy, "step"), horizon)
+    chain = chain_of(mdp, process, policy)
+    if horizon is None:
+        v = later = Chain(chain).values()
+    else:
+        later = _within(chain, horizon - 1)
+        v = np.append(chain.backup(later), 0.0)
+
+    def end_probability() -> float:
+        return float(from_start(mdp, Chain(chain, _roots(mdp, chain)).end_probabilities())[0])
+
+    return _worth(mdp, process, v, later, end_probability)
+
+
+def start_values(
+    mdp: MDP, actions: ArrayLike, gamma: float, *, horizon: int | None = None
+) -> Floats:
+    """The expected return from the start of each policy in (runs, S) `actions`."""
+    gamma = check_number("gamma", gamma, 0, 1)
+    if horizon is None:
+        return _each(mdp, actions, gamma, lambda chain: Chain(chain, _roots(mdp, chain)).values())
+    steps = check_count("horizon", horizon)
+    return _each(mdp, actions, gamma, lambda chain: _within(chain, steps))
+
+
+def end_probabilities(mdp: MDP, actions: ArrayLike) -> Floats:
+    """The chance that an episode ever terminates, for each policy in (runs, S) `actions`."""
+    return _each(
+        mdp, actions, 1.0, lambda chain: Chain(chain, _roots(mdp, chain)).end_probabilities()
+    )
+
+
+def from_start(mdp: MDP, v: Floats) -> Floats:
+    """The mean of `v` over the start distribution, for each copy of the states that it holds."""
+    states = np.flatnonzero(mdp.start)
+    values, chances = v[:-1].reshape(-1, mdp.n_states)[:, states], mdp.start[states]
+    with np.errstate(invalid="ignore"):  # inf - inf is rightly NaN
+        means = (values * chances).sum(axis=1)
+    return means.clip(values.min(axis=1), values.max(axis=1))  # so that a mean of ones is 1
+
+
+def _evaluate_timed(mdp: MDP, process: Process, actions: Ints, horizon: int | None) -> Worth:
+    if not 1 <= (horizon or len(actions)) <= len(actions):
+        raise InputError(
+            f"The policy has actions for {len(actions):,} steps; give it a row for every step."
+        )
+    policies = rows_of(mdp, actions[:horizon])
+
+    def backwards(process: Process, v: Floats) -> tuple[Floats, Floats]:
+        for rows in policies[::-1]:
+            later, v = v, np.append(process.take(rows).backup(v), v[-1])
+        return v, later
+
+    def end_probability() -> float:
+        unpaid = replace(process, reward=np.zeros(process.n_rows), gamma=1.0)
+        ended, _ = backwards(unpaid, np.append(np.zeros(mdp.n_states), 1.0))
+        return min(1.0, float(from_start(mdp, ended)[0]))
+
+    return _worth(mdp, process, *backwards(process, process.zeros()), end_probability)
+
+
+def _worth(
+    mdp: MDP, process: Process, v: Floats, later: Floats, end_probability: Callable[[], float]
+) -> Worth:
+    """`later` holds the values after the first step."""
+    start_value = float(from_start(mdp, v)[0])
+    return Worth(
+        v[:-1].copy(), start_value, lambda: per_pair(mdp, process.backup(later)), end_probability
+    )
+
+
+def _within(chain: Process, steps: int) -> Floats:
+    v, earlier = chain.zeros(), chain.zeros()
+    for step in range(steps):
+        v, earlier = chain.backup(v, out=earlier), v
+        if step % 16 == 15 and np.array_equal(v, earlier):
+            break
+    return v
+
+
+def _each(mdp: MDP, actions: ArrayLike, gamma: float, solve: Callable[[Process], Floats]) -> Floats:
+    """The mean from the start of what `solve` finds on each policy's chain."""
+    batch, process = _checked_batch(mdp, actions, "run"), Process.of(mdp, gamma)
+    size = max(1, _CHUNK * process.n_rows // (len(process.target) * mdp.n_states))
+    means = np.empty(len(batch))
+    for run in range(0, len(batch), size):
+        chain = side_by_side(process, rows_of(mdp, batch[run : run + size]))
+        means[run : run + size] = from_start(mdp, solve(chain))
+    return means
+
+
+def _roots(mdp: MDP, chain: Process) -> Ints:
+    copies = np.arange(0, chain.n_states, mdp.n_states)
+    return (copies[:, None] + np.flatnonzero(mdp.start)).ravel()
+
+
+def _checked_batch(mdp: MDP, actions: ArrayLike, row: str) -> Ints:
+    batch = as_numbers("The actions", actions)
+    if batch.ndim != 2 or batch.shape[1] != mdp.n_states:
+        raise InputError(
+            f"The actions have shape {batch.shape}; give a row of {mdp.n_states:,} for each {row}."
+        )
+    return batch

@@ -1,0 +1,120 @@
+"""What can reach what, whatever the exact chances are."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from tdkit.jit import kernel
+from tdkit.mdp.checks import Ints, Mask
+from tdkit.mdp.components import strong_components
+from tdkit.mdp.process import Process, group, starts
+from tdkit.mdp.waiting import interruptibly
+
+UNREACHED = -1
+
+
+class Graph:
+    """A process with its edges reversed. `usable` masks rows; `goals` masks states and the sink."""
+
+    def __init__(self, process: Process) -> None:
+        self.process = process
+        self._long = len(process.target) > 5 * 10**6
+        self._offsets, order = interruptibly(self._long, group, process.target, process.sink + 1)
+        self._incoming = process.row_of[order]
+
+    def distances(self, usable: Mask, goals: Mask) -> Ints:
+        """The fewest steps in which each state might reach a goal, or `UNREACHED`."""
+        distance = np.where(goals, 0, UNREACHED)
+        self._walk_back(_search, goals, usable, distance)
+        return distance
+
+    def approach(self, usable: Mask, goals: Mask) -> tuple[Mask, Ints]:
+        """The other states that might reach a goal, and rows that keep bringing them closer."""
+        process, distance = self.process, self.distances(usable, goals)
+        closer = (distance != UNREACHED)[process.target]
+        closer &= distance[process.target] < distance[process.source]
+        # Any row with a closer outcome would arrive in the end, but one that mostly leads away
+        # could take exponentially long.
+        nearness = -np.where(distance == UNREACHED, process.n_states, distance).astype(float)
+        barred = np.where(usable & process.any_outcome(closer), 0.0, -np.inf)
+        rows = process.choices[:-1].copy()
+        process.best(replace(process, reward=barred, gamma=1.0).backup(nearness), rows)
+        return distance[:-1] > 0, rows
+
+    def sure_rows(self, goals: Mask) -> Mask:
+        """The rows after which some policy is still sure to reach a goal."""
+        process, usable = self.process, np.ones(self.process.n_rows, bool)
+        while True:
+            lost = self.distances(usable, goals) == UNREACHED
+            risky = usable & process.any_outcome(lost[process.target])
+            if not risky.any():
+                return usable
+            usable = self._without_dead_ends(usable & ~risky, goals)
+
+    def end_components(self, usable: Mask) -> tuple[Ints, Mask]:
+        """The largest sets of states within which `usable` rows can travel anywhere, for ever.
+
+        Returns a label for each state and the sink, and the rows that stay within their set. A
+        state that is in no such set has a label to itself.
+        """
+        process, nothing = self.process, np.zeros(self.process.sink + 1, bool)
+        while True:
+            usable = self._without_dead_ends(usable, nothing)
+            choices = starts(np.bincount(process.owner[usable], minlength=process.n_states))
+            label = strong_components(process.take(np.flatnonzero(usable), choices)).label
+            leaving = usable & process.any_outcome(label[process.target] != label[process.source])
+            if not leaving.any():
+                label[-1] = label.max() + 1
+                return label, usable
+            usable = usable & ~leaving
+
+    def _without_dead_ends(self, usable: Mask, goals: Mask) -> Mask:
+        """Drop the rows into states that cannot move on, and so on backwards.
+
+        The callers' loops would do this too, but at one pass over the model per state of a chain.
+        """
+        process, usable = self.process, usable.copy()
+        moving = usable & process.any_outcome(process.target != process.source)
+        ways_on = np.bincount(process.owner[moving], minlength=len(goals)) + goals
+        self._walk_back(_prune, ways_on == 0, usable, ways_on)
+        return usable
+
+    def _walk_back(self, walk: Callable[..., None], seeds: Mask, usable: Mask, marks: Ints) -> None:
+        queue, count = np.empty(len(seeds), np.int64), int(seeds.sum())
+        queue[:count] = np.flatnonzero(seeds)
+        edges = self._offsets, self._incoming, self.process.owner
+        interruptibly(self._long, walk, *edges, queue, count, usable, marks)
+
+
+@kernel
+def _search(
+    offsets: Ints, incoming: Ints, owner: Ints, queue: Ints, end: int, usable: Mask, distance: Ints
+) -> None:
+    at = 0
+    while at < end:
+        state = queue[at]
+        at += 1
+        for k in range(offsets[state], offsets[state + 1]):
+            row = incoming[k]
+            if usable[row] and distance[owner[row]] == UNREACHED:
+                distance[owner[row]], queue[end] = distance[state] + 1, owner[row]
+                end += 1
+
+
+@kernel
+def _prune(
+    offsets: Ints, incoming: Ints, owner: Ints, queue: Ints, end: int, usable: Mask, ways_on: Ints
+) -> None:
+    at = 0
+    while at < end:
+        state = queue[at]
+        at += 1
+        for k in range(offsets[state], offsets[state + 1]):
+            row = incoming[k]
+            if usable[row] and owner[row] != state:
+                usable[row] = False
+                ways_on[owner[row]] -= 1
+                if ways_on[owner[row]] == 0:
+                    queue[end] = owner[row]
+                    end += 1

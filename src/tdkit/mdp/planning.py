@@ -1,0 +1,104 @@
+"""Optimal values and policies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tdkit.errors import InputError, check_count, check_number, suggestion
+from tdkit.mdp.bounds import certified
+from tdkit.mdp.checks import Floats, Ints, first
+from tdkit.mdp.evaluation import from_start
+from tdkit.mdp.model import MDP, describe_state
+from tdkit.mdp.policies import actions_of, exploring, per_pair
+from tdkit.mdp.policy_iteration import improve
+from tdkit.mdp.process import Process
+from tdkit.mdp.solution import AUTO, METHODS, POLICY_ITERATION, Solution
+from tdkit.mdp.undiscounted import solve_undiscounted
+from tdkit.mdp.value_iteration import backward_induction, value_iteration
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """An optimal policy and its values. With a horizon, they are those before the first step."""
+
+    v: Floats
+    q: Floats  # illegal is -inf
+    actions: Ints  # (S,); with a horizon, row t is for when t steps have been taken
+    start_value: float
+    error_bound: float  # on the distance from v to the optimum, and to what the actions earn
+    method: str  # the one that finished the work
+    iterations: int
+
+
+def plan(
+    mdp: MDP,
+    gamma: float,
+    *,
+    method: str = AUTO,
+    horizon: int | None = None,
+    tolerance: float = 1e-9,
+    epsilon: float = 0.0,
+) -> Plan:
+    """Solve `mdp` until the error bound is within `tolerance`, or rounding stops it falling.
+
+    With `epsilon`, a random legal action replaces the chosen one that often, and the result is the
+    best ε-greedy policy. At γ = 1, unbounded values are an error in states where episodes start,
+    and are inf or -inf in the others.
+    """
+    gamma, epsilon = check_number("gamma", gamma, 0, 1), check_number("epsilon", epsilon, 0, 1)
+    tolerance = check_number("tolerance", tolerance, 0)
+    if method not in METHODS:
+        remedy = suggestion(str(method), METHODS, f"use one of {', '.join(METHODS)}")
+        raise InputError(f"There is no planning method {method!r}; {remedy}")
+    model = Process.of(mdp, gamma)
+    process = exploring(model, epsilon) if epsilon else model
+    if horizon is not None:
+        solution, later = backward_induction(process, check_count("horizon", horizon))
+    else:
+        solution = (_solve_discounted if gamma < 1 else solve_undiscounted)(
+            process, method, tolerance
+        )
+        later = solution.v
+    _check_bounded(mdp, solution.v[:-1])
+    q = model.backup(later)
+    q[np.isnan(q)] = -np.inf  # a gamble between endless gain and endless loss is never chosen
+    return Plan(
+        v=solution.v[:-1],
+        q=per_pair(mdp, q),
+        actions=actions_of(mdp, solution.rows),
+        start_value=float(from_start(mdp, solution.v)[0]),
+        error_bound=solution.error_bound,
+        method=solution.method,
+        iterations=solution.iterations,
+    )
+
+
+def _solve_discounted(process: Process, method: str, tolerance: float) -> Solution:
+    enough, rows = tolerance * (1 - process.gamma) / 2, process.choices[:-1].copy()
+    best_rewards = process.best(process.reward.copy(), rows)
+    if method == POLICY_ITERATION:
+        return certified(process, improve(process, rows, method, enough), tolerance)
+    rough, final = value_iteration(process, tolerance, modified=method == AUTO)
+    if final:
+        return rough
+    floor = np.append(np.full(process.n_states, best_rewards.min() / (1 - process.gamma)), 0.0)
+    fine = improve(process, rough.rows, AUTO if method == AUTO else POLICY_ITERATION, enough, floor)
+    fine = certified(process, fine, tolerance)
+    best = fine if fine.error_bound <= rough.error_bound else rough
+    return best._replace(iterations=rough.iterations + fine.iterations)
+
+
+def _check_bounded(mdp: MDP, v: Floats) -> None:
+    if not (unbounded := np.isnan(v) | (np.isinf(v) & (mdp.start > 0))).any():
+        return
+    state = first(unbounded)
+    if v[state] == np.inf:
+        cause = "is unbounded, since a policy can collect reward from a cycle for ever"
+    elif v[state] == -np.inf:
+        cause = "is unbounded or undefined, since every policy may lose reward for ever"
+    else:
+        cause = "cannot be computed, since episodes last too long"
+    raise InputError(
+        f"At gamma=1 the value of {describe_state(mdp, state)} {cause}; "
+        "use a gamma below 1, set a horizon, or mark where episodes terminate."
+    )

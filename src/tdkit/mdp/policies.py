@@ -1,0 +1,113 @@
+"""Policies as arrays: checking them, softening them, and the chains that they make."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tdkit.errors import InputError, check_number
+from tdkit.mdp.checks import (
+    SUM_TOLERANCE,
+    Floats,
+    Ints,
+    as_indices,
+    as_mask,
+    as_numbers,
+    check_shape,
+    first,
+)
+from tdkit.mdp.model import MDP, describe_pair, describe_state
+from tdkit.mdp.process import Process, spans, starts
+
+
+def epsilon_greedy(actions_or_q: ArrayLike, legal: ArrayLike, epsilon: float) -> Floats:
+    """The (S, A) probabilities of acting at random with chance `epsilon`, and else greedily.
+
+    The greedy choice is given by (S,) actions, or by (S, A) values, whose ties share it equally.
+    """
+    epsilon = check_number("epsilon", epsilon, 0, 1)
+    given, legal = as_numbers("The policy", actions_or_q), as_mask("legal", legal)
+    if legal.ndim != 2 or not legal.any(axis=1).all():
+        raise InputError("legal must have shape (states, actions), with a True in every row.")
+    if given.ndim == 2:
+        check_shape("q", given, legal.shape, "one value per state and action")
+        q = np.where(legal, given, -np.inf)
+        greedy = legal & (q == q.max(axis=1, keepdims=True))
+    else:
+        check_shape("The policy", given, legal.shape[:1], "one action per state")
+        actions = as_indices("The policy", given, legal.shape[1])
+        greedy = legal & (actions[:, None] == np.arange(legal.shape[1]))
+    if (stuck := ~greedy.any(axis=1)).any():
+        raise InputError(
+            f"The policy has no legal greedy action in state {first(stuck)}; "
+            "give legal actions, or values that are not NaN."
+        )
+    explore, exploit = (mask / mask.sum(axis=1, keepdims=True) for mask in (legal, greedy))
+    return epsilon * explore + (1 - epsilon) * exploit
+
+
+def exploring(process: Process, epsilon: float) -> Process:
+    """The process in which, with chance `epsilon`, a random choice replaces the one made."""
+    width = np.diff(process.choices)[process.owner]
+    rows = spans(process.choices[process.owner], width)
+    chosen = rows == np.repeat(np.arange(process.n_rows), width)
+    weights = np.repeat(epsilon / width, width) + (1 - epsilon) * chosen
+    return process.mix(rows, weights, starts(width), process.choices)
+
+
+def rows_of(mdp: MDP, actions: ArrayLike) -> Ints:
+    """The rows of `Process.of(mdp)` that `actions` choose. Their last axis is the state."""
+    pairs = as_indices("The policy", actions, mdp.n_actions)
+    pairs = pairs + np.arange(mdp.n_states) * mdp.n_actions
+    if mdp.legal.all():
+        return pairs
+    if (illegal := ~mdp.legal.ravel()[pairs]).any():
+        raise _illegal_error(mdp, int(pairs.flat[first(illegal)]))
+    return mdp.legal.cumsum()[pairs] - 1
+
+
+def actions_of(mdp: MDP, rows: Ints) -> Ints:
+    return (rows if mdp.legal.all() else np.flatnonzero(mdp.legal)[rows]) % mdp.n_actions
+
+
+def per_pair(mdp: MDP, q: Floats) -> Floats:
+    """The values of rows as an (S, A) table."""
+    table = np.full(mdp.legal.shape, -np.inf)
+    table[mdp.legal] = q
+    return table
+
+
+def chain_of(mdp: MDP, process: Process, policy: ArrayLike) -> Process:
+    """The chain of a policy given as (S,) actions or as (S, A) probabilities."""
+    given = as_numbers("The policy", policy)
+    if given.shape == (mdp.n_states,):
+        return process.take(rows_of(mdp, given))
+    meaning = f"one action per state, shape ({mdp.n_states},), or probabilities"
+    check_shape("The policy", given, mdp.legal.shape, meaning)
+    chances = given.astype(float)
+    total = np.where(chances >= 0, chances, np.nan).sum(axis=1, keepdims=True)
+    if (bad := ~(abs(total - 1) <= SUM_TOLERANCE)).any():
+        raise InputError(
+            f"The policy's probabilities in {describe_state(mdp, first(bad))} are not a "
+            "distribution; make them at least 0, with a sum of 1."
+        )
+    if (illegal := (chances > 0) & ~mdp.legal).any():
+        raise _illegal_error(mdp, first(illegal))
+    weights = (chances / total)[mdp.legal]
+    rows, groups = np.flatnonzero(weights), starts(np.count_nonzero(chances, axis=1))
+    return process.mix(rows, weights[rows], groups, np.arange(mdp.n_states + 1))
+
+
+def side_by_side(process: Process, policies: Ints) -> Process:
+    """One chain that holds a separate copy of the states for each of `policies`."""
+    chain, n_states = process.take(policies.ravel()), process.n_states
+    copies = np.arange(0, chain.n_states, n_states, dtype=np.int32)
+    target = chain.target + np.repeat(copies, np.diff(chain.offsets[::n_states]))
+    target[chain.target == process.sink] = chain.sink
+    return replace(chain, target=target)
+
+
+def _illegal_error(mdp: MDP, pair: int) -> InputError:
+    return InputError(
+        f"The policy takes {describe_pair(mdp, pair)}, which is illegal; choose a legal action."
+    )

@@ -1,0 +1,72 @@
+"""Policy iteration that ends: no flipping between ties, and no policy that circles for ever."""
+
+import numpy as np
+
+from tdkit.mdp.chains import Chain
+from tdkit.mdp.checks import Floats, Ints, Mask
+from tdkit.mdp.gauss_seidel import gauss_seidel
+from tdkit.mdp.process import Process
+from tdkit.mdp.solution import AUTO, POLICY_ITERATION, VALUE_ITERATION, Solution
+
+_FEW_STATES = 1000  # up to here, exact steps are so cheap that sweeps save nothing
+_PATIENCE = 3  # steps that may fail to raise the values, which only rounding can cause
+
+
+class EndlessGain(Exception):
+    """Following `rows`, the `states` circle among themselves and gain without limit."""
+
+    def __init__(self, states: Mask, rows: Ints) -> None:
+        self.states, self.rows = states, rows
+
+
+def improve(
+    process: Process, rows: Ints, method: str, enough: float, floor: Floats | None = None
+) -> Solution:
+    """Improve a policy until no state can gain more than `enough` in one step.
+
+    At γ = 1 the policy must be sure to terminate, and so is the result. `floor`, if known, holds
+    values under the optimum; it saves evaluating the policy before the sweeps.
+    """
+    if method == POLICY_ITERATION or (method == AUTO and process.n_states <= _FEW_STATES):
+        return _policy_iteration(process, rows, enough)
+    floor = Chain(process.take(rows)).values() if floor is None else floor
+    if not np.isfinite(floor).all():
+        return _policy_iteration(process, rows, enough)
+    swept, settled = gauss_seidel(process, floor, enough, modified=method != VALUE_ITERATION)
+    if process.gamma == 1:
+        rows, _ = _adopt(process, swept.rows, rows)
+        settled &= np.array_equal(rows, swept.rows)
+    if settled:
+        return swept
+    exact = _policy_iteration(process, rows if process.gamma == 1 else swept.rows, enough)
+    return exact._replace(iterations=swept.iterations + exact.iterations)
+
+
+def _policy_iteration(process: Process, rows: Ints, enough: float) -> Solution:
+    v, steps, stalls = Chain(process.take(rows)).values(), 1, 0
+    while stalls < _PATIENCE and np.isfinite(v).all():
+        advantage, rounding = process.advantages(v)
+        noise = (abs(advantage) - rounding)[rows].max(initial=0)  # what the linear solver left
+        gain = advantage - rounding - 2 * noise
+        gain[rows] = 0
+        proposal = rows.copy()
+        if process.best(gain, proposal).max() <= enough:
+            break
+        proposal, chain = _adopt(process, proposal, rows)
+        new = chain.values()
+        if not np.isfinite(new).all():
+            break
+        stalls += (new - v).sum() <= 0
+        v, rows, steps = new, proposal, steps + 1
+    return Solution(v, rows, POLICY_ITERATION, steps)
+
+
+def _adopt(process: Process, proposal: Ints, rows: Ints) -> tuple[Ints, Chain]:
+    """The proposed policy and its chain, but with the old `rows` where it would never terminate."""
+    while True:
+        chain = Chain(process.take(proposal))
+        if process.gamma < 1 or not chain.endless.any():
+            return proposal, chain
+        if (gaining := chain.endless_values() == np.inf).any():
+            raise EndlessGain(gaining[:-1], proposal)
+        proposal = np.where(chain.endless[:-1], rows, proposal)

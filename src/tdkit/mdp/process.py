@@ -1,0 +1,250 @@
+"""The form of a model that the solvers work on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tdkit.errors import InputError, check_fits
+from tdkit.jit import inline, kernel
+from tdkit.mdp.checks import Floats, Ints, Mask
+from tdkit.mdp.model import MDP
+
+EPSILON = float(np.finfo(float).eps)  # twice the relative error of one operation
+STOP = -1
+_LARGEST_REWARD = 1e150
+
+
+@dataclass(frozen=True, eq=False)
+class Process:
+    """States own rows, one for each choice, and rows own outcomes.
+
+    Termination leads to the sink, an extra last state. Every vector of values has an entry for it,
+    which is 0. A policy is an array of rows, and a process with one row per state is a *chain*.
+    """
+
+    choices: Ints  # the rows of state s are choices[s]:choices[s + 1]
+    offsets: Ints  # the outcomes of row r are offsets[r]:offsets[r + 1]
+    target: Ints
+    probability: Floats
+    reward: Floats  # the mean of each row
+    gamma: float
+    reward_error: float = 0.0  # the most that any mean lost as rewards of both signs cancelled
+
+    def __post_init__(self) -> None:
+        # Numba would compile each kernel again for each mix of writable and read-only arrays.
+        for array in self.choices, self.offsets, self.target, self.probability, self.reward:
+            array.flags.writeable = False
+
+    @staticmethod
+    def of(mdp: MDP, gamma: float) -> "Process":
+        """One row for each legal pair, in order."""
+        offsets, choices = mdp.offsets, np.arange(mdp.n_states + 1) * mdp.n_actions
+        if not mdp.legal.all():
+            offsets, choices = offsets[np.append(mdp.legal, True)], starts(mdp.legal.sum(axis=1))
+        target = mdp.next_state
+        if mdp.terminated.any():
+            target = np.where(mdp.terminated, np.int32(mdp.n_states), target)
+        reward, error = _means(offsets, mdp.probability, mdp.reward)
+        if abs(reward).max() > _LARGEST_REWARD:
+            raise InputError(f"Rewards beyond {_LARGEST_REWARD:g} may overflow; scale them down.")
+        return Process(choices, offsets, target, mdp.probability, reward, gamma, error)
+
+    @property
+    def n_states(self) -> int:
+        return len(self.choices) - 1
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.reward)
+
+    @property
+    def sink(self) -> int:
+        return self.n_states
+
+    @cached_property
+    def owner(self) -> Ints:
+        """The state of each row."""
+        return np.repeat(np.arange(self.n_states), np.diff(self.choices))
+
+    @cached_property
+    def row_of(self) -> Ints:
+        """The row of each outcome."""
+        return np.repeat(np.arange(self.n_rows), np.diff(self.offsets))
+
+    @cached_property
+    def source(self) -> Ints:
+        """The state that each outcome starts from."""
+        return np.repeat(np.arange(self.n_states), np.diff(self.offsets[self.choices]))
+
+    @cached_property
+    def precision(self) -> float:
+        """A bound on the rounding error of a backup, relative to the size of its terms."""
+        return (int(np.diff(self.offsets).max(initial=0)) + 4) * EPSILON
+
+    def zeros(self) -> Floats:
+        return np.zeros(self.n_states + 1)
+
+    def any_outcome(self, outcomes: Mask) -> Mask:
+        """The rows that have one of `outcomes`."""
+        rows = np.zeros(self.n_rows, bool)
+        rows[self.row_of[outcomes]] = True
+        return rows
+
+    def backup(self, v: Floats, out: Floats | None = None) -> Floats:
+        """The value of each row: its reward, plus the discounted mean of `v` where it leads."""
+        q = np.empty(self.n_rows) if out is None else out
+        _backup(self.offsets, self.target, self.probability, self.reward, self.gamma, v, q)
+        return q
+
+    def best(self, q: Floats, rows: Ints) -> Floats:
+        """The best of `q` in each state. `rows` moves to it, and stays where it is on a tie."""
+        v = self.zeros()
+        _best(self.choices, q, rows, v)
+        return v
+
+    def advantages(self, v: Floats) -> tuple[Floats, Floats]:
+        """What each row gains over `v`, and a bound on the rounding error of that."""
+        here = v[self.owner]
+        size = replace(self, reward=abs(self.reward)).backup(abs(v)) + abs(here)
+        return self.backup(v) - here, self.precision * size + self.reward_error
+
+    def take(self, rows: Ints, choices: Ints | None = None) -> "Process":
+        """Only `rows`, shared among the states by `choices`. By default, a policy's chain."""
+        offsets = starts(self.offsets[1:][rows] - self.offsets[rows])
+        target, probability = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
+        _gather(self.offsets[rows], offsets, self.target, self.probability, target, probability)
+        choices = np.arange(len(rows) + 1) if choices is None else choices
+        reward = self.reward[rows]
+        return Process(choices, offsets, target, probability, reward, self.gamma, self.reward_error)
+
+    def relabel(self, label: Ints, rows: Ints, stops: Ints | None = None) -> tuple["Process", Ints]:
+        """Only `rows`, with state s renamed `label[s]`; and the row that each new one came from.
+
+        States with one label merge, and the sink's label is the new number of states. Each of the
+        states `stops` gets a first row that terminates at no reward, and that came from `STOP`.
+        """
+        whole, owner = self, self.owner[rows]
+        if stops is not None:
+            whole = replace(
+                self,
+                offsets=np.append(self.offsets, self.offsets[-1] + 1),
+                target=np.append(self.target, np.int32(self.sink)),
+                probability=np.append(self.probability, 1.0),
+                reward=np.append(self.reward, 0.0),
+            )
+            rows, owner = np.append(np.full(len(stops), STOP), rows), np.append(stops, owner)
+        choices, order = group(label[owner], int(label[-1]))
+        taken = whole.take(rows[order] % whole.n_rows, choices)
+        return replace(taken, target=label.astype(np.int32)[taken.target]), rows[order]
+
+    def mix(self, rows: Ints, weights: Floats, groups: Ints, choices: Ints) -> "Process":
+        """New row i draws one of `rows[groups[i]:groups[i + 1]]` by `weights`, and follows it."""
+        counts = np.diff(self.offsets)[rows]
+        check_fits("Mixing the actions", 40 * int(counts.sum()), "use a smaller model")
+        taken = self.take(rows)
+        reward, error = _means(groups, weights, taken.reward)
+        probability = taken.probability * np.repeat(weights, counts)
+        offsets, error = taken.offsets[groups], error + self.reward_error
+        return Process(choices, offsets, taken.target, probability, reward, self.gamma, error)
+
+
+def starts(counts: Ints) -> Ints:
+    """Where runs of these lengths start when laid end to end, and where the last one ends."""
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets
+
+
+def spans(first: Ints, counts: Ints) -> Ints:
+    """The ranges `first[i]:first[i] + counts[i]`, end to end."""
+    offsets = starts(counts)
+    return np.arange(offsets[-1]) + np.repeat(first - offsets[:-1], counts)
+
+
+def group(keys: Ints, n_keys: int) -> tuple[Ints, Ints]:
+    """A counting sort: key k is at the positions `order[offsets[k]:offsets[k + 1]]`."""
+    keys = keys.astype(np.int64)
+    offsets, order = starts(np.bincount(keys, minlength=n_keys)), np.empty(len(keys), np.int64)
+    _distribute(keys, offsets.copy(), order)
+    return offsets, order
+
+
+def _means(offsets: Ints, weights: Floats, values: Floats) -> tuple[Floats, float]:
+    means = np.empty(len(offsets) - 1)
+    for array in offsets, weights, values:
+        array.flags.writeable = False
+    return means, _average(offsets, weights, values, means)
+
+
+@inline
+def expectation(offsets: Ints, target: Ints, probability: Floats, v: Floats, row: int) -> float:
+    total = 0.0
+    # Unsigned indices spare Numba's test for negative ones.
+    for k in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+        total += probability[k] * v[np.uint32(target[k])]
+    return total
+
+
+@kernel
+def _backup(
+    offsets: Ints,
+    target: Ints,
+    probability: Floats,
+    reward: Floats,
+    gamma: float,
+    v: Floats,
+    q: Floats,
+) -> None:
+    for row in range(len(reward)):
+        q[row] = reward[row] + gamma * expectation(offsets, target, probability, v, row)
+
+
+@kernel
+def _best(choices: Ints, q: Floats, rows: Ints, v: Floats) -> None:
+    for state in range(len(rows)):
+        best = np.uint64(rows[state])
+        value = q[best]
+        for row in range(np.uint64(choices[state]), np.uint64(choices[state + 1])):
+            if q[row] > value:
+                best, value = np.uint64(row), q[row]
+        rows[state], v[state] = best, value
+
+
+@kernel
+def _gather(
+    first: Ints,
+    offsets: Ints,
+    target: Ints,
+    probability: Floats,
+    new_target: Ints,
+    new_probability: Floats,
+) -> None:
+    for row in range(len(first)):
+        old = np.uint64(first[row])
+        for new in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            new_target[new], new_probability[new] = target[old], probability[old]
+            old += np.uint64(1)
+
+
+@kernel
+def _average(offsets: Ints, weights: Floats, values: Floats, means: Floats) -> float:
+    """Fill `means`, and return the most that cancellation can have cost one of them."""
+    worst = 0.0
+    for row in range(len(means)):
+        total = size = 0.0
+        for k in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            total += weights[k] * values[k]
+            size += abs(weights[k] * values[k])
+        error = (offsets[row + 1] - offsets[row] + 2) * EPSILON * (size - abs(total))
+        means[row] = total if abs(total) > error else 0.0  # a fair bet must not look like a gain
+        if 2 * error > worst:
+            worst = 2 * error
+    return worst
+
+
+@kernel
+def _distribute(keys: Ints, cursor: Ints, order: Ints) -> None:
+    for position in range(len(keys)):
+        order[cursor[keys[position]]] = position
+        cursor[keys[position]] += 1

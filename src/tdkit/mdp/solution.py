@@ -1,0 +1,18 @@
+"""What every solver returns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tdkit.mdp.checks import Floats, Ints
+
+AUTO, VALUE_ITERATION, POLICY_ITERATION = METHODS = "auto", "value-iteration", "policy-iteration"
+MOST_SWEEPS = 100_000  # after these, policy iteration finishes what value iteration began
+
+
+class Solution(NamedTuple):
+    v: Floats
+    rows: Ints
+    method: str
+    iterations: int
+    error_bound: float = np.inf

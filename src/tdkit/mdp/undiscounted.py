@@ -1,0 +1,87 @@
+"""Planning at γ = 1, by reduction to a problem whose best policies are sure to terminate.
+
+1. States that can travel among themselves at no reward share one value, so they merge into one
+   state, which can also stop: staying for ever is worth 0.
+2. States that can circle at a profit, and those that might get there, are worth inf.
+3. States that cannot be sure to terminate, stop or profit are worth -inf.
+4. The others are solved without the rows that risk -inf.
+"""
+
+import numpy as np
+
+from tdkit.mdp.bounds import certified
+from tdkit.mdp.checks import Ints, Mask
+from tdkit.mdp.graph import Graph
+from tdkit.mdp.policy_iteration import EndlessGain, improve
+from tdkit.mdp.process import STOP, Process
+from tdkit.mdp.solution import AUTO, POLICY_ITERATION, Solution
+
+
+def solve_undiscounted(process: Process, method: str, tolerance: float) -> Solution:
+    graph = Graph(process)
+    label, free = graph.end_components(process.reward == 0)
+    if not free.any():
+        return _solve_merged(graph, method, tolerance)
+    resting = np.flatnonzero(free)
+    resting = resting[np.unique(label[process.owner[resting]], return_index=True)[1]]
+    merged, origin = process.relabel(label, np.flatnonzero(~free), stops=process.owner[resting])
+    solution = _solve_merged(Graph(merged), method, tolerance)
+
+    # In each merged set one state takes the chosen row, and the others travel to that state.
+    chosen = origin[solution.rows]
+    stopping = chosen == STOP
+    chosen[stopping] = resting[stopping[label[process.owner[resting]]]]
+    _, rows = graph.approach(free, _mask(process, process.owner[chosen]))
+    rows[process.owner[chosen]] = chosen
+    return solution._replace(v=solution.v[label], rows=rows)
+
+
+def _solve_merged(graph: Graph, method: str, tolerance: float) -> Solution:
+    process = graph.process
+    profitable, cycle_rows = _profitable_cycles(graph)
+    sink = _mask(process, process.sink)
+    usable = graph.sure_rows(sink | profitable)
+    boundless, towards_profit = graph.approach(usable, profitable)
+    boundless |= profitable[:-1]
+    finite, rows = graph.approach(usable & ~boundless[process.owner], sink)
+    rows = np.select([profitable[:-1], boundless], [cycle_rows, towards_profit], rows)
+    v = np.append(np.where(boundless, np.inf, -np.inf), 0.0)
+    if not finite.any():
+        return Solution(v, rows, POLICY_ITERATION, 0, 0.0)
+
+    kept = np.flatnonzero(usable & finite[process.owner])
+    core, origin = process.relabel(np.append(finite.cumsum() - 1, finite.sum()), kept)
+    solution = improve(core, np.searchsorted(origin, rows[finite]), method, enough=0.0)
+    solution = certified(core, solution, tolerance)
+    v[:-1][finite], rows[finite] = solution.v[:-1], origin[solution.rows]
+    return solution._replace(v=v, rows=rows)
+
+
+def _profitable_cycles(graph: Graph) -> tuple[Mask, Ints]:
+    """States that gain for ever by following the rows, some in each end component that allows it."""
+    process = graph.process
+    states = np.arange(process.sink + 1)
+    profitable, rows = np.zeros(len(states), bool), process.choices[:-1].copy()
+    lasting = ~process.any_outcome(process.target == process.sink)
+    if not (lasting & (process.reward > 0)).any():
+        return profitable, rows
+    label, inner = graph.end_components(lasting)
+    component = label[process.owner]
+    inner &= np.isin(component, component[inner & (process.reward > 0)])
+    while inner.any():
+        # With the right to stop anywhere, only a profitable cycle is a reason never to.
+        trial, origin = process.relabel(states, np.flatnonzero(inner), stops=states[:-1])
+        try:
+            improve(trial, trial.choices[:-1].copy(), AUTO, enough=0.0, floor=trial.zeros())
+            break
+        except EndlessGain as found:
+            profitable[:-1] |= found.states
+            rows[found.states] = origin[found.rows[found.states]]
+            inner &= ~np.isin(component, label[profitable])
+    return profitable, rows
+
+
+def _mask(process: Process, states: Ints | int) -> Mask:
+    mask = np.zeros(process.sink + 1, bool)
+    mask[states] = True
+    return mask
