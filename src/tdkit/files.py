@@ -1,4 +1,4 @@
-"""Writing a file so that a failure leaves the old one whole."""
+"""Opening files with clear errors, and writing them so that a failure leaves the old one whole."""
 
 import contextlib
 import os
@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from tdkit.errors import InputError
+import numpy as np
+
+from tdkit.errors import InputError, check_fits
 
 PathLike = str | os.PathLike[str]
 
@@ -42,3 +44,20 @@ def atomic_writer(path: PathLike) -> Iterator[BinaryIO]:
         raise InputError(f"Could not write {path} ({reason}); choose another place.") from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def read_archive(path: PathLike) -> dict[str, np.ndarray]:
+    """The arrays in an .npz file. Pickled objects are refused, so reading runs no code."""
+    try:
+        with Path(path).expanduser().open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            size = sum(member.file_size for member in archive.zip.infolist())
+            check_fits(f"Opening {path}", size, "open it on a larger machine")
+            return {name: np.asarray(archive[name]) for name in archive.files}
+    except InputError:
+        raise
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise InputError(f"Could not open {path} ({error.strerror}); check the name.") from None
+    except Exception as error:  # damage surfaces as many kinds of error from zipfile and NumPy
+        raise InputError(
+            f"{path} is damaged or is not an .npz file of plain arrays; save it again."
+        ) from error

@@ -4,10 +4,17 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 from tdkit.jit.cache import DiskCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# One element of a structured array. Compiled code reads and sets its fields as attributes.
+Record = Any
+
+# An unsigned index skips Numba's test for a negative one.
+u64: Any = np.uint64
 
 # No reference counts, so no allocation; and no test before each division.
 LEAN = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}

@@ -1,0 +1,166 @@
+"""How a tree of parts is written as machine words, and read back by compiled code.
+
+- A writable array belongs to the runs: its first axis is the run, and compiled code sees one slice.
+- If that slice is a single record, it is copied to the stack, so its fields can live in registers.
+- A read-only array is shared by all runs.
+- Numbers are read at run time, so changing one compiles nothing.
+- Booleans and the length of short rows are compiled in: dead branches vanish, short loops unroll.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from tdkit.jit.parts import part_type
+
+WORD = ir.IntType(64)
+SHORT_ROW = 8
+
+
+@dataclass
+class Reader:
+    """Emits the instructions that fetch one run's parts."""
+
+    context: Any
+    builder: Any
+    words: Any
+    run: Any
+    records: dict[int, Any] = field(default_factory=dict)
+
+    def word(self, at: int) -> Any:
+        return self.builder.load(self.builder.gep(self.words, [WORD(at)]))
+
+    def pointer(self, at: int, pointer_type: Any) -> Any:
+        offset = self.builder.mul(self.run, self.word(at + 1))
+        return self.builder.inttoptr(self.builder.add(self.word(at), offset), pointer_type)
+
+
+@dataclass(frozen=True)
+class Flag:
+    value: bool
+
+    def type(self) -> Any:
+        return types.boolean
+
+    def load(self, reader: Reader) -> Any:
+        return ir.IntType(1)(self.value)
+
+
+@dataclass(frozen=True)
+class Number:
+    at: int
+    is_float: bool
+
+    def type(self) -> Any:
+        return types.float64 if self.is_float else types.int64
+
+    def load(self, reader: Reader) -> Any:
+        word = reader.word(self.at)
+        return reader.builder.bitcast(word, ir.DoubleType()) if self.is_float else word
+
+
+@dataclass(frozen=True)
+class Block:
+    at: int
+    dtype: np.dtype[Any]
+    shape: tuple[int | None, ...]  # None where the length is read at run time
+    shared: bool
+
+    def type(self) -> Any:
+        return types.Array(numba.from_dtype(self.dtype), len(self.shape), "C", readonly=self.shared)
+
+    def load(self, reader: Reader) -> Any:
+        from numba.np.arrayobj import populate_array
+
+        context, builder = reader.context, reader.builder
+        shape = [
+            reader.word(self.at + 2 + axis) if length is None else WORD(length)
+            for axis, length in enumerate(self.shape)
+        ]
+        strides = [WORD(self.dtype.itemsize)]
+        for length in shape[:0:-1]:
+            strides.insert(0, builder.mul(strides[0], length))
+        array = context.make_array(self.type())(context, builder)
+        data = reader.pointer(self.at, array.data.type)
+        populate_array(array, data, shape, strides, strides[-1], meminfo=None)
+        return array._getvalue()
+
+
+@dataclass(frozen=True)
+class Registers:
+    at: int
+    dtype: np.dtype[Any]
+
+    def type(self) -> Any:
+        return numba.from_dtype(self.dtype)
+
+    def load(self, reader: Reader) -> Any:
+        if self.at not in reader.records:  # parts that share a record share its copy
+            copy = cgutils.alloca_once(reader.builder, reader.context.get_data_type(self.type()))
+            self._copy(reader, reader.pointer(self.at, copy.type), copy)
+            reader.records[self.at] = copy
+        return reader.records[self.at]
+
+    def store(self, reader: Reader, copy: Any) -> None:
+        self._copy(reader, copy, reader.pointer(self.at, copy.type))
+
+    def _copy(self, reader: Reader, source: Any, target: Any) -> None:
+        cgutils.raw_memcpy(reader.builder, target, source, WORD(1), self.dtype.itemsize)
+
+
+@dataclass(frozen=True)
+class Part:
+    cls: Any
+    members: tuple["Layout", ...]
+
+    def type(self) -> Any:
+        return part_type(self.cls, [member.type() for member in self.members])
+
+    def load(self, reader: Reader) -> Any:
+        members = [member.load(reader) for member in self.members]
+        return reader.context.make_tuple(reader.builder, self.type(), members)
+
+    def store(self, reader: Reader, value: Any) -> None:
+        for index, member in enumerate(self.members):
+            if isinstance(member, Part | Registers):
+                member.store(reader, reader.builder.extract_value(value, index))
+
+    def classes(self) -> list[Any]:
+        inner = [cls for part in self.members if isinstance(part, Part) for cls in part.classes()]
+        return [self.cls, *inner]
+
+
+Layout = Flag | Number | Block | Registers | Part
+
+
+def lay_out(value: Any, words: list[int], done: dict[int, Layout]) -> Layout:
+    """Append `value` to `words` and say how to read it back."""
+    if isinstance(value, bool | np.bool_):
+        return Flag(bool(value))
+    if isinstance(value, float | int | np.integer):
+        is_float = isinstance(value, float)
+        words.append(int(np.float64(value).view(np.int64)) if is_float else int(value))
+        return Number(len(words) - 1, is_float)
+    if id(value) not in done:
+        if isinstance(value, np.ndarray):
+            done[id(value)] = _lay_out_array(value, words)
+        else:
+            done[id(value)] = Part(type(value), tuple(lay_out(v, words, done) for v in value))
+    return done[id(value)]
+
+
+def _lay_out_array(array: np.ndarray, words: list[int]) -> Layout:
+    at, shared = len(words), not array.flags.writeable
+    shape = array.shape if shared else array.shape[1:]
+    if not (array if shared else array[:1]).flags.c_contiguous:
+        raise TypeError("Compiled code needs contiguous arrays.")
+    words += [array.ctypes.data, 0 if shared else array.strides[0], *shape]
+    if not shape:
+        return Registers(at, array.dtype)
+    rows = (length if length <= SHORT_ROW else None for length in shape[1:])
+    return Block(at, array.dtype, (None, *rows), shared)

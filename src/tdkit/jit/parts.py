@@ -1,0 +1,44 @@
+"""Parts: NamedTuples whose methods compiled code can call.
+
+A method is chosen by the part's type while compiling and then inlined, so composing a run from
+parts costs nothing.
+"""
+
+import functools
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+from numba import types
+from numba.core.datamodel import models
+from numba.extending import overload_method, register_model
+
+from tdkit.jit.compiler import LEAN
+from tdkit.jit.fingerprint import fingerprint
+
+
+def part_type(cls: type, members: list[Any]) -> Any:
+    """The Numba type of a `cls` whose fields have the types `members`."""
+    return _family(cls)(members)
+
+
+@functools.cache
+def _family(cls: Any) -> Any:
+    def init(self: Any, members: list[Any]) -> None:
+        types.NamedTuple.__init__(self, members, cls)
+        # The name goes into symbols, which must differ when the code does.
+        self.name = cls.__name__ + fingerprint(cls, self.name)[:12]
+
+    # Numba tests a receiver's truth, and would drop `self` for a part with no fields.
+    scope = {"__init__": init, "__bool__": lambda self: True}
+    family = type(f"{cls.__name__}Type", (types.NamedTuple,), scope)
+    register_model(family)(models.TupleModel)
+    options = getattr(cls, "_jit_options", LEAN) | {"forceinline": True}
+    for name, method in vars(cls).items():
+        if isinstance(method, FunctionType) and not name.startswith("__"):
+            overload_method(family, name, jit_options=options, strict=False)(_always(method))
+    return family
+
+
+def _always(method: FunctionType) -> Callable[..., FunctionType]:
+    return functools.wraps(method)(lambda *args, **kwargs: method)

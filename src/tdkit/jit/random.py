@@ -1,0 +1,72 @@
+"""Random streams: one word of state each, fixed by the seed, the run and the stream's name."""
+
+import math
+import zlib
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from tdkit.jit.compiler import Record, u64
+from tdkit.jit.memory import Memory
+
+# The constants of Wang Yi's wyrand generator.
+_INCREMENT, _MASK = u64(0x2D358DCCAA6C78A5), u64(0x8BB84B93962EACC9)
+
+
+@intrinsic
+def wide_product(typing_context: Any, left: Any, right: Any) -> Any:
+    """The high and low words of a 128-bit product."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        wide, word = ir.IntType(128), ir.IntType(64)
+        product = builder.mul(*(builder.zext(factor, wide) for factor in args))
+        halves = [builder.trunc(half, word) for half in (builder.lshr(product, wide(64)), product)]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(types.uint64, 2)(types.uint64, types.uint64), emit
+
+
+def stream_keys(seed: int, name: str, runs: np.ndarray) -> np.ndarray:
+    """A well-mixed word for each of the numbered `runs` (the SplitMix64 sequence)."""
+    base = np.random.SeedSequence([zlib.crc32(name.encode()), seed]).generate_state(1, np.uint64)
+    keys = base + runs.astype(np.uint64) * u64(0x9E3779B97F4A7C15)
+    keys = (keys ^ (keys >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ (keys >> u64(27))) * u64(0x94D049BB133111EB)
+    return np.asarray(keys ^ (keys >> u64(31)))
+
+
+class Stream(NamedTuple):
+    """Draws for compiled code, under the names that NumPy's Generator uses."""
+
+    counter: Record
+
+    @classmethod
+    def create(cls, memory: Memory, name: str, seed: int) -> "Stream":
+        def keys(runs: np.ndarray) -> np.ndarray:
+            return stream_keys(seed, name, runs)
+
+        return cls(memory.record(name, fill=keys, word=np.uint64))
+
+    def bits(self) -> Any:
+        word = self.counter.word + _INCREMENT
+        self.counter.word = word
+        high, low = wide_product(word, word ^ _MASK)
+        return high ^ low
+
+    def random(self) -> Any:
+        """Uniform on [0, 1)."""
+        return np.int64(self.bits() >> u64(11)) * 2.0**-53
+
+    def integers(self, high: int) -> Any:
+        """Uniform on 0 to `high` - 1."""
+        return np.int64(wide_product(self.bits(), high)[0])
+
+    def standard_normal(self) -> float:
+        while True:  # Marsaglia's polar method
+            x, y = 2 * self.random() - 1, 2 * self.random() - 1
+            square = x * x + y * y
+            if 0 < square < 1:
+                return float(x * math.sqrt(-2 * math.log(square) / square))

@@ -1,0 +1,17 @@
+from tdkit.methods.method import Method, rule
+from tdkit.methods.step import Step
+from tdkit.values import Values
+
+
+@rule
+class DoubleQLearning(Method):
+    """Q-learning without maximization bias: one estimate picks the action, the other values it."""
+
+    has_twins = True
+
+    def learn(self, q: Values, step: Step) -> None:
+        coin = step.rng.integers(2)
+        pick = q.greedy(q.twin(step.next_state, coin), step.rng)
+        target = step.reward + step.discount * q.value(q.twin(step.next_state, 1 - coin), pick)
+        q.move(q.twin(step.state, coin), step.action, target)
+        q.merge_twins(step.state, step.action)

@@ -1,0 +1,20 @@
+from tdkit.methods.exploration import Target, check_target
+from tdkit.methods.method import Method, rule, setting
+from tdkit.methods.step import Step
+from tdkit.values import Values
+
+
+@rule
+class ExpectedSarsa(Method):
+    """Sarsa with the next action averaged out, so that its target is less noisy.
+
+    Attributes:
+        target: another policy to learn about: "greedy", the epsilon of an epsilon-greedy policy,
+            or a (states, actions) table of probabilities.
+    """
+
+    target: Target = setting(None, check=check_target)
+
+    def learn(self, q: Values, step: Step) -> None:
+        target = step.reward + step.discount * step.policy.expected(q, step.next_state)
+        q.move(step.state, step.action, target)

@@ -1,0 +1,104 @@
+"""Policies over a value store: how to choose, with what probability, and to what expected value."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tdkit.errors import InputError, check_number
+from tdkit.jit import Stream
+from tdkit.values import State, Values
+
+Target = str | float | np.ndarray | None
+
+
+def check_target(target: Any) -> Target:
+    """A target policy as None, an epsilon or a table of probabilities."""
+    if target is None or isinstance(target, str):
+        if target not in (None, "greedy"):
+            raise InputError(f'target must be "greedy", an epsilon or a table, not {target!r}.')
+        return None if target is None else 0.0
+    if np.ndim(target) == 0:
+        return check_number("target", target, 0, 1)
+    table = np.array(target, float)
+    if table.ndim != 2 or not (table >= 0).all() or not np.allclose(table.sum(axis=1), 1):
+        raise InputError("Each row of target must hold probabilities that sum to 1.")
+    return table
+
+
+class EpsilonGreedy(NamedTuple):
+    epsilon: Any
+
+    def choose(self, q: Values, state: State, rng: Stream) -> Any:
+        if rng.random() < self.epsilon.at(q.state_visits(state)):
+            return q.nth_legal(state, rng.integers(q.n_legal(state)))
+        return q.greedy(state, rng)
+
+    def probability(self, q: Values, state: State, action: int) -> Any:
+        epsilon = self.epsilon.at(q.state_visits(state))
+        is_greedy = q.value(state, action) == q.best(state)
+        return epsilon / q.n_legal(state) + is_greedy * (1 - epsilon) / q.ties(state)
+
+    def expected(self, q: Values, state: State) -> Any:
+        # Summing shortfalls, not values, gives exactly the best value when all actions tie.
+        best, shortfall = q.best(state), 0.0
+        for index in range(q.n_legal(state)):
+            shortfall += best - q.value(state, q.nth_legal(state, index))
+        return best - self.epsilon.at(q.state_visits(state)) / q.n_legal(state) * shortfall
+
+
+class Softmax(NamedTuple):
+    temperature: Any
+
+    def choose(self, q: Values, state: State, rng: Stream) -> Any:
+        left, last = rng.random() * self._total(q, state), q.n_legal(state) - 1
+        for index in range(last):
+            left -= self._weight(q, state, q.nth_legal(state, index))
+            if left < 0:
+                return q.nth_legal(state, index)
+        return q.nth_legal(state, last)
+
+    def probability(self, q: Values, state: State, action: int) -> float:
+        return self._weight(q, state, action) / self._total(q, state)
+
+    def expected(self, q: Values, state: State) -> float:
+        weighted = total = 0.0
+        for index in range(q.n_legal(state)):
+            action = q.nth_legal(state, index)
+            weight = self._weight(q, state, action)
+            weighted, total = weighted + weight * q.value(state, action), total + weight
+        return weighted / total
+
+    def _weight(self, q: Values, state: State, action: int) -> float:
+        gap = q.value(state, action) - q.best(state)  # never positive, so exp cannot overflow
+        return 1.0 if gap == 0 else math.exp(gap / self.temperature.at(q.state_visits(state)))
+
+    def _total(self, q: Values, state: State) -> float:
+        total = 0.0
+        for index in range(q.n_legal(state)):
+            total += self._weight(q, state, q.nth_legal(state, index))
+        return total
+
+
+class Given(NamedTuple):
+    """A user's table of probabilities, rescaled over the actions that are legal."""
+
+    table: np.ndarray
+
+    def probability(self, q: Values, state: State, action: int) -> Any:
+        return self.table[state, action] / self._total(q, state)
+
+    def expected(self, q: Values, state: State) -> float:
+        weighted = 0.0
+        for index in range(q.n_legal(state)):
+            action = q.nth_legal(state, index)
+            weighted += self.table[state, action] * q.value(state, action)
+        return weighted / self._total(q, state)
+
+    def _total(self, q: Values, state: State) -> float:
+        total = 0.0
+        for index in range(q.n_legal(state)):
+            total += self.table[state, q.nth_legal(state, index)]
+        if total == 0:
+            raise ValueError("The given policy has no legal action in a state that was reached.")
+        return total

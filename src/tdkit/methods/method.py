@@ -1,0 +1,118 @@
+"""A method is a rule with its settings. `@rule` turns a class with a `learn` function into one."""
+
+import dataclasses
+import numbers
+import re
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar, dataclass_transform
+
+from tdkit.errors import InputError, check_count, check_number, suggestion
+from tdkit.methods.schedules import Decay, PerVisit, Schedule
+from tdkit.methods.step import Step
+from tdkit.values import Values
+
+RULES: dict[str, type["Method"]] = {}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Method:
+    """The settings that all rules share. Each is a constant, a schedule or None for the default.
+
+    Attributes:
+        alpha: the step size.
+        epsilon: the chance of a random action.
+        temperature: explore by softmax instead of epsilon-greedy.
+    """
+
+    alpha: Schedule | None = None
+    epsilon: Schedule | None = None
+    temperature: Schedule | None = None
+
+    name: ClassVar[str]
+    looks_ahead: ClassVar[bool] = False  # the next action is chosen before the update
+    has_twins: ClassVar[bool] = False  # the store keeps two more estimates of each value
+    default_alpha: ClassVar[Schedule] = PerVisit(100)
+    default_epsilon: ClassVar[Schedule] = PerVisit(1000)
+
+    def learn(self, q: Values, step: Step) -> None:
+        """Update `q` after one step."""
+        raise NotImplementedError
+
+    def end(self, q: Values, step: Step) -> None:
+        """Finish an episode's learning. Only the fields of `step` about what follows are valid."""
+
+    def __post_init__(self) -> None:
+        if self.epsilon is not None and self.temperature is not None:
+            raise InputError("Give epsilon or temperature, not both.")
+        for name, high in ("alpha", 1), ("epsilon", 1), ("temperature", float("inf")):
+            schedule = getattr(self, name)
+            if isinstance(schedule, Decay | PerVisit):
+                for level in schedule.start, schedule.end:
+                    check_number(name, level, 0, high)
+            elif schedule is not None:
+                object.__setattr__(self, name, check_number(name, schedule, 0, high))
+        if self.alpha == 0:
+            raise InputError("An alpha of 0 learns nothing; use a number above 0 and at most 1.")
+        for field in dataclasses.fields(self)[len(dataclasses.fields(Method)) :]:
+            if field.init:
+                object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every setting in force, defaults included."""
+        given = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.init}
+        if self.alpha is None:
+            given["alpha"] = self.default_alpha
+        if self.epsilon is None and self.temperature is None:
+            given["epsilon"] = self.default_epsilon
+        return {name: value for name, value in given.items() if value is not None}
+
+    def __repr__(self) -> str:
+        given = (f for f in dataclasses.fields(self) if f.init and getattr(self, f.name) is not None)
+        settings = ", ".join(f"{f.name}={getattr(self, f.name)!r}" for f in given)
+        return f"{type(self).__name__}({settings})"
+
+
+def setting(default: Any, **rules: Any) -> Any:
+    """A rule's own setting, with its `low` and `high` bounds or a `check` that converts it."""
+    return dataclasses.field(default=default, metadata=rules)
+
+
+def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
+    if "check" in field.metadata:
+        return field.metadata["check"](value)
+    if field.type in (bool, "bool"):
+        if not isinstance(value, numbers.Integral | bool) or value not in (0, 1):
+            raise InputError(f"{field.name} must be True or False, not {value!r}.")
+        return bool(value)
+    if field.type in (int, "int"):
+        return check_count(field.name, value, **{"low": -(10**15), **field.metadata})
+    return check_number(field.name, value, **field.metadata)
+
+
+Rule = TypeVar("Rule", bound=type)
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+def rule(cls: Rule) -> Rule:
+    """Make a class with `learn(self, q, step)` a method. Its annotated fields are its settings."""
+    made: Any = dataclass(cls, frozen=True, kw_only=True, repr=False)  # type: ignore[call-overload]
+    if not issubclass(made, Method):
+        scope = {"__module__": cls.__module__, "__doc__": cls.__doc__}
+        return rule(type(cls.__name__, (made, Method), scope))  # type: ignore[return-value]
+    if made.learn is Method.learn:
+        raise InputError(f"{cls.__name__} needs a method learn(self, q, step).")
+    if "next_action" in made.learn.__code__.co_names and not made.looks_ahead:
+        raise InputError(f"{cls.__name__} uses step.next_action, so set looks_ahead = True in it.")
+    made.name = re.sub("(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", cls.__name__).lower()
+    RULES[made.name] = made
+    return cls
+
+
+def find_rule(name: str) -> type[Method]:
+    """The rule called `name`, however it is hyphenated or capitalised."""
+    for known, found in RULES.items():
+        if known.replace("-", "") == re.sub("[-_ ]", "", name.lower()):
+            return found
+    hint = suggestion(name, RULES, f"choose from {', '.join(RULES)}")
+    raise InputError(f"There is no method called {name!r}; {hint}")

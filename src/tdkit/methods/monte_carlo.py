@@ -1,0 +1,41 @@
+import numpy as np
+
+from tdkit.jit import Tape
+from tdkit.methods.memory import STATE, table, tape
+from tdkit.methods.method import Method, rule
+from tdkit.methods.step import Step
+from tdkit.values import Values
+
+
+@rule
+class MonteCarlo(Method):
+    """Wait until the episode ends, then move each value towards the return that followed.
+
+    Attributes:
+        first_visit: learn only from each pair's first visit in an episode.
+    """
+
+    first_visit: bool = False
+    episode: Tape = tape(state=STATE, action=np.int32, counts=bool, reward=float)
+    seen: np.ndarray = table(bool)
+
+    looks_ahead = True  # a cut-off episode's return ends in the value of what would have followed
+
+    def learn(self, q: Values, step: Step) -> None:
+        visit = self.episode.append()
+        visit.state, visit.action, visit.reward = step.state, step.action, step.reward
+        visit.counts = not (self.first_visit and self.seen[step.state, step.action])
+        self.seen[step.state, step.action] = True
+
+    def end(self, q: Values, step: Step) -> None:
+        future = step.discount * q.value(step.next_state, step.next_action)
+        for t in range(self.episode.size() - 1, -1, -1):
+            visit = self.episode.at(t)
+            visit.reward += future  # now the return from here
+            future = step.gamma * visit.reward
+        for t in range(self.episode.size()):
+            visit = self.episode.at(t)
+            self.seen[visit.state, visit.action] = False
+            if visit.counts:
+                q.move(visit.state, visit.action, visit.reward)
+        self.episode.keep(0)

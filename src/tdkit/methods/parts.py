@@ -1,0 +1,77 @@
+"""Turning a method into the parts that compiled code runs."""
+
+import dataclasses
+from collections import namedtuple
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from tdkit.errors import InputError
+from tdkit.jit import Memory, Record
+from tdkit.jit.fingerprint import fingerprint
+from tdkit.jit.memory import shared
+from tdkit.jit.user_code import CAREFUL, compilable, is_ours
+from tdkit.methods.exploration import EpsilonGreedy, Given, Softmax
+from tdkit.methods.memory import Room
+from tdkit.methods.method import Method
+from tdkit.methods.schedules import Constant, PerVisit, schedule_part
+
+_NOT_THE_RULES = {*vars(Method), "target"} - {"learn", "end"}
+_CLASSES: dict[str, Any] = {}
+
+
+def is_users(method: Method) -> bool:
+    return not is_ours(type(method).__module__)
+
+
+def rule_class(method: Method) -> Any:
+    """The rule as a part. An edit to its code, or to a constant that it uses, makes a new one."""
+    cls = type(method)
+    scope = {name: v for base in cls.__mro__[-2::-1] for name, v in vars(base).items()}
+    own = {n: v for n, v in scope.items() if n not in _NOT_THE_RULES and not n.startswith("__")}
+    functions = {name: v for name, v in own.items() if isinstance(v, FunctionType)}
+    constants = {name for name, value in own.items() if isinstance(value, int | float)}
+    fields = sorted({f.name for f in dataclasses.fields(method)} - _NOT_THE_RULES | constants)
+    key = fingerprint(cls.__name__, fields, functions, is_users(method))
+    if key not in _CLASSES:
+        part: Any = namedtuple("Rule", fields)  # type: ignore[misc]
+        for name, function in functions.items():
+            setattr(part, name, compilable(function) if is_users(method) else function)
+        if is_users(method):
+            part._jit_options = CAREFUL
+        _CLASSES[key] = part
+    return _CLASSES[key]
+
+
+def rule_part(
+    cls: Any, method: Method, memory: Memory, clock: Record, shape: tuple[int, int]
+) -> Any:
+    values = {name: getattr(method, name) for name in cls._fields}
+    for field in dataclasses.fields(method):
+        if "create" in field.metadata:
+            room = Room(memory, f"rule.{field.name}", clock, shape)
+            values[field.name] = field.metadata["create"](room)
+    return cls(**values)
+
+
+def behaviour_part(method: Method, clock: Record) -> EpsilonGreedy | Softmax:
+    if method.temperature is not None:
+        return Softmax(schedule_part(method.temperature, clock))
+    return EpsilonGreedy(schedule_part(method.settings["epsilon"], clock))
+
+
+def target_part(method: Method, behaviour: Any, shape: tuple[int, int]) -> Any:
+    """The policy that the rule learns about: its `target` setting, or else its behaviour."""
+    target = method.settings.get("target")
+    if target is None:
+        return behaviour
+    if isinstance(target, float):
+        return EpsilonGreedy(Constant(target))
+    if np.shape(target) != shape:
+        raise InputError(f"target has shape {np.shape(target)}; give one of shape {shape}.")
+    return Given(shared(target))
+
+
+def explores_by_visits(method: Method) -> bool:
+    return any(isinstance(method.settings.get(n), PerVisit) for n in ("epsilon", "temperature"))

@@ -1,0 +1,99 @@
+"""Settings that change as a run goes on. Each follows the counts so far, never the budget."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tdkit.errors import InputError, check_count, check_number
+from tdkit.jit import Record
+
+
+@dataclass(frozen=True)
+class Decay:
+    """A straight line from `start` to `end` over so many steps or episodes; then `end`."""
+
+    start: float
+    end: float
+    steps: int | None = field(default=None, kw_only=True)
+    episodes: int | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if (self.steps is None) == (self.episodes is None):
+            raise InputError("Give a Decay its length as either steps= or episodes=.")
+        unit = "steps" if self.episodes is None else "episodes"
+        object.__setattr__(self, unit, check_count(unit, getattr(self, unit)))
+        for name in "start", "end":
+            object.__setattr__(self, name, check_number(name, getattr(self, name), 0))
+
+    def __str__(self) -> str:
+        length = f"{self.steps:,} steps" if self.steps else f"{self.episodes:,} episodes"
+        return f"{self.start:g} to {self.end:g} over {length}"
+
+
+@dataclass(frozen=True)
+class PerVisit:
+    """`start` × (`scale` / (`scale` + n)) ** `power` after n visits, and never below `end`.
+
+    For alpha, n counts the updates of a state and action; otherwise those of the state.
+    `PerVisit()` is 1, 1/2, 1/3, ..., which makes a value the average of its targets.
+    """
+
+    scale: float = 1.0
+    power: float = field(default=1.0, kw_only=True)
+    start: float = field(default=1.0, kw_only=True)
+    end: float = field(default=0.0, kw_only=True)
+
+    def __post_init__(self) -> None:
+        for name, low in ("scale", 1e-9), ("power", 0), ("start", 0), ("end", 0):
+            object.__setattr__(self, name, check_number(name, getattr(self, name), low))
+
+    def __str__(self) -> str:
+        text = f"{self.scale:g}/({self.scale:g} + visits)"
+        text = text if self.power == 1 else f"({text})^{self.power:g}"
+        text = text if self.start == 1 else f"{self.start:g} × {text}"
+        return text if self.end == 0 else f"{text}, at least {self.end:g}"
+
+
+Schedule = float | Decay | PerVisit
+
+
+class Constant(NamedTuple):
+    value: float
+
+    def at(self, visits: int) -> float:
+        return self.value
+
+
+class Ramp(NamedTuple):
+    end: float
+    slope: float
+    length: int
+    by_episode: bool
+    clock: Record
+
+    def at(self, visits: int) -> Any:
+        left = self.length - (self.clock.episodes if self.by_episode else self.clock.steps)
+        return self.end + self.slope * (left if left > 0 else 0)
+
+
+class Harmonic(NamedTuple):
+    scale: float
+    power: float
+    start: float
+    end: float
+    has_power: bool
+
+    def at(self, visits: int) -> float:
+        fraction = self.scale / (self.scale + visits)
+        value = self.start * (fraction**self.power if self.has_power else fraction)
+        return value if value > self.end else self.end
+
+
+def schedule_part(schedule: Schedule, clock: Record) -> Constant | Ramp | Harmonic:
+    match schedule:
+        case Decay(start, end, steps=steps, episodes=episodes):
+            length = steps or episodes or 1
+            return Ramp(end, (start - end) / length, length, steps is None, clock)
+        case PerVisit(scale, power=power, start=start, end=end):
+            return Harmonic(scale, power, start, end, power != 1)
+        case _:
+            return Constant(float(schedule))

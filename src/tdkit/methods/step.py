@@ -1,0 +1,18 @@
+"""What a rule learns from."""
+
+from typing import Any, NamedTuple
+
+from tdkit.jit import Stream
+from tdkit.values import State
+
+
+class Step(NamedTuple):
+    state: State
+    action: int
+    reward: float
+    next_state: State  # after termination, any valid state
+    next_action: int  # only for rules that look ahead
+    discount: float  # gamma, or 0 after termination; a time limit is not termination
+    gamma: float
+    policy: Any  # the policy being learned about
+    rng: Stream

@@ -1,0 +1,1 @@
+"""Running methods on worlds, and what comes of it."""

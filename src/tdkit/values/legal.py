@@ -1,0 +1,55 @@
+"""Which actions each state allows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tdkit.jit import Memory, u64
+from tdkit.jit.memory import shared
+
+
+class Legal(NamedTuple):
+    """Each row lists its legal actions first, in order, and ends with how many they are."""
+
+    lists: np.ndarray
+    masked: bool
+
+    @classmethod
+    def fixed(cls, mask: np.ndarray, layers: int) -> "Legal":
+        if mask.all():
+            return cls(shared(np.zeros((0, mask.shape[1] + 1), np.int32)), False)
+        return cls(shared(np.tile(_lists(mask), (layers, 1))), True)
+
+    @classmethod
+    def learned(cls, memory: Memory, shape: tuple[int, int], layers: int) -> "Legal":
+        """For a live world, whose masks arrive with its states."""
+        rows, width = layers * shape[0], shape[1] + 1
+        return cls(memory.array("legal", (rows, width), np.int32, lambda _: np.arange(width)), True)
+
+    def number(self, state: Any) -> Any:
+        n_actions = self.lists.shape[1] - 1
+        return u64(self.lists[state, n_actions]) if self.masked else u64(n_actions)
+
+    def nth(self, state: Any, index: Any) -> Any:
+        return u64(self.lists[state, u64(index)]) if self.masked else u64(index)
+
+    def set(self, state: Any, mask: np.ndarray) -> None:
+        count = 0
+        for action in range(len(mask)):
+            self.lists[state, count] = action
+            count += mask[action] != 0
+        self.lists[state, len(mask)] = count
+
+
+def _lists(mask: np.ndarray) -> np.ndarray:
+    first = np.argsort(~mask, axis=1, kind="stable")
+    return np.column_stack([first, mask.sum(axis=1)]).astype(np.int32)
+
+
+def mask_of(lists: np.ndarray) -> np.ndarray:
+    """The boolean form of `Legal.lists`, with any leading axes."""
+    n_actions = lists.shape[-1] - 1
+    listed = np.where(np.arange(n_actions) < lists[..., -1:], lists[..., :-1], n_actions)
+    mask = np.zeros(lists.shape, bool)
+    np.put_along_axis(mask, listed, True, axis=-1)
+    return mask[..., :-1]

@@ -1,0 +1,105 @@
+"""Gymnasium environments: compiled from `P` where `step` follows it, and otherwise stepped live."""
+
+import dataclasses
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, RecordEpisodeStatistics, TimeLimit
+
+from tdkit.errors import InputError
+from tdkit.mdp import MDP
+from tdkit.worlds.gridworld import COMPASS
+from tdkit.worlds.gym_table import listed_start, read_table
+from tdkit.worlds.model_env import ModelEnv
+from tdkit.worlds.numbering import Numbering, number_space
+from tdkit.worlds.probe import Mismatch, verified_model
+from tdkit.worlds.world import Grid, LiveWorld, TableWorld, World
+
+_PASSIVE = TimeLimit, OrderEnforcing, PassiveEnvChecker, RecordEpisodeStatistics
+_FAMILIAR = CliffWalkingEnv, FrozenLakeEnv, TaxiEnv, ModelEnv
+
+
+def from_env(env: gym.Env[Any, Any], *, masks: bool, live: bool | None) -> World:
+    """`live` is True to step it whatever it is, and False to trust its table unchecked."""
+    core: Any = env.unwrapped
+    wrappers = _wrappers(env)
+    states = number_space(env.observation_space, "observation")
+    actions = number_space(env.action_space, "action")
+    limits = [w._max_episode_steps for w in wrappers if isinstance(w, TimeLimit)]
+    same_numbers = env.observation_space == core.observation_space
+    same_numbers &= not any(isinstance(w, gym.ActionWrapper | gym.ObservationWrapper) for w in wrappers)
+    fields: dict[str, Any] = {
+        "name": core.spec.id if core.spec else type(core).__name__,
+        "states": states,
+        "actions": actions,
+        "time_limit": min(limits, default=None),
+        "grid": _grid(core) if same_numbers else None,
+        "gamma": core.world.gamma if isinstance(core, ModelEnv) else None,
+    }
+    try:
+        if live:
+            raise Mismatch("live=True asks for it")
+        if live is None:
+            _check_unaltered(core, wrappers)
+        return TableWorld(model=_model(core, states, actions, masks, live is False), **fields)
+    except Mismatch as reason:
+        if live is False:
+            raise InputError(f"{fields['name']} cannot be compiled: {reason}.") from None
+        return LiveWorld(env=env, masks=masks, reason=str(reason), **fields)
+
+
+def with_time_limit(world: World, limit: int) -> World:
+    """A live environment's own limit stays in force beside the new one."""
+    if isinstance(world, LiveWorld) and world.time_limit:
+        limit = min(limit, world.time_limit)
+    return dataclasses.replace(world, time_limit=limit)
+
+
+def _wrappers(env: gym.Env[Any, Any]) -> list[gym.Wrapper[Any, Any, Any, Any]]:
+    return [env, *_wrappers(env.env)] if isinstance(env, gym.Wrapper) else []
+
+
+def _check_unaltered(core: Any, wrappers: list[Any]) -> None:
+    if not hasattr(core, "P") and not isinstance(core, ModelEnv):
+        raise Mismatch("it has no transition table")
+    for wrapper in wrappers:
+        if type(wrapper) not in _PASSIVE:
+            raise Mismatch(f"its {type(wrapper).__name__} wrapper may change what a step does")
+    for name in "step", "reset":
+        authors = [cls for cls in type(core).__mro__ if name in vars(cls) and cls is not gym.Env]
+        if len(authors) > 1 or any(name in vars(layer) for layer in (core, *wrappers)):
+            raise Mismatch(f"it overrides {name}")
+    if getattr(core, "fickle_passenger", False):
+        raise Mismatch("its table P leaves out the fickle passenger")
+    if core.render_mode == "human":
+        raise Mismatch("it renders each step")
+
+
+def _model(core: Any, states: Numbering, actions: Numbering, masks: bool, trusted: bool) -> MDP:
+    if isinstance(core, ModelEnv):
+        return core.world.model
+    if not hasattr(core, "P"):
+        raise Mismatch("it has no transition table")
+    if not trusted and not isinstance(core, _FAMILIAR):
+        return verified_model(core, states, actions, masks)
+    legal = None
+    if masks and callable(getattr(core, "action_mask", None)):
+        legal = np.array([core.action_mask(states.value(s)) for s in range(states.size)], bool)
+    if (start := listed_start(core)) is None:
+        raise Mismatch("it has no initial_state_distrib")
+    return read_table(core.P, states, actions, start, legal)
+
+
+def _grid(core: Any) -> Grid | None:
+    if isinstance(core, ModelEnv):
+        return core.world.grid
+    if isinstance(core, FrozenLakeEnv):
+        rows = tuple(row.tobytes().decode() for row in core.desc)
+        return Grid(rows, tuple(COMPASS[move] for move in ("left", "down", "right", "up")))
+    if isinstance(core, CliffWalkingEnv):
+        marks = np.where(core._cliff, "H", ".")
+        marks.flat[[core.start_state_index, -1]] = "S", "G"
+        return Grid(tuple(map("".join, marks)), tuple(COMPASS.values()))
+    return None

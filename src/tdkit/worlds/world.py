@@ -1,0 +1,84 @@
+"""The kinds of world: one with a model to compile and solve, and one that must be stepped."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+
+from tdkit.errors import InputError, check_number
+from tdkit.mdp import MDP
+from tdkit.worlds.numbering import Names, Numbering, Range
+
+DEFAULT_GAMMA = 0.99
+
+
+@dataclass(frozen=True)
+class Grid:
+    """How to draw a world whose states are cells, numbered row by row."""
+
+    # S is a start, G a goal, H a hole or cliff, # a wall, and anything else plain ground.
+    rows: tuple[str, ...]
+    moves: tuple[tuple[int, int], ...]  # each action's (down, right)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class World:
+    name: str
+    states: Numbering
+    actions: Numbering
+    gamma: float | None = None
+    time_limit: int | None = None
+    grid: Grid | None = None
+
+    @property
+    def n_states(self) -> int:
+        return self.states.size
+
+    @property
+    def n_actions(self) -> int:
+        return self.actions.size
+
+    @property
+    def episode_limit(self) -> int:
+        """The time limit, or without one a limit that only an endless episode should reach."""
+        return self.time_limit or max(100_000, 100 * self.n_states)
+
+    def discount(self, gamma: float | None) -> float:
+        """The caller's discount, else the world's own, else the default."""
+        if gamma is not None:
+            return check_number("gamma", gamma, 0, 1)
+        return DEFAULT_GAMMA if self.gamma is None else self.gamma
+
+    def __repr__(self) -> str:
+        size = f"{self.n_states:,} states, {self.n_actions:,} actions"
+        return f"<{type(self).__name__} {self.name}: {size}>"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class TableWorld(World):
+    model: MDP
+
+    @classmethod
+    def of(cls, model: MDP, name: str, **fields: Any) -> "TableWorld":
+        own: dict[str, Any] = {
+            "states": Names(model.state_names) if model.state_names else Range(model.n_states),
+            "actions": Names(model.action_names) if model.action_names else Range(model.n_actions),
+            "gamma": model.gamma,
+            "time_limit": model.time_limit,
+        }
+        return cls(name=name, model=model, **own | fields)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class LiveWorld(World):
+    reason: str  # why it has no model, as the end of a sentence
+    masks: bool = True
+    env: gym.Env[Any, Any] | None = None  # absent for an Agent, and after loading
+
+    def require_env(self) -> gym.Env[Any, Any]:
+        if self.env is None:
+            raise InputError(
+                f"A saved file does not hold its live environment; "
+                f"supply {self.name} again with load(path, world=...)."
+            )
+        return self.env
