@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tdkit.mdp.checks import Floats, Ints
+from tdkit.mdp.checks import Ints
 from tdkit.mdp.graph import Graph
 from tdkit.mdp.policy_iteration import EndlessGain, improve
 from tdkit.mdp.process import Process
@@ -27,18 +27,19 @@ def certified(process: Process, solution: Solution, tolerance: float) -> Solutio
     excess = advantage + rounding
     bound = float(excess.max()) / (1 - process.gamma) if process.gamma < 1 else np.inf
     if bound > tolerance and process.gamma >= _NEARLY_UNDISCOUNTED:
-        bound = min(bound, _total_excess(replace(process, reward=excess, reward_error=0.0), rows))
+        residual = replace(process, reward=excess, reward_error=0.0)
+        bound = min(bound, _total_excess(residual, rows, noise=8 * rounding[rows].max()))
     return solution._replace(error_bound=bound)
 
 
-def _total_excess(process: Process, rows: Ints) -> float:
+def _total_excess(process: Process, rows: Ints, noise: float) -> float:
     """A bound on the return of any policy, where the rewards are tiny or negative."""
     largest = float(process.reward.max())
     if largest == 0:
         return 0.0
     if process.gamma == 1:
         label, circling = Graph(process).end_components(process.reward >= -4 * largest)
-        if circling.any():
+        if circling.any() and process.reward[circling].max() <= noise:
             # These cycles' rewards cancel to within rounding, and are taken to cancel exactly.
             merged, _ = process.relabel(label, np.flatnonzero(~circling))
             ending = np.arange(merged.sink + 1) == merged.sink
@@ -55,7 +56,7 @@ def _cover(process: Process, rows: Ints, margin: float) -> float:
     """
     padded = replace(process, reward=process.reward + margin)
     try:
-        w: Floats = improve(padded, rows, AUTO, margin / 2, floor=process.zeros()).v
+        w = improve(padded, rows, AUTO, margin / 2, floor=process.zeros()).v
     except EndlessGain:
         return np.inf
     if not np.isfinite(w).all():

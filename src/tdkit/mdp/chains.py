@@ -58,7 +58,7 @@ class Chain:
         process = replace(process, reward=np.zeros(process.n_rows))
         at_sink = process.zeros()
         at_sink[process.sink] = 1
-        ends, goes_on = (self._solve(process, v, endless) for v in (at_sink, endless * 1.0))
+        ends, goes_on = (self._solve(process, v, endless) for v in (at_sink, endless.astype(float)))
         # The two sum to 1. Dividing by their sum makes "always" exactly 1, and "never" exactly 0.
         return np.divide(ends, ends + goes_on, out=ends, where=ends != 0)
 
@@ -93,7 +93,7 @@ class Chain:
         sizes, done = np.diff(offsets)[pending], 0
         for large in np.flatnonzero(sizes > _SMALL):
             eliminate(pending[done:large], _SMALL)
-            first, done = offsets[pending[large]], large + 1
+            first, done = offsets[pending[large]], int(large) + 1
             states = members[first : first + sizes[large]]
             block = process.take(states)
             solution = solve_sparse(block, place[block.target] - first, v)

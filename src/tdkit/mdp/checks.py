@@ -70,6 +70,6 @@ def as_names(name: str, names: Iterable[Hashable] | None, count: int) -> Names:
     return labels
 
 
-def first(mask: Mask) -> int:
+def first(mask: Mask | np.bool_) -> int:
     """The flat index of the first True."""
     return int(mask.argmax())

@@ -1,68 +1,88 @@
-"""Value iteration in place, in an order that carries news across the model in one sweep."""
+"""Sweeps that update values in place, and two ways to make them converge fast.
 
-from dataclasses import replace
+`relax` is for models that mix quickly, and `spread_outward` for those that mix slowly.
+"""
 
 import numpy as np
 
 from tdkit.jit import kernel
 from tdkit.mdp.checks import Floats, Ints
 from tdkit.mdp.graph import UNREACHED, Graph
-from tdkit.mdp.process import Process, expectation, group
-from tdkit.mdp.solution import MOST_SWEEPS, VALUE_ITERATION, Solution
+from tdkit.mdp.process import Process, group
+from tdkit.mdp.solution import GAUSS_SEIDEL, MOST_SWEEPS, VALUE_ITERATION, Solution
 
 _POLICY_SWEEPS = 8  # between two sweeps over all actions
+_RARELY = 1e-9  # a chance of moving on that is too small to divide by
 
 
-def gauss_seidel(
-    process: Process, floor: Floats, enough: float, modified: bool
+def relax(process: Process, rows: Ints, v: Floats, drift: float, enough: float) -> bool:
+    """Sweep discounted values until none moves by more than `enough`; False if they stall first.
+
+    Sweeps soon even out the errors of different states, but hardly shrink their common level. So
+    before each sweep the level is set to cancel the `drift`, the mean residual of `rows`.
+    """
+    gamma, stale, old = process.gamma, process.zeros(), process.zeros()
+    _weigh_stale_reads(process.offsets, process.target, process.probability, rows, stale)
+    stale *= gamma / process.n_states
+    toll, moves = 0.0, [np.inf] * 3
+    while True:
+        if process.terminates:
+            v[:-1] += drift / (1 - gamma + stale[process.sink])
+        else:  # the same, but v stays small and keeps its digits
+            toll += drift
+        old[:] = v
+        moves.append(_sweep_once(process, v, rows, toll, rising=False))
+        if moves[-1] <= enough or not moves[-1] < 0.7 * moves[-4]:
+            return moves[-1] <= enough
+        drift = np.einsum("i,i", stale, np.subtract(v, old, out=old))
+
+
+def spread_outward(
+    process: Process, floor: Floats, enough: float, hasty: bool
 ) -> tuple[Solution, bool]:
     """Raise values from a `floor` under the optimum; also say whether they stopped rising.
 
-    The `modified` method puts cheap sweeps of the greedy policy between the full ones, and gives up
-    once solving equations is likely to be faster.
+    Sweeps start at the most promising states, so each carries news across the whole model. The
+    `hasty` way adds cheap sweeps of the policy alone, and gives up once equations would be faster.
     """
-    folded = _without_self_loops(process)
-    label, depth = _outward_order(folded, floor)
-    ordered, origin = folded.relabel(label, np.arange(process.n_rows))
-    v, rows = np.empty_like(floor), ordered.choices[:-1].copy()
+    label, depth = _outward_order(process, floor)
+    ordered, origin = process.relabel(label, np.arange(process.n_rows))
+    v, rows = np.empty_like(floor), ordered.first_rows()
     v[label] = floor
     ordered.best(ordered.backup(v), rows)
-    budget = 2 + min(depth, int(2 * process.n_states**0.5)) if modified else MOST_SWEEPS
-
-    def sweep(part: Process, rows: Ints) -> float:
-        arrays = part.choices, part.offsets, part.target, part.probability, part.reward
-        return _sweep(*arrays, process.precision, v, rows)
-
+    # Equations are cheap when the model is shallow, or when it is narrow.
+    budget = 2 + min(depth, 4 * process.n_states // (depth + 1)) if hasty else MOST_SWEEPS
     sweeps = 1
-    while not (settled := sweep(ordered, rows) <= enough) and sweeps < budget:
+    while not (settled := _sweep_once(ordered, v, rows) <= enough) and sweeps < budget:
         sweeps += 1
-        if modified:
+        if hasty:
             chain, only_rows = ordered.take(rows), np.empty_like(rows)
             for _ in range(_POLICY_SWEEPS):
-                sweep(chain, only_rows)
-    method = "modified-policy-iteration" if modified else VALUE_ITERATION
+                _sweep_once(chain, v, only_rows)
+    method = GAUSS_SEIDEL if hasty else VALUE_ITERATION
     return Solution(v[label], origin[rows][label[:-1]], method, sweeps), settled
 
 
-def _without_self_loops(process: Process) -> Process:
-    """The same optimum, with each row repeated until it moves, and the discount in the chances."""
-    chance = process.gamma * process.probability * (process.target != process.source)
-    moves = 1 - process.gamma + np.add.reduceat(chance, process.offsets[:-1])
-    reward = np.divide(process.reward, moves, out=np.full(len(moves), -np.inf), where=moves > 0)
-    np.divide(chance, moves[process.row_of], out=chance, where=chance > 0)
-    return replace(process, probability=chance, reward=reward, gamma=1.0)
-
-
-def _outward_order(process: Process, v: Floats) -> tuple[Ints, int]:
-    """Number the states by their distance to the most promising ones. Also the greatest distance."""
-    promise = process.best(process.backup(v), process.choices[:-1].copy())
-    promise[process.sink] = -np.inf
-    distance = Graph(process).distances(np.ones(process.n_rows, bool), promise == promise.max())
-    depth = int(distance.max())
+def _outward_order(process: Process, floor: Floats) -> tuple[Ints, int]:
+    """States numbered by their distance to the most promising ones, and the longest distance."""
+    promise, entered = floor.copy(), np.zeros(len(floor), bool)
+    _sweep_once(process, promise, process.first_rows())
+    entered[process.target[process.target != process.source]] = True
+    entered[process.sink] = False
+    goals = entered & (promise == promise.max(where=entered, initial=-np.inf))
+    distance = Graph(process).distances(np.ones(process.n_rows, bool), goals)
+    depth = int(distance.max(initial=0))
     distance[distance == UNREACHED] = depth + 1  # the sink is one of these, and stays last
     label = np.empty_like(distance)
     label[group(distance, depth + 2)[1]] = np.arange(len(label))
     return label, depth
+
+
+def _sweep_once(
+    process: Process, v: Floats, rows: Ints, toll: float = 0.0, rising: bool = True
+) -> float:
+    arrays = process.choices, process.offsets, process.target, process.probability, process.reward
+    return _sweep(*arrays, process.gamma, process.precision, toll, rising, v, rows)
 
 
 @kernel
@@ -72,18 +92,47 @@ def _sweep(
     target: Ints,
     probability: Floats,
     reward: Floats,
+    gamma: float,
     precision: float,
+    toll: float,
+    rising: bool,
     v: Floats,
     rows: Ints,
 ) -> float:
-    """Returns the largest rise beyond rounding. A state changes its row only to rise."""
-    largest = 0.0
+    """Returns the largest change beyond rounding. `toll` is taken from every reward.
+
+    If `rising`, a state keeps its value and its row unless another row is strictly better.
+    """
+    largest, row, k, one = 0.0, np.uint64(0), np.uint64(0), np.uint64(1)
     for state in range(len(rows)):
-        value, best = v[state], rows[state]
-        for row in range(choices[state], choices[state + 1]):
-            q = reward[row] + expectation(offsets, target, probability, v, row)
+        value, best = v[state] if rising else -np.inf, np.uint64(rows[state])
+        while row < np.uint64(choices[state + 1]):
+            onward, stay, end = 0.0, 0.0, np.uint64(offsets[row + one])
+            while k < end:
+                if np.uint32(target[k]) == np.uint32(state):
+                    stay += probability[k]
+                else:
+                    onward += probability[k] * v[np.uint32(target[k])]
+                k += one
+            q = reward[row] - toll + gamma * onward
+            if stay > 0:  # repeat the row until it moves, which spares many sweeps
+                moves = 1 - gamma * stay
+                q = q / moves if moves > _RARELY else q + gamma * stay * v[state]
             if q > value:
                 value, best = q, row
-        largest = max(largest, value - v[state] - precision * abs(value))
+            row += one
+        largest = max(largest, abs(value - v[state]) - precision * abs(value))
         v[state], rows[state] = value, best
     return largest
+
+
+@kernel
+def _weigh_stale_reads(
+    offsets: Ints, target: Ints, probability: Floats, rows: Ints, stale: Floats
+) -> None:
+    """Add up the weight with which a sweep of `rows` reads each value before updating it."""
+    for state in range(len(rows)):
+        k, end = np.uint64(offsets[rows[state]]), np.uint64(offsets[rows[state] + 1])
+        while k < end:
+            stale[np.uint32(target[k])] += probability[k] * (target[k] > state)
+            k += np.uint64(1)

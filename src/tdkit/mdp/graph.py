@@ -8,7 +8,7 @@ import numpy as np
 from tdkit.jit import kernel
 from tdkit.mdp.checks import Ints, Mask
 from tdkit.mdp.components import strong_components
-from tdkit.mdp.process import Process, group, starts
+from tdkit.mdp.process import Process, group
 from tdkit.mdp.waiting import interruptibly
 
 UNREACHED = -1
@@ -38,7 +38,7 @@ class Graph:
         # could take exponentially long.
         nearness = -np.where(distance == UNREACHED, process.n_states, distance).astype(float)
         barred = np.where(usable & process.any_outcome(closer), 0.0, -np.inf)
-        rows = process.choices[:-1].copy()
+        rows = process.first_rows()
         process.best(replace(process, reward=barred, gamma=1.0).backup(nearness), rows)
         return distance[:-1] > 0, rows
 
@@ -61,8 +61,7 @@ class Graph:
         process, nothing = self.process, np.zeros(self.process.sink + 1, bool)
         while True:
             usable = self._without_dead_ends(usable, nothing)
-            choices = starts(np.bincount(process.owner[usable], minlength=process.n_states))
-            label = strong_components(process.take(np.flatnonzero(usable), choices)).label
+            label = strong_components(process.only(usable)).label
             leaving = usable & process.any_outcome(label[process.target] != label[process.source])
             if not leaving.any():
                 label[-1] = label.max() + 1

@@ -157,7 +157,7 @@ def _entries(matrix: Any) -> tuple[Ints, Ints]:
     """Where the non-zeros are. An empty row gets one entry, so that its sum is checked too."""
     if _is_sparse(matrix):
         matrix.sum_duplicates()
-    count = matrix.nnz if _is_sparse(matrix) else np.count_nonzero(matrix)
+    count = int(matrix.nnz if _is_sparse(matrix) else np.count_nonzero(matrix))
     check_fits(f"{count:,} transitions", BYTES_PER_OUTCOME * count, "use a smaller model")
     row, column = matrix.nonzero()
     empty = np.flatnonzero(np.bincount(row, minlength=matrix.shape[0]) == 0)

@@ -66,7 +66,7 @@ class Outcomes(NamedTuple):
     def normalised(self, describe: Callable[[int], str]) -> "Outcomes":
         """The possible outcomes in order of pair, once their numbers have passed the checks."""
 
-        def require(valid: Mask, values: Floats, what: str, remedy: str) -> None:
+        def require(valid: Mask, values: NDArray[Any], what: str, remedy: str) -> None:
             if not valid.all():
                 at = first(~valid)
                 where = describe(int(self.pair[at]))

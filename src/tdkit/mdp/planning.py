@@ -5,16 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from tdkit.errors import InputError, check_count, check_number, suggestion
-from tdkit.mdp.bounds import certified
 from tdkit.mdp.checks import Floats, Ints, first
+from tdkit.mdp.discounted import solve_discounted
 from tdkit.mdp.evaluation import from_start
 from tdkit.mdp.model import MDP, describe_state
 from tdkit.mdp.policies import actions_of, exploring, per_pair
-from tdkit.mdp.policy_iteration import improve
 from tdkit.mdp.process import Process
-from tdkit.mdp.solution import AUTO, METHODS, POLICY_ITERATION, Solution
+from tdkit.mdp.solution import AUTO, METHODS
 from tdkit.mdp.undiscounted import solve_undiscounted
-from tdkit.mdp.value_iteration import backward_induction, value_iteration
+from tdkit.mdp.value_iteration import backward_induction
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +54,11 @@ def plan(
     if horizon is not None:
         solution, later = backward_induction(process, check_count("horizon", horizon))
     else:
-        solution = (_solve_discounted if gamma < 1 else solve_undiscounted)(
-            process, method, tolerance
-        )
+        solve = solve_discounted if gamma < 1 else solve_undiscounted
+        solution = solve(process, method, tolerance)
         later = solution.v
     _check_bounded(mdp, solution.v[:-1])
-    q = model.backup(later)
+    q = model.backup(later) if solution.q is None or epsilon else solution.q
     q[np.isnan(q)] = -np.inf  # a gamble between endless gain and endless loss is never chosen
     return Plan(
         v=solution.v[:-1],
@@ -71,21 +69,6 @@ def plan(
         method=solution.method,
         iterations=solution.iterations,
     )
-
-
-def _solve_discounted(process: Process, method: str, tolerance: float) -> Solution:
-    enough, rows = tolerance * (1 - process.gamma) / 2, process.choices[:-1].copy()
-    best_rewards = process.best(process.reward.copy(), rows)
-    if method == POLICY_ITERATION:
-        return certified(process, improve(process, rows, method, enough), tolerance)
-    rough, final = value_iteration(process, tolerance, modified=method == AUTO)
-    if final:
-        return rough
-    floor = np.append(np.full(process.n_states, best_rewards.min() / (1 - process.gamma)), 0.0)
-    fine = improve(process, rough.rows, AUTO if method == AUTO else POLICY_ITERATION, enough, floor)
-    fine = certified(process, fine, tolerance)
-    best = fine if fine.error_bound <= rough.error_bound else rough
-    return best._replace(iterations=rough.iterations + fine.iterations)
 
 
 def _check_bounded(mdp: MDP, v: Floats) -> None:

@@ -72,6 +72,8 @@ def actions_of(mdp: MDP, rows: Ints) -> Ints:
 
 def per_pair(mdp: MDP, q: Floats) -> Floats:
     """The values of rows as an (S, A) table."""
+    if mdp.legal.all():
+        return q.reshape(mdp.legal.shape)
     table = np.full(mdp.legal.shape, -np.inf)
     table[mdp.legal] = q
     return table

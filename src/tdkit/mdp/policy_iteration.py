@@ -4,11 +4,12 @@ import numpy as np
 
 from tdkit.mdp.chains import Chain
 from tdkit.mdp.checks import Floats, Ints, Mask
-from tdkit.mdp.gauss_seidel import gauss_seidel
+from tdkit.mdp.gauss_seidel import spread_outward
 from tdkit.mdp.process import Process
-from tdkit.mdp.solution import AUTO, POLICY_ITERATION, VALUE_ITERATION, Solution
+from tdkit.mdp.solution import AUTO, POLICY_ITERATION, Solution
 
 _FEW_STATES = 1000  # up to here, exact steps are so cheap that sweeps save nothing
+_FIRST_STEPS = 8
 _PATIENCE = 3  # steps that may fail to raise the values, which only rounding can cause
 
 
@@ -28,23 +29,30 @@ def improve(
     values under the optimum; it saves evaluating the policy before the sweeps.
     """
     if method == POLICY_ITERATION or (method == AUTO and process.n_states <= _FEW_STATES):
-        return _policy_iteration(process, rows, enough)
+        return _policy_iteration(process, rows, enough, np.inf)[0]
     floor = Chain(process.take(rows)).values() if floor is None else floor
-    if not np.isfinite(floor).all():
-        return _policy_iteration(process, rows, enough)
-    swept, settled = gauss_seidel(process, floor, enough, modified=method != VALUE_ITERATION)
-    if process.gamma == 1:
-        rows, _ = _adopt(process, swept.rows, rows)
-        settled &= np.array_equal(rows, swept.rows)
-    if settled:
-        return swept
-    exact = _policy_iteration(process, rows if process.gamma == 1 else swept.rows, enough)
-    return exact._replace(iterations=swept.iterations + exact.iterations)
+    iterations, steps = 0, _FIRST_STEPS
+    # Sweeps carry news far, and exact steps settle what is near. They take turns until one is done.
+    while True:
+        if np.isfinite(floor).all():
+            swept, done = spread_outward(process, floor, enough, hasty=method == AUTO)
+            iterations += swept.iterations
+            rows = _adopt(process, swept.rows, rows)[0] if process.gamma == 1 else swept.rows
+            if done and np.array_equal(rows, swept.rows):
+                return swept._replace(iterations=iterations)
+        exact, done = _policy_iteration(process, rows, enough, steps if method == AUTO else np.inf)
+        iterations += exact.iterations
+        if done:
+            return exact._replace(iterations=iterations)
+        floor, rows, steps = exact.v, exact.rows, 2 * steps
 
 
-def _policy_iteration(process: Process, rows: Ints, enough: float) -> Solution:
+def _policy_iteration(
+    process: Process, rows: Ints, enough: float, most_steps: float
+) -> tuple[Solution, bool]:
+    """The solution, and whether it was reached in under `most_steps`."""
     v, steps, stalls = Chain(process.take(rows)).values(), 1, 0
-    while stalls < _PATIENCE and np.isfinite(v).all():
+    while steps < most_steps and stalls < _PATIENCE and np.isfinite(v).all():
         advantage, rounding = process.advantages(v)
         noise = (abs(advantage) - rounding)[rows].max(initial=0)  # what the linear solver left
         gain = advantage - rounding - 2 * noise
@@ -58,7 +66,7 @@ def _policy_iteration(process: Process, rows: Ints, enough: float) -> Solution:
             break
         stalls += (new - v).sum() <= 0
         v, rows, steps = new, proposal, steps + 1
-    return Solution(v, rows, POLICY_ITERATION, steps)
+    return Solution(v, rows, POLICY_ITERATION, steps), steps < most_steps
 
 
 def _adopt(process: Process, proposal: Ints, rows: Ints) -> tuple[Ints, Chain]:

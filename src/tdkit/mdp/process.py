@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tdkit.errors import InputError, check_fits
-from tdkit.jit import inline, kernel
+from tdkit.jit import kernel
 from tdkit.mdp.checks import Floats, Ints, Mask
 from tdkit.mdp.model import MDP
 
@@ -39,7 +39,8 @@ class Process:
     @staticmethod
     def of(mdp: MDP, gamma: float) -> "Process":
         """One row for each legal pair, in order."""
-        offsets, choices = mdp.offsets, np.arange(mdp.n_states + 1) * mdp.n_actions
+        offsets = mdp.offsets
+        choices: Ints = np.arange(mdp.n_states + 1) * mdp.n_actions
         if not mdp.legal.all():
             offsets, choices = offsets[np.append(mdp.legal, True)], starts(mdp.legal.sum(axis=1))
         target = mdp.next_state
@@ -78,12 +79,20 @@ class Process:
         return np.repeat(np.arange(self.n_states), np.diff(self.offsets[self.choices]))
 
     @cached_property
+    def terminates(self) -> bool:
+        """Whether any outcome does."""
+        return bool(self.target.max() == self.sink)
+
+    @cached_property
     def precision(self) -> float:
         """A bound on the rounding error of a backup, relative to the size of its terms."""
         return (int(np.diff(self.offsets).max(initial=0)) + 4) * EPSILON
 
     def zeros(self) -> Floats:
         return np.zeros(self.n_states + 1)
+
+    def first_rows(self) -> Ints:
+        return self.choices[:-1].copy()
 
     def any_outcome(self, outcomes: Mask) -> Mask:
         """The rows that have one of `outcomes`."""
@@ -111,12 +120,17 @@ class Process:
 
     def take(self, rows: Ints, choices: Ints | None = None) -> "Process":
         """Only `rows`, shared among the states by `choices`. By default, a policy's chain."""
-        offsets = starts(self.offsets[1:][rows] - self.offsets[rows])
+        first = self.offsets.take(rows)
+        offsets = starts(self.offsets[1:].take(rows) - first)
         target, probability = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
-        _gather(self.offsets[rows], offsets, self.target, self.probability, target, probability)
+        _gather(first, offsets, self.target, self.probability, target, probability)
         choices = np.arange(len(rows) + 1) if choices is None else choices
         reward = self.reward[rows]
         return Process(choices, offsets, target, probability, reward, self.gamma, self.reward_error)
+
+    def only(self, kept: Mask) -> "Process":
+        """Without the rows that are not `kept`."""
+        return self.take(np.flatnonzero(kept), starts(kept)[self.choices])
 
     def relabel(self, label: Ints, rows: Ints, stops: Ints | None = None) -> tuple["Process", Ints]:
         """Only `rows`, with state s renamed `label[s]`; and the row that each new one came from.
@@ -149,7 +163,7 @@ class Process:
         return Process(choices, offsets, taken.target, probability, reward, self.gamma, error)
 
 
-def starts(counts: Ints) -> Ints:
+def starts(counts: Ints | Mask) -> Ints:
     """Where runs of these lengths start when laid end to end, and where the last one ends."""
     offsets = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=offsets[1:])
@@ -177,15 +191,6 @@ def _means(offsets: Ints, weights: Floats, values: Floats) -> tuple[Floats, floa
     return means, _average(offsets, weights, values, means)
 
 
-@inline
-def expectation(offsets: Ints, target: Ints, probability: Floats, v: Floats, row: int) -> float:
-    total = 0.0
-    # Unsigned indices spare Numba's test for negative ones.
-    for k in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-        total += probability[k] * v[np.uint32(target[k])]
-    return total
-
-
 @kernel
 def _backup(
     offsets: Ints,
@@ -196,8 +201,14 @@ def _backup(
     v: Floats,
     q: Floats,
 ) -> None:
+    # Unsigned indices spare Numba's test for negative ones, and rows are too short for `range`.
+    k = np.uint64(0)
     for row in range(len(reward)):
-        q[row] = reward[row] + gamma * expectation(offsets, target, probability, v, row)
+        onward, end = 0.0, np.uint64(offsets[row + 1])
+        while k < end:
+            onward += probability[k] * v[np.uint32(target[k])]
+            k += np.uint64(1)
+        q[row] = reward[row] + gamma * onward
 
 
 @kernel
@@ -221,10 +232,10 @@ def _gather(
     new_probability: Floats,
 ) -> None:
     for row in range(len(first)):
-        old = np.uint64(first[row])
-        for new in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+        old, new, end = np.uint64(first[row]), np.uint64(offsets[row]), np.uint64(offsets[row + 1])
+        while new < end:
             new_target[new], new_probability[new] = target[old], probability[old]
-            old += np.uint64(1)
+            old, new = old + np.uint64(1), new + np.uint64(1)
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 from tdkit.mdp.checks import Floats, Ints
 
 AUTO, VALUE_ITERATION, POLICY_ITERATION = METHODS = "auto", "value-iteration", "policy-iteration"
+GAUSS_SEIDEL = "gauss-seidel"
 MOST_SWEEPS = 100_000  # after these, policy iteration finishes what value iteration began
 
 
@@ -16,3 +17,4 @@ class Solution(NamedTuple):
     method: str
     iterations: int
     error_bound: float = np.inf
+    q: Floats | None = None  # of the rows, from a solver that has them at hand

@@ -16,16 +16,21 @@ from tdkit.mdp.policy_iteration import EndlessGain, improve
 from tdkit.mdp.process import STOP, Process
 from tdkit.mdp.solution import AUTO, POLICY_ITERATION, Solution
 
+_LOOSE = 1e-6  # a bound above this part of the values is worth a second proof
 
-def solve_undiscounted(process: Process, method: str, tolerance: float) -> Solution:
+
+def solve_undiscounted(
+    process: Process, method: str, tolerance: float, grain: float = 1e-13
+) -> Solution:
+    """`grain` is the relative difference under which values count as equal in a second proof."""
     graph = Graph(process)
     label, free = graph.end_components(process.reward == 0)
     if not free.any():
-        return _solve_merged(graph, method, tolerance)
+        return _solve_merged(graph, method, tolerance, grain)
     resting = np.flatnonzero(free)
     resting = resting[np.unique(label[process.owner[resting]], return_index=True)[1]]
     merged, origin = process.relabel(label, np.flatnonzero(~free), stops=process.owner[resting])
-    solution = _solve_merged(Graph(merged), method, tolerance)
+    solution = _solve_merged(Graph(merged), method, tolerance, grain)
 
     # In each merged set one state takes the chosen row, and the others travel to that state.
     chosen = origin[solution.rows]
@@ -36,7 +41,7 @@ def solve_undiscounted(process: Process, method: str, tolerance: float) -> Solut
     return solution._replace(v=solution.v[label], rows=rows)
 
 
-def _solve_merged(graph: Graph, method: str, tolerance: float) -> Solution:
+def _solve_merged(graph: Graph, method: str, tolerance: float, grain: float) -> Solution:
     process = graph.process
     profitable, cycle_rows = _profitable_cycles(graph)
     sink = _mask(process, process.sink)
@@ -53,15 +58,37 @@ def _solve_merged(graph: Graph, method: str, tolerance: float) -> Solution:
     core, origin = process.relabel(np.append(finite.cumsum() - 1, finite.sum()), kept)
     solution = improve(core, np.searchsorted(origin, rows[finite]), method, enough=0.0)
     solution = certified(core, solution, tolerance)
+    if solution.error_bound > max(tolerance, _LOOSE * abs(solution.v).max()):
+        solution = _certified_by_merging(core, solution, grain)
     v[:-1][finite], rows[finite] = solution.v[:-1], origin[solution.rows]
     return solution._replace(v=v, rows=rows)
 
 
+def _certified_by_merging(process: Process, solution: Solution, grain: float) -> Solution:
+    """A second proof, for when policies that tie can wander so long that rounding adds up.
+
+    They wander among states of nearly equal value. Merging those ends the wandering, and can only
+    raise the optimum.
+    """
+    v, scale = solution.v[:-1], abs(solution.v).max()
+    if grain > _LOOSE or not 0 < scale < np.inf:
+        return solution
+    levels, label = np.unique(np.round(v / scale / grain), return_inverse=True)
+    if len(levels) == len(v):
+        return solution
+    merged, _ = process.relabel(np.append(label, len(levels)), np.arange(process.n_rows))
+    ceiling = solve_undiscounted(merged, AUTO, 0.0, 100 * grain)
+    above = (ceiling.v[label] - v).max() + ceiling.error_bound
+    alone = solution._replace(rows=np.arange(len(v)))
+    below = certified(process.take(solution.rows), alone, 0.0).error_bound
+    return solution._replace(error_bound=float(min(solution.error_bound, max(above, below))))
+
+
 def _profitable_cycles(graph: Graph) -> tuple[Mask, Ints]:
-    """States that gain for ever by following the rows, some in each end component that allows it."""
+    """States that gain for ever by following the rows: some from each end component that can."""
     process = graph.process
     states = np.arange(process.sink + 1)
-    profitable, rows = np.zeros(len(states), bool), process.choices[:-1].copy()
+    profitable, rows = np.zeros(len(states), bool), process.first_rows()
     lasting = ~process.any_outcome(process.target == process.sink)
     if not (lasting & (process.reward > 0)).any():
         return profitable, rows
@@ -72,7 +99,7 @@ def _profitable_cycles(graph: Graph) -> tuple[Mask, Ints]:
         # With the right to stop anywhere, only a profitable cycle is a reason never to.
         trial, origin = process.relabel(states, np.flatnonzero(inner), stops=states[:-1])
         try:
-            improve(trial, trial.choices[:-1].copy(), AUTO, enough=0.0, floor=trial.zeros())
+            improve(trial, trial.first_rows(), AUTO, enough=0.0, floor=trial.zeros())
             break
         except EndlessGain as found:
             profitable[:-1] |= found.states
