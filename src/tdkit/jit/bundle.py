@@ -19,8 +19,6 @@ from tdkit.jit.layout import WORD, Part, Reader, lay_out
 
 
 class Bundle:
-    """Keep it alive for as long as the functions from `bind` are in use."""
-
     def __init__(self, parts: tuple[Any, ...]) -> None:
         words: list[int] = []
         self._type = _bundle_type(lay_out(parts, words, {}))
@@ -29,7 +27,9 @@ class Bundle:
     def bind(self, kernel: Any, *examples: object) -> Callable[..., Any]:
         """`kernel` with this bundle as its first argument and others typed like `examples`."""
         entry = kernel.compile((self._type, *map(_type_of, examples)))
-        return functools.partial(entry, self._words.ctypes.data)
+        bound = functools.partial(entry, self._words.ctypes.data)
+        vars(bound)["bundle"] = self  # keeps the arrays alive
+        return bound
 
 
 _type_of = functools.lru_cache(typed=True)(numba.typeof)

@@ -7,6 +7,7 @@ import numba
 import numpy as np
 
 from tdkit.jit.cache import DiskCache
+from tdkit.jit.pipeline import InlineCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,15 +19,16 @@ u64: Any = np.uint64
 
 # No reference counts, so no allocation; and no test before each division.
 LEAN = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+INLINED = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": InlineCompiler}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It frees the GIL, and its code is kept on disk."""
-    dispatcher = numba.njit(function, nogil=True, **LEAN)
+    dispatcher = numba.njit(function, nogil=True, pipeline_class=KernelCompiler, **LEAN)
     dispatcher._cache = DiskCache(function)
     return cast(Function, dispatcher)
 
 
 def inline(function: Function) -> Function:
     """Compile a function that only compiled code calls, into each of its callers."""
-    return cast(Function, numba.njit(function, forceinline=True, no_cpython_wrapper=True, **LEAN))
+    return cast(Function, numba.njit(function, **INLINED, **LEAN))

@@ -13,7 +13,7 @@ from numba import types
 from numba.core.datamodel import models
 from numba.extending import overload_method, register_model
 
-from tdkit.jit.compiler import LEAN
+from tdkit.jit.compiler import INLINED, LEAN
 from tdkit.jit.fingerprint import fingerprint
 
 
@@ -33,7 +33,7 @@ def _family(cls: Any) -> Any:
     scope = {"__init__": init, "__bool__": lambda self: True}
     family = type(f"{cls.__name__}Type", (types.NamedTuple,), scope)
     register_model(family)(models.TupleModel)
-    options = getattr(cls, "_jit_options", LEAN) | {"forceinline": True}
+    options = getattr(cls, "_jit_options", LEAN) | INLINED
     for name, method in vars(cls).items():
         if isinstance(method, FunctionType) and not name.startswith("__"):
             overload_method(family, name, jit_options=options, strict=False)(_always(method))

@@ -60,6 +60,10 @@ class Stream(NamedTuple):
         """Uniform on [0, 1)."""
         return np.int64(self.bits() >> u64(11)) * 2.0**-53
 
+    def chance(self, probability: float) -> bool:
+        """The same as `random() < probability`, but known several cycles sooner."""
+        return np.int64(self.bits() >> u64(11)) < np.int64(probability * 2.0**53)
+
     def integers(self, high: int) -> Any:
         """Uniform on 0 to `high` - 1."""
         return np.int64(wide_product(self.bits(), high)[0])
@@ -69,4 +73,4 @@ class Stream(NamedTuple):
             x, y = 2 * self.random() - 1, 2 * self.random() - 1
             square = x * x + y * y
             if 0 < square < 1:
-                return float(x * math.sqrt(-2 * math.log(square) / square))
+                return x * math.sqrt(-2 * math.log(square) / square)

@@ -38,7 +38,7 @@ class Tape(NamedTuple):
         return cls(memory.arrays[name], used, clock)
 
     def size(self) -> int:
-        return int(self.used.size)
+        return self.used.size
 
     def at(self, index: int) -> Record:
         if u64(index) >= u64(self.used.size):
@@ -65,3 +65,7 @@ def trim_tapes(memory: Memory) -> None:
     for name in [name for name in memory.arrays if name.endswith(_ENTRIES)]:
         used = memory.arrays[name.removesuffix(_ENTRIES) + _USED]
         memory.resize(name, int(used["size"].max(initial=0)))
+
+
+def has_tapes(memory: Memory) -> bool:
+    return any(name.endswith(_ENTRIES) for name in memory.arrays)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numba
 
+from tdkit.jit.compiler import INLINED
 from tdkit.jit.fingerprint import is_library, names_in
 
 # Users may allocate, and their mistakes must raise instead of corrupting memory.
@@ -22,7 +23,7 @@ def compilable(function: FunctionType, done: dict[Any, Any] | None = None) -> Fu
     scope = dict(function.__globals__)
     cells = tuple(CellType() for _ in function.__closure__ or ())
     copy = FunctionType(function.__code__, scope, None, function.__defaults__, cells)
-    done[function] = numba.njit(copy, forceinline=True, no_cpython_wrapper=True, **CAREFUL)
+    done[function] = numba.njit(copy, **INLINED, **CAREFUL)
     scope.update({name: _adapt(scope[name], names, done) for name in names if name in scope})
     for cell, original in zip(cells, function.__closure__ or (), strict=True):
         cell.cell_contents = _adapt(original.cell_contents, names, done)

@@ -2,7 +2,7 @@
 
 from tdkit.methods.double_q_learning import DoubleQLearning
 from tdkit.methods.expected_sarsa import ExpectedSarsa
-from tdkit.methods.method import RULES, Method, find_rule, rule
+from tdkit.methods.method import RULES, Method, as_method, find_rule, rule
 from tdkit.methods.monte_carlo import MonteCarlo
 from tdkit.methods.q_learning import QLearning
 from tdkit.methods.sarsa import Sarsa
@@ -18,6 +18,7 @@ __all__ = [
     "PerVisit",
     "QLearning",
     "Sarsa",
+    "as_method",
     "find_rule",
     "rule",
 ]

@@ -13,5 +13,4 @@ class DoubleQLearning(Method):
         coin = step.rng.integers(2)
         pick = q.greedy(q.twin(step.next_state, coin), step.rng)
         target = step.reward + step.discount * q.value(q.twin(step.next_state, 1 - coin), pick)
-        q.move(q.twin(step.state, coin), step.action, target)
-        q.merge_twins(step.state, step.action)
+        q.move_twin(step.state, coin, step.action, target)

@@ -15,6 +15,8 @@ class ExpectedSarsa(Method):
 
     target: Target = setting(None, check=check_target)
 
+    is_on_policy = True
+
     def learn(self, q: Values, step: Step) -> None:
         target = step.reward + step.discount * step.policy.expected(q, step.next_state)
         q.move(step.state, step.action, target)

@@ -30,7 +30,7 @@ class EpsilonGreedy(NamedTuple):
     epsilon: Any
 
     def choose(self, q: Values, state: State, rng: Stream) -> Any:
-        if rng.random() < self.epsilon.at(q.state_visits(state)):
+        if rng.chance(self.epsilon.at(q.state_visits(state))):
             return q.nth_legal(state, rng.integers(q.n_legal(state)))
         return q.greedy(state, rng)
 
@@ -86,19 +86,19 @@ class Given(NamedTuple):
     table: np.ndarray
 
     def probability(self, q: Values, state: State, action: int) -> Any:
-        return self.table[state, action] / self._total(q, state)
+        return self.table[q.number(state), action] / self._total(q, state)
 
     def expected(self, q: Values, state: State) -> float:
         weighted = 0.0
         for index in range(q.n_legal(state)):
             action = q.nth_legal(state, index)
-            weighted += self.table[state, action] * q.value(state, action)
+            weighted += self.table[q.number(state), action] * q.value(state, action)
         return weighted / self._total(q, state)
 
     def _total(self, q: Values, state: State) -> float:
         total = 0.0
         for index in range(q.n_legal(state)):
-            total += self.table[state, q.nth_legal(state, index)]
+            total += self.table[q.number(state), q.nth_legal(state, index)]
         if total == 0:
             raise ValueError("The given policy has no legal action in a state that was reached.")
         return total

@@ -31,6 +31,7 @@ class Method:
     name: ClassVar[str]
     looks_ahead: ClassVar[bool] = False  # the next action is chosen before the update
     has_twins: ClassVar[bool] = False  # the store keeps two more estimates of each value
+    is_on_policy: ClassVar[bool] = False  # it learns about its own exploration
     default_alpha: ClassVar[Schedule] = PerVisit(100)
     default_epsilon: ClassVar[Schedule] = PerVisit(1000)
 
@@ -116,3 +117,16 @@ def find_rule(name: str) -> type[Method]:
             return found
     hint = suggestion(name, RULES, f"choose from {', '.join(RULES)}")
     raise InputError(f"There is no method called {name!r}; {hint}")
+
+
+def as_method(given: object) -> Method:
+    """A method from itself, its class or its name. None is Q-learning."""
+    if given is None or isinstance(given, str):
+        given = find_rule(given or "q-learning")
+    if isinstance(given, type) and issubclass(given, Method):
+        given = given()
+    if not isinstance(given, Method) or "name" not in vars(type(given)):
+        raise InputError(
+            f"{given!r} is not a method; give one such as QLearning(), or a class under @rule."
+        )
+    return given

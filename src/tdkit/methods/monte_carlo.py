@@ -19,6 +19,7 @@ class MonteCarlo(Method):
     episode: Tape = tape(state=STATE, action=np.int32, counts=bool, reward=float)
     seen: np.ndarray = table(bool)
 
+    is_on_policy = True
     looks_ahead = True  # a cut-off episode's return ends in the value of what would have followed
 
     def learn(self, q: Values, step: Step) -> None:

@@ -7,6 +7,7 @@ from tdkit.values import Values
 class Sarsa(Method):
     """On-policy control: learn the values of what the agent does, exploration included."""
 
+    is_on_policy = True
     looks_ahead = True
 
     def learn(self, q: Values, step: Step) -> None:

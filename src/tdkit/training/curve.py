@@ -7,7 +7,7 @@ import numpy as np
 
 from tdkit.errors import InputError, check_count, check_fits
 from tdkit.jit import Memory, Record, u64
-from tdkit.jit.memory import record_dtype
+from tdkit.jit.memory import record_dtype, shared
 
 BINS = 100
 # A run under an episode budget gives up if its first episodes, this many, all had to be cut off.
@@ -35,6 +35,12 @@ class Budget:
         origin = memory.arrays["tally"]["origin"]
         return np.asarray(memory.arrays["clock"][self.unit] - origin)
 
+    def positions(self) -> np.ndarray:
+        """The number of each episode, or the last step of each bin."""
+        if self.unit == "episodes":
+            return np.arange(1, self.total + 1)
+        return -(-np.arange(1, BINS + 1) * self.total // BINS)
+
 
 class Curve(NamedTuple):
     returns: np.ndarray  # these two have an entry per episode, under a budget of episodes
@@ -56,7 +62,7 @@ class Curve(NamedTuple):
             memory.array("returns", (episodes,), float),
             memory.array("lengths", (episodes,), whole),
             memory.array("bins", (bins,), _BIN),
-            memory.record("tally", earned=float, began=whole, origin=whole, cut=whole),
+            memory.record("tally", earned=float, began=whole, origin=whole, cut=whole, at_limit=whole),
             clock,
             budget.total,
             limit,
@@ -64,17 +70,17 @@ class Curve(NamedTuple):
         )
 
     def is_playing(self) -> bool:
-        return bool(self.clock.steps > self.tally.began)
+        return self.clock.steps > self.tally.began
 
     def deadline(self) -> int:
         """The step on which the episode in progress is cut off."""
-        return int(self.tally.began + self.limit)
+        return self.tally.began + self.limit
 
     def steps_left(self) -> int:
         """At most this many."""
         if len(self.bins):
-            return int(self.tally.origin + self.total - self.clock.steps)
-        stalled = self.tally.cut == self.patience and self.clock.episodes == self.patience
+            return self.tally.origin + self.total - self.clock.steps
+        stalled = self.tally.at_limit == self.patience and self.clock.episodes == self.patience
         return 0 if stalled or self.clock.episodes >= self.tally.origin + self.total else 2**60
 
     def record(self, was_cut: bool) -> None:
@@ -89,15 +95,20 @@ class Curve(NamedTuple):
             episode = u64(clock.episodes - tally.origin - 1)
             self.returns[episode], self.lengths[episode] = tally.earned, clock.steps - tally.began
         tally.cut += was_cut
+        tally.at_limit += clock.steps >= self.deadline()
         self.forget()
 
     def forget(self) -> None:
         self.tally.earned, self.tally.began = 0.0, self.clock.steps
 
 
-def bin_edges(total: int) -> np.ndarray:
-    """The last step of each bin."""
-    return -(-np.arange(1, BINS + 1) * total // BINS)
+def read(memory: Memory, budget: Budget, name: Literal["returns", "lengths"]) -> np.ndarray:
+    """NaN stands where no episode has finished."""
+    if budget.unit == "steps":
+        bins = memory.arrays["bins"]
+        return np.asarray(bins[name] / np.where(bins["episodes"], bins["episodes"], np.nan))
+    played = np.arange(budget.total) < budget.spent(memory)[:, None]
+    return shared(memory.arrays[name]) if played.all() else np.where(played, memory.arrays[name], np.nan)
 
 
 def extend(memory: Memory, old: Budget, more: Budget) -> Budget:

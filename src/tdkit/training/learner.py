@@ -1,12 +1,13 @@
 """Value store × exploration × rule: the agent's half of a run, whoever steps the world."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdkit.errors import InputError, check_count
+from tdkit.errors import InputError, check_count, check_fits
 from tdkit.jit import Memory, Record, Stream
 from tdkit.methods import Method, parts
 from tdkit.methods.schedules import schedule_part
@@ -79,12 +80,17 @@ class Setup:
     def learner(self, memory: Memory, initial: Any = 0.0) -> Learner:
         """The learner over `memory`. `initial` matters only if that is fresh."""
         method = self.method
+        check_fits(
+            f"A table of {self.shape[0]:,} states × {self.shape[1]:,} actions",
+            16 * math.prod(self.shape),
+            "use a world with fewer states or actions",
+        )
         clock = memory.record("clock", steps=np.int64, episodes=np.int64, until=np.int64)
         values = DenseTable.create(
             memory,
             self._initial_table(initial),
-            layers=self._layers,
-            legal=self._fixed_legal or Legal.learned(memory, self.shape, self._layers),
+            layers=self.layers,
+            legal=self._fixed_legal or Legal.learned(memory, self.shape, self.layers),
             alpha=schedule_part(method.settings["alpha"], clock),
             counts_states=parts.explores_by_visits(method),
             guarded=parts.is_users(method),
@@ -103,7 +109,7 @@ class Setup:
         )
 
     @property
-    def _layers(self) -> int:
+    def layers(self) -> int:
         return 3 if self.method.has_twins else 1
 
     @cached_property
@@ -113,7 +119,7 @@ class Setup:
     @cached_property
     def _fixed_legal(self) -> Legal | None:
         if isinstance(self.world, TableWorld):
-            return Legal.fixed(self.world.model.legal, self._layers)
+            return Legal.fixed(self.world.model.legal, self.layers)
         return None
 
     def _initial_table(self, initial: Any) -> np.ndarray:

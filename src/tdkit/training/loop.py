@@ -2,16 +2,42 @@
 
 from typing import Any, NamedTuple
 
-from tdkit.jit import close_run, inline, kernel, open_run
-from tdkit.training.curve import Curve
-from tdkit.training.learner import Learner
+import numpy as np
+
+from tdkit.errors import check_fits
+from tdkit.jit import Memory, close_run, inline, kernel, open_run
+from tdkit.training.curve import Budget, Curve
+from tdkit.training.learner import Learner, Setup
 from tdkit.worlds.sampler import Sampler
+from tdkit.worlds.world import TableWorld
 
 
 class Run(NamedTuple):
-    world: Sampler
+    world: Any  # a Sampler; for a live world, the array in which masks arrive
     learner: Learner
     curve: Curve
+
+
+def assemble(setup: Setup, budget: Budget, memory: Memory, initial: Any = 0.0) -> Any:
+    """A run's parts over `memory`. A live world is not among them: Python steps it."""
+    world, learner = setup.world, setup.learner(memory, initial)
+    limit_is_ours = world.time_limit is None
+    curve = Curve.create(memory, learner.clock, budget, world.episode_limit, limit_is_ours)
+    if isinstance(world, TableWorld):
+        return Run(Sampler.create(memory, world.model, setup.seed), learner, curve)
+    memory.array("env_rng", (6,), np.uint64)
+    return Run(memory.scratch((world.n_actions,), np.bool_), learner, curve)
+
+
+def fresh_memory(setup: Setup, budget: Budget, runs: int, initial: Any = 0.0) -> Memory:
+    plan = Memory(0)
+    assemble(setup, budget, plan, initial)
+    remedy = "use fewer runs, or a smaller world"
+    if budget.unit == "episodes":
+        remedy = "use fewer runs, a smaller world, or steps= in place of episodes="
+    what = f"{runs:,} × {setup.shape[0]:,} states × {setup.shape[1]:,} actions, with their curves,"
+    check_fits(what, runs * plan.bytes_per_run() + plan.scratch_bytes, remedy)
+    return plan.scaled_to(runs)
 
 
 @kernel

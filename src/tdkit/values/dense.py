@@ -20,14 +20,13 @@ _TIED = -1
 
 
 class DenseTable(NamedTuple):
-    q: np.ndarray  # the states' rows, then those of each twin
+    q: np.ndarray  # a state's row is followed by those of its twins, if it has any
     visits: np.ndarray
     ranks: np.ndarray
-    tied: np.ndarray
     status: Record
     legal: Legal
     alpha: Any
-    n_states: int
+    has_twins: bool
     counts_states: bool
     guarded: bool  # a user's rule is at work, so its indices are checked
 
@@ -45,16 +44,15 @@ class DenseTable(NamedTuple):
     ) -> "DenseTable":
         n_states, n_actions = initial.shape
         shape = layers * n_states, n_actions
-        fill = (lambda runs: np.tile(initial, (layers, 1))) if _any(initial) else None
+        fill = (lambda runs: np.repeat(initial, layers, axis=0)) if _any(initial) else None
         return cls(
             memory.array("q", shape, float, fill),
             memory.array("visits", shape, np.int64),
             memory.scratch(shape[:1], _RANK),
-            memory.scratch(shape, np.int32),
             memory.scratch((), record_dtype(ranked=bool)),
             legal,
             alpha,
-            n_states,
+            layers > 1,
             counts_states,
             guarded,
         )
@@ -74,7 +72,11 @@ class DenseTable(NamedTuple):
         rank = self.ranks[row]
         if rank.leader != _TIED:
             return np.int64(rank.leader)
-        return np.int64(self.tied[row, u64(rng.integers(rank.ties))])
+        skip, seen, index = rng.integers(rank.ties), 0, 0
+        for other in range(self.legal.number(row) - u64(1)):
+            seen += self.q[row, self.legal.nth(row, other)] == rank.best
+            index += seen <= skip
+        return np.int64(self.legal.nth(row, index))
 
     def ties(self, state: State) -> Any:
         """How many actions have the largest value."""
@@ -88,24 +90,31 @@ class DenseTable(NamedTuple):
             raise IndexError("A rule asked for more legal actions than the state has.")
         return np.int64(self.legal.nth(u64(state), index))
 
+    def number(self, state: State) -> Any:
+        """The state's number in the world."""
+        return self._row(state) // self._layers()
+
     def state_visits(self, state: State) -> Any:
         return self.ranks[u64(state)].visits
 
     def move(self, state: State, action: int, target: float) -> None:
         """Take one step of size alpha towards `target`."""
         row, column = self._cell(state, action)
-        old = self.q[row, column]
-        self._write(row, column, old + self.alpha.at(self._visit(row, column)) * (target - old))
+        self._count(row)
+        self._move(row, column, target)
 
     def twin(self, state: State, which: int) -> State:
-        """The handle of one of two further, independent estimates of `state`."""
-        return u64(state) + u64((which + 1) * self.n_states)
+        """The handle of estimate 0 or 1 of `state`, whose own values are the mean of the two."""
+        if self.guarded and not (self.has_twins and 0 <= which <= 1):
+            raise IndexError("A rule that sets has_twins = True has twins 0 and 1.")
+        return u64(state) + u64(1 + which)
 
-    def merge_twins(self, state: State, action: int) -> None:
-        """Set the value that the agent acts on to the mean of its twins."""
-        total = self.value(self.twin(state, 0), action) + self.value(self.twin(state, 1), action)
-        self._visit(u64(state), u64(action))
-        self._write(u64(state), u64(action), total / 2)
+    def move_twin(self, state: State, which: int, action: int, target: float) -> None:
+        row, column = self._cell(self.twin(state, which), action)
+        self._count(u64(state))
+        if self._move(row, column, target):
+            total = self.q[u64(state) + u64(1), column] + self.q[u64(state) + u64(2), column]
+            self._write(u64(state), column, total / 2)
 
     # What the loop uses.
 
@@ -114,17 +123,25 @@ class DenseTable(NamedTuple):
         if not self.status.ranked:
             for row in range(u64(len(self.q))):
                 self._rank(row)
-                for column in range(u64(self.q.shape[1])):
-                    self.ranks[row].visits += self.visits[row, column]
+                if self.counts_states:
+                    owner = self.ranks[row - row % self._layers()]
+                    for column in range(u64(self.q.shape[1])):
+                        owner.visits += self.visits[row, column]
             self.status.ranked = True
 
     def locate(self, position: int) -> State:
-        return u64(position)
+        return u64(position) * self._layers()
 
-    def restrict(self, state: State, mask: np.ndarray) -> None:
-        for row in range(np.int64(state), len(self.q), self.n_states):
-            self.legal.set(u64(row), mask)
-            self._rank(u64(row))
+    def restrict(self, state: State, mask: np.ndarray) -> bool:
+        """Allow only the actions in `mask` from now on. Returns whether that is news."""
+        for row in range(u64(state), u64(state) + self._layers()):
+            if not self.legal.set(row, mask):
+                return False
+            self._rank(row)
+        return True
+
+    def _layers(self) -> Any:
+        return u64(3 if self.has_twins else 1)
 
     def _row(self, state: State) -> Any:
         if self.guarded and u64(state) >= u64(len(self.q)):
@@ -136,17 +153,20 @@ class DenseTable(NamedTuple):
             raise IndexError("A rule used an action that is out of range.")
         return self._row(state), u64(action)
 
-    def _visit(self, row: Any, column: Any) -> Any:
-        earlier = self.visits[row, column]
-        self.visits[row, column] = earlier + 1
+    def _count(self, row: Any) -> None:
         if self.counts_states:
             self.ranks[row].visits += 1
-        return earlier
+
+    def _move(self, row: Any, column: Any, target: float) -> bool:
+        old, earlier = self.q[row, column], self.visits[row, column]
+        new = old + self.alpha.at(earlier) * (target - old)
+        self.visits[row, column] = earlier + 1
+        if new != old:
+            self._write(row, column, new)
+        return new != old
 
     def _write(self, row: Any, column: Any, new: float) -> None:
         old, rank = self.q[row, column], self.ranks[row]
-        if new == old:
-            return
         self.q[row, column] = new
         if rank.leader == np.int64(column) and new > rank.ceiling:
             rank.best = new
@@ -163,14 +183,14 @@ class DenseTable(NamedTuple):
             loser = value if value < best else best
             second = loser if loser > second else second
             best = value if value > best else best
-        ties = u64(0)
+        ties = leader = u64(0)
         for index in range(count):
             column = self.legal.nth(row, index)
-            self.tied[row, ties] = column
-            ties += u64(self.q[row, column] == best)
+            is_best = u64(self.q[row, column] == best)
+            ties, leader = ties + is_best, leader + is_best * column
         rank = self.ranks[row]
         rank.best, rank.ceiling, rank.ties = best, second, ties
-        rank.leader = self.tied[row, 0] if ties == 1 else _TIED
+        rank.leader = np.int64(leader) if ties == 1 else _TIED
 
 
 def _any(initial: np.ndarray) -> bool:

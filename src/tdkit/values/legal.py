@@ -18,7 +18,7 @@ class Legal(NamedTuple):
     def fixed(cls, mask: np.ndarray, layers: int) -> "Legal":
         if mask.all():
             return cls(shared(np.zeros((0, mask.shape[1] + 1), np.int32)), False)
-        return cls(shared(np.tile(_lists(mask), (layers, 1))), True)
+        return cls(shared(np.repeat(lists_of(mask), layers, axis=0)), True)
 
     @classmethod
     def learned(cls, memory: Memory, shape: tuple[int, int], layers: int) -> "Legal":
@@ -33,15 +33,20 @@ class Legal(NamedTuple):
     def nth(self, state: Any, index: Any) -> Any:
         return u64(self.lists[state, u64(index)]) if self.masked else u64(index)
 
-    def set(self, state: Any, mask: np.ndarray) -> None:
-        count = 0
+    def set(self, state: Any, mask: np.ndarray) -> bool:
+        """Returns whether anything changed."""
+        count, changed = 0, False
         for action in range(len(mask)):
-            self.lists[state, count] = action
-            count += mask[action] != 0
+            if mask[action]:
+                changed |= self.lists[state, count] != action
+                self.lists[state, count] = action
+                count += 1
+        changed |= self.lists[state, len(mask)] != count
         self.lists[state, len(mask)] = count
+        return changed
 
 
-def _lists(mask: np.ndarray) -> np.ndarray:
+def lists_of(mask: np.ndarray) -> np.ndarray:
     first = np.argsort(~mask, axis=1, kind="stable")
     return np.column_stack([first, mask.sum(axis=1)]).astype(np.int32)
 

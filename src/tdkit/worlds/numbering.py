@@ -1,10 +1,10 @@
 """Numbering states and actions from 0, and turning the numbers back into what the user knows."""
 
+import functools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,12 @@ class Numbering(ABC):
     def label(self, index: int) -> Any:
         """What a table shows."""
         return self.value(index)
+
+    def decoder(self) -> Callable[[int], Any]:
+        """A faster `value`, for calling at every step."""
+        if isinstance(self.value(0), Hashable):
+            return functools.cache(self.value)
+        return self.value  # an environment may change an array that it is given
 
     def checked_index(self, value: Any, what: str) -> int:
         try:
@@ -75,7 +81,7 @@ class Names(Numbering):
     def size(self) -> int:
         return len(self.names)
 
-    @cached_property
+    @functools.cached_property
     def _indices(self) -> dict[Hashable, int]:
         return {name: index for index, name in enumerate(self.names)}
 
@@ -92,7 +98,7 @@ class Product(Numbering):
 
     parts: tuple[Numbering, ...]
 
-    @cached_property
+    @functools.cached_property
     def size(self) -> int:
         return math.prod(part.size for part in self.parts)
 
@@ -151,6 +157,19 @@ class Fields(Product):
 
 def mask_within(observation: Any) -> Any:
     return observation.get(MASK_KEY) if isinstance(observation, Mapping) else None
+
+
+def check_mask(mask: Any, actions: Numbering) -> np.ndarray:
+    """One flag per action. A composite action's mask may come as one for each component."""
+    if isinstance(actions, Product) and isinstance(mask, tuple | Mapping):
+        pieces = [mask[key] for key in actions.keys] if isinstance(actions, Fields) else mask
+        if len(pieces) == len(actions.parts) != actions.size:
+            masks = map(check_mask, pieces, actions.parts)
+            return functools.reduce(lambda a, b: np.outer(a, b).ravel(), masks)
+    flags = np.asarray(mask)
+    if flags.size != actions.size or flags.dtype.kind not in "biuf":
+        raise InputError(f"A mask needs a 0 or 1 for each of {actions.size} actions, not {mask!r}.")
+    return flags.ravel() != 0
 
 
 def number_space(space: spaces.Space[Any], what: str) -> Numbering:

@@ -1,0 +1,55 @@
+"""Numba pipelines that optimise a kernel once, whole.
+
+By default each inlined function is optimised and turned into machine code on its own. That is a
+third of the compile time, and it fixes the shape of loops before their short lengths are known.
+"""
+
+from typing import Any
+
+from numba.core import codegen, compiler
+
+
+class InlineCompiler(compiler.Compiler):
+    """Stops at LLVM's intermediate form, for a kernel to link in."""
+
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _Unoptimised(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+class KernelCompiler(compiler.Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        result = super().compile_extra(function)
+        # Inlined code reaches Python objects (to print, say) through these.
+        for environment in result._find_referenced_environments():
+            result.library.codegen.set_env(environment.env_name, environment)
+        return result
+
+
+class _Unoptimised(codegen.JITCodeLibrary):
+    @property
+    def codegen(self) -> Any:
+        return _NothingLoaded(self._codegen)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+class _NothingLoaded:
+    def __init__(self, real: Any) -> None:
+        self._real = real
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+    def set_env(self, name: str, environment: Any) -> None:
+        pass

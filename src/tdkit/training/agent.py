@@ -1,0 +1,184 @@
+"""A learner for your own loop."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from tdkit.errors import InputError, check_count
+from tdkit.files import PathLike
+from tdkit.jit import Memory
+from tdkit.methods import Method, as_method
+from tdkit.training import saving
+from tdkit.training.curve import Budget
+from tdkit.training.estimates import Estimates
+from tdkit.training.learner import Setup
+from tdkit.training.loop import fresh_memory
+from tdkit.training.policy import Policy, best_allowed
+from tdkit.training.result import Result
+from tdkit.training.stepper import ABANDON, BEGIN, REMASK, STEP, TERMINATED, TRUNCATED, Stepper
+from tdkit.values.legal import lists_of
+from tdkit.worlds.numbering import Numbering, Range, mask_within, number_space
+from tdkit.worlds.world import LiveWorld, World
+
+_OPEN_ENDED = Budget("steps", 10**15)
+_REASON = "it is stepped by your own loop"
+_CURVE = {"returns", "lengths", "bins", "tally"}
+
+
+class Agent:
+    """Call `act` and `observe` in turn. It makes the same updates as `train`.
+
+    A space is a Gymnasium space or a count. A mask of None keeps the mask last given in that state.
+    """
+
+    def __init__(
+        self,
+        method: Method | type[Method] | str | None,
+        observation_space: spaces.Space[Any] | int,
+        action_space: spaces.Space[Any] | int,
+        gamma: float | None = None,
+        *,
+        seed: int | None = 0,
+        initial: Any = 0.0,
+    ) -> None:
+        states, actions = _number(observation_space, "observation"), _number(action_space, "action")
+        world = LiveWorld(name="your environment", states=states, actions=actions, reason=_REASON)
+        setup = Setup.checked(world, as_method(method), gamma, seed)
+        self._start(setup, fresh_memory(setup, _OPEN_ENDED, 1, initial))
+
+    @classmethod
+    def from_result(cls, result: Result, run: int = 0) -> "Agent":
+        """Carry on from one run, with its values, visit counts, schedules and random stream."""
+        source = result.estimates
+        source.policy(run)  # refuses a run that does not exist
+        saving.require_rule(result.method)
+        fields = {f.name: getattr(result.world, f.name) for f in dataclasses.fields(World)}
+        setup = dataclasses.replace(source.setup, world=LiveWorld(reason=_REASON, **fields))
+        memory = fresh_memory(setup, _OPEN_ENDED, 1)
+        for name in memory.arrays.keys() & source.memory.arrays.keys() - _CURVE:
+            memory.arrays[name] = source.memory.arrays[name][run][None].copy()
+        memory.arrays["legal"][0] = np.repeat(lists_of(source.legal(run)), setup.layers, axis=0)
+        agent = cls.__new__(cls)
+        agent._start(setup, memory)
+        agent._stepper.tell(ABANDON)
+        return agent
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Agent":
+        """An agent that was saved, or one that carries on from the first run of a saved result."""
+        saved = saving.read(path, None)
+        return cls.restore(saved) if saved.agent else cls.from_result(Result(*saved[:4]))
+
+    @classmethod
+    def restore(cls, saved: saving.Saved) -> "Agent":
+        saving.require_rule(saved.setup.method)
+        agent, place = cls.__new__(cls), saved.agent or {}
+        agent._start(saved.setup, saved.memory)
+        agent._position, agent._waiting = place.get("position"), bool(place.get("waiting"))
+        agent._action = check_count("action", place.get("action"), 0, saved.setup.shape[1] - 1)
+        return agent
+
+    def act(self, observation: Any, mask: Any = None, *, explore: bool = True) -> Any:
+        """The action to take. With `explore=False` it is the greedy one, and `observe` is optional."""
+        if self._waiting:
+            raise InputError("act was called twice; call observe after each act, or reset first.")
+        position = self._stepper.position(observation)
+        if not explore:
+            return self._act_greedily(observation, position, mask)
+        if self._position is None:
+            self._action = self._stepper.tell(BEGIN, observation, mask)
+        elif position != self._position:
+            raise InputError(
+                f"act was given {observation!r}, but the episode in progress is at "
+                f"{self._setup.world.states.value(self._position)!r}; call reset to start another."
+            )
+        elif mask is not None:
+            self._action = self._stepper.tell(REMASK, observation, mask)
+        self._position, self._waiting, self._greedy = position, True, None
+        return self._decode(self._action)
+
+    def observe(
+        self,
+        reward: float,
+        next_observation: Any,
+        terminated: bool,
+        truncated: bool = False,
+        mask: Any = None,
+        *,
+        action: Any = None,
+    ) -> None:
+        """Learn from the step just taken. Give `action` if it was not the one that `act` chose."""
+        if self._greedy:
+            self._take_up(*self._greedy)
+        if not self._waiting:
+            raise InputError("observe was called out of turn; call act before each observe.")
+        taken = self._action
+        if action is not None:
+            taken = self._setup.world.actions.checked_index(action, "action")
+        event = TERMINATED if terminated else TRUNCATED if truncated else STEP
+        self._action = self._stepper.tell(event, next_observation, mask, reward, taken)
+        self._position = self._stepper.position(next_observation) if event == STEP else None
+        self._waiting = False
+
+    def reset(self) -> None:
+        """Leave the episode in progress unfinished. What has been learned is kept."""
+        if self._position is not None:
+            self._stepper.tell(ABANDON)
+        self._position, self._waiting, self._greedy = None, False, None
+
+    @property
+    def q(self) -> np.ndarray:
+        """A copy of the (states, actions) values. Illegal actions are -inf."""
+        return self._estimates.q(0).copy()
+
+    @property
+    def steps(self) -> int:
+        return int(self._estimates.memory.arrays["clock"]["steps"][0])
+
+    @property
+    def episodes(self) -> int:
+        return int(self._estimates.memory.arrays["clock"]["episodes"][0])
+
+    def policy(self) -> Policy:
+        """The greedy policy as it stands now."""
+        return self._estimates.policy(0)
+
+    def save(self, path: PathLike) -> None:
+        """At any time, even between `act` and `observe`."""
+        place = {"position": self._position, "action": self._action, "waiting": self._waiting}
+        saving.save(path, saving.Saved(self._setup, _OPEN_ENDED, self._estimates.memory, 0.0, place))
+
+    def __repr__(self) -> str:
+        return f"<Agent {self.method!r} at gamma {self.gamma:g}: {self.steps:,} steps>"
+
+    def _start(self, setup: Setup, memory: Memory) -> None:
+        self.method, self.gamma = setup.method, setup.gamma
+        self._setup, self._estimates = setup, Estimates(setup, memory)
+        self._stepper = Stepper(setup, _OPEN_ENDED, memory, masks=True)
+        self._decode = setup.world.actions.decoder()
+        self._position: int | None = None  # where the episode in progress is
+        self._action, self._waiting = 0, False  # the choice there, and whether act has given it
+        self._greedy: tuple[Any, Any, int] | None = None  # a greedy act that observe may follow
+
+    def _act_greedily(self, observation: Any, position: int, mask: Any) -> Any:
+        """Leaves the learner alone, so that trying the policy out does not disturb training."""
+        mask = mask_within(observation) if mask is None else mask
+        q, actions = self._estimates.q((0, position)), self._setup.world.actions
+        action = best_allowed(q, int(self._estimates.actions((0, position))), mask, actions)
+        self._greedy = position, mask, action
+        return self._decode(action)
+
+    def _take_up(self, position: int, mask: Any, action: int) -> None:
+        """Make a greedy act part of the episode, now that there is something to learn from it."""
+        if position != self._position:
+            self.reset()
+        self._stepper.tell(BEGIN, self._setup.world.states.value(position), mask)
+        self._position, self._action, self._waiting, self._greedy = position, action, True, None
+
+
+def _number(space: spaces.Space[Any] | int, what: str) -> Numbering:
+    if isinstance(space, spaces.Space):
+        return number_space(space, what)
+    return Range(check_count(f"{what}_space", space))

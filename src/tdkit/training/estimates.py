@@ -1,0 +1,55 @@
+"""Reading what has been learned out of the runs' memory."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tdkit.errors import InputError
+from tdkit.jit import Memory
+from tdkit.training.learner import Setup
+from tdkit.training.policy import Policy
+from tdkit.values.legal import mask_of
+from tdkit.worlds.world import TableWorld
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """`runs` is anything that indexes the run axis."""
+
+    setup: Setup
+    memory: Memory
+
+    def visits(self, runs: Any) -> np.ndarray:
+        layers = self._layered("visits", runs)
+        return layers[..., 0, :] if layers.shape[-2] == 1 else layers.sum(axis=-2)
+
+    def legal(self, runs: Any) -> np.ndarray:
+        """For a live world, what each state's latest mask allowed."""
+        if isinstance(self.setup.world, TableWorld):
+            return self.setup.world.model.legal
+        return mask_of(self._layered("legal", runs)[..., 0, :])
+
+    def q(self, runs: Any) -> np.ndarray:
+        """An action that some mask allowed and that was tried keeps its value."""
+        q, legal = self._layered("q", runs)[..., 0, :], self.legal(runs)
+        return q if legal.all() else np.where(legal | (self.visits(runs) > 0), q, -np.inf)
+
+    def actions(self, runs: Any) -> np.ndarray:
+        """The first legal action of the highest value."""
+        q, legal = self._layered("q", runs)[..., 0, :], self.legal(runs)
+        return np.asarray((q if legal.all() else np.where(legal, q, -np.inf)).argmax(axis=-1))
+
+    def policy(self, run: int) -> Policy:
+        runs = self.memory.runs
+        if not isinstance(run, int | np.integer) or not -runs <= run < runs:
+            raise InputError(f"There is no run {run!r}; choose one from 0 to {runs - 1:,}.")
+        visits = self.visits(run).sum(axis=-1)
+        return Policy(self.setup.world, self.actions(run), self.q(run).copy(), visits)
+
+    def _layered(self, name: str, runs: Any) -> np.ndarray:
+        """With an axis for a state's own row and its twins', before the last."""
+        array = self.memory.arrays[name]
+        layered = array.reshape(len(array), self.setup.world.n_states, -1, array.shape[-1])[runs]
+        layered.flags.writeable = False
+        return np.asarray(layered)

@@ -1,0 +1,72 @@
+"""Spreading compiled runs over threads.
+
+Runs go to the threads in cohorts, and each cohort advances in short slices. Between slices
+Python sees Ctrl-C, and gives more room to parts that have asked for it.
+"""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+
+from tdkit.jit import Bundle, Memory
+from tdkit.jit.tape import has_tapes, trim_tapes
+from tdkit.training.curve import Budget
+from tdkit.training.interrupt import Stop
+from tdkit.training.learner import Setup
+from tdkit.training.loop import assemble, run_slice
+
+_SLICE_SECONDS = 0.02
+_FIRST_SLICE_STEPS = 1024
+_COHORTS_PER_THREAD = 8
+_COHORT_STATES = 2**16  # what a cohort sets up for its runs should stay in the processor's cache
+_COHORT_WITH_TAPES = 64  # every run's tape is as long as the longest in its cohort
+
+
+def run_compiled(
+    setup: Setup, budget: Budget, memory: Memory, threads: int, tick: Callable[[], None]
+) -> bool:
+    """Advance `memory` in place. Returns False if Ctrl-C stopped it. `tick` is called meanwhile."""
+    _bind(setup, budget, memory.view(0, 0))  # compile while Ctrl-C still acts at once
+    size = _cohort_size(setup, memory, threads)
+    cohorts = {
+        first: memory.view(first, min(first + size, memory.runs))
+        for first in range(0, memory.runs, size)
+    }
+    with Stop() as stop, ThreadPoolExecutor(threads) as pool:
+        jobs = [pool.submit(_advance, setup, budget, cohort, stop) for cohort in cohorts.values()]
+        try:
+            pending = set(jobs)
+            while pending:
+                done, pending = wait(pending, 0.1, FIRST_EXCEPTION)
+                for job in done:
+                    job.result()
+                tick()
+        except BaseException:
+            stop.request()
+            raise
+    memory.absorb(cohorts)
+    return not stop.requested
+
+
+def _cohort_size(setup: Setup, memory: Memory, threads: int) -> int:
+    share = memory.runs if threads == 1 else memory.runs // (threads * _COHORTS_PER_THREAD)
+    largest = _COHORT_WITH_TAPES if has_tapes(memory) else 1024
+    return max(1, min(share, largest, _COHORT_STATES // setup.world.n_states))
+
+
+def _bind(setup: Setup, budget: Budget, cohort: Memory) -> Callable[..., tuple[int, int]]:
+    return Bundle(assemble(setup, budget, cohort)).bind(run_slice, 0, 0, 0)
+
+
+def _advance(setup: Setup, budget: Budget, cohort: Memory, stop: Stop) -> None:
+    run, allowance, advance = 0, _FIRST_SLICE_STEPS, None
+    while run < cohort.runs and not stop.requested:
+        advance = advance or _bind(setup, budget, cohort)
+        began = time.perf_counter()
+        run, unspent = advance(run, cohort.runs, allowance)
+        if unspent:  # a part is short of room, which building it again provides
+            advance = None
+        else:
+            speed_up = _SLICE_SECONDS / (time.perf_counter() - began + 1e-9)
+            allowance = max(1, int(allowance * min(speed_up, 16)))
+    trim_tapes(cohort)

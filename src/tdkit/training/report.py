@@ -1,0 +1,92 @@
+"""Grading the runs' greedy policies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tdkit import mdp
+from tdkit.errors import InputError
+from tdkit.stats import mean_interval
+from tdkit.training import diagnosis
+from tdkit.training.curve import Budget
+from tdkit.training.estimates import Estimates
+from tdkit.training.evaluate import chooser
+from tdkit.training.rollouts import roll_out
+from tdkit.worlds.world import LiveWorld, TableWorld
+
+NEAR = 0.01  # within this share of the optimal value, a policy counts as near-optimal
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    gamma: float
+    exact: bool  # from a model, not from rollouts
+    policy_values: np.ndarray  # (runs,): each greedy policy's discounted value from the start
+    policy_value: float  # their mean
+    interval: tuple[float, float] | None  # 95%: over runs, or over one run's rollouts
+    optimal_value: float | None
+    near_optimal_runs: int | None
+    return_within_limit: float | None  # undiscounted, if the world has a time limit
+    notes: tuple[str, ...]  # why learning fell short, where it did
+
+    def __str__(self) -> str:
+        line = f"policy value {self.policy_value:.6g} at gamma {self.gamma:g}"
+        if self.interval:
+            line += f" (95% interval {self.interval[0]:.4g} to {self.interval[1]:.4g})"
+        if self.optimal_value is not None:
+            line += f"; the optimum is {self.optimal_value:.6g}"
+        return "\n".join([line, *self.notes])
+
+
+def grade(estimates: Estimates, budget: Budget) -> Report:
+    world = estimates.setup.world
+    if isinstance(world, TableWorld):
+        return _exactly(estimates, budget, world)
+    assert isinstance(world, LiveWorld)
+    return _by_rollouts(estimates, budget, world)
+
+
+def _exactly(estimates: Estimates, budget: Budget, world: TableWorld) -> Report:
+    model, gamma = world.model, estimates.setup.gamma
+    actions = estimates.actions(slice(None))
+    values = mdp.start_values(model, actions, gamma)
+    within_limit = None
+    if world.time_limit:
+        within_limit = float(mdp.start_values(model, actions, 1, horizon=world.time_limit).mean())
+    notes = diagnosis.cut_episodes(estimates)
+    try:
+        best = mdp.plan(model, gamma)
+    except InputError as unbounded:
+        optimum, near, notes = None, None, [str(unbounded), *notes]
+    else:
+        optimum = best.start_value
+        short = ~(values >= optimum - NEAR * abs(optimum) - best.error_bound - 1e-12)
+        near = int((~short).sum())
+        if short.any():
+            notes = [*diagnosis.explain(estimates, budget, model, short, best.actions), *notes]
+    with np.errstate(invalid="ignore"):
+        mean = float(values.mean())
+    return Report(
+        gamma, True, values, mean, _interval(values), optimum, near, within_limit, tuple(notes)
+    )
+
+
+def _by_rollouts(estimates: Estimates, budget: Budget, world: LiveWorld) -> Report:
+    gamma, runs = estimates.setup.gamma, estimates.memory.runs
+    rng = np.random.default_rng(estimates.setup.seed)
+    policies = (chooser(world, estimates.policy(run), 0, rng) for run in range(runs))
+    played = [roll_out(world, choose, gamma, None, None, rng, 1 / runs) for choose in policies]
+    values = np.array([episodes.discounted.mean() for episodes in played])
+    interval = _interval(values if runs > 1 else played[0].discounted)
+    within_limit = None
+    if world.time_limit:
+        within_limit = float(np.mean([episodes.undiscounted.mean() for episodes in played]))
+    endless = np.array([not episodes.terminated.any() for episodes in played])
+    notes = (*diagnosis.explain_live(estimates, budget, endless), *diagnosis.cut_episodes(estimates))
+    mean = float(values.mean())
+    return Report(gamma, False, values, mean, interval, None, None, within_limit, notes)
+
+
+def _interval(samples: np.ndarray) -> tuple[float, float] | None:
+    _, low, high = mean_interval(samples)
+    return (float(low), float(high)) if np.isfinite([low, high]).all() else None

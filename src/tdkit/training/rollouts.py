@@ -1,0 +1,56 @@
+"""Playing a fixed policy in a live environment."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tdkit.errors import InputError
+from tdkit.worlds.numbering import MASK_KEY
+from tdkit.worlds.world import LiveWorld
+
+Chooser = Callable[[Any, Any, int], Any]  # observation, mask and time to action
+
+# Without a stated number, play the most episodes that fit in these steps, within these bounds.
+STEPS, FEWEST_EPISODES, MOST_EPISODES = 100_000, 10, 10_000
+_NEGLIGIBLE = 1e-12
+
+
+class Played(NamedTuple):
+    """One entry for each episode."""
+
+    discounted: np.ndarray
+    undiscounted: np.ndarray
+    terminated: np.ndarray
+
+
+def roll_out(
+    world: LiveWorld,
+    choose: Chooser,
+    gamma: float,
+    horizon: int | None,
+    episodes: int | None,
+    rng: np.random.Generator,
+    share: float = 1.0,
+) -> Played:
+    """`share` is this policy's part of the default effort."""
+    env, rows, steps = world.require_env(), [], 0
+    limit = min(horizon or world.episode_limit, world.time_limit or 2**62)
+    unlimited = not horizon and not world.time_limit
+    while len(rows) < (episodes or FEWEST_EPISODES) or (
+        not episodes and len(rows) < share * MOST_EPISODES and steps < share * STEPS
+    ):
+        observation, info = env.reset(seed=None if rows else int(rng.integers(2**31)))
+        discounted, undiscounted, weight = 0.0, 0.0, 1.0
+        for t in range(limit):
+            mask = info.get(MASK_KEY) if world.masks else None
+            observation, reward, terminated, truncated, info = env.step(choose(observation, mask, t))
+            discounted, undiscounted = discounted + weight * float(reward), undiscounted + float(reward)
+            weight *= gamma
+            steps += 1
+            if terminated or truncated or (unlimited and weight < _NEGLIGIBLE and t >= 1000):
+                break
+        if not np.isfinite(undiscounted):
+            raise InputError("The environment gave a reward of NaN or infinity; keep them finite.")
+        rows.append((discounted, undiscounted, terminated))
+    return Played(*np.array(rows, float).T)

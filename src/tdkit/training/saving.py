@@ -1,0 +1,154 @@
+"""The file that results and agents are saved in: an .npz of plain arrays and a JSON header."""
+
+import dataclasses
+import json
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tdkit.errors import InputError
+from tdkit.files import PathLike, atomic_writer, read_archive
+from tdkit.jit import Memory
+from tdkit.methods import RULES, Decay, Method, PerVisit
+from tdkit.training.curve import Budget
+from tdkit.training.learner import Setup
+from tdkit.training.loop import assemble
+from tdkit.worlds.make import Source
+from tdkit.worlds.storage import describe_world, restore_world
+from tdkit.worlds.world import TableWorld
+
+FORMAT = 1
+_SCHEDULES: dict[str, Any] = {"Decay": Decay, "PerVisit": PerVisit}
+
+
+class Saved(NamedTuple):
+    setup: Setup
+    budget: Budget
+    memory: Memory
+    seconds: float
+    agent: dict[str, Any] | None = None  # where an Agent stands in its episode
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
+class AbsentRule(Method):
+    """Stands for a user's rule that this program has not defined."""
+
+    saved: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", self.saved["name"])
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return _settings(self.saved)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def require_rule(method: Method) -> None:
+    if isinstance(method, AbsentRule):
+        raise InputError(f"To train further, define the rule {method.name} before loading.")
+
+
+def save(path: PathLike, saved: Saved) -> None:
+    from tdkit import __version__
+
+    setup = saved.setup
+    world, arrays = describe_world(setup.world)
+    header = {
+        "format": FORMAT,
+        "tdkit": __version__,
+        "world": world,
+        "method": describe_method(setup.method),
+        "gamma": setup.gamma,
+        "seed": setup.seed,
+        "budget": dataclasses.asdict(saved.budget),
+        "seconds": saved.seconds,
+        "agent": saved.agent,
+    }
+    named: Any = {f"model/{name}": array for name, array in arrays.items()}
+    named |= {f"runs/{name}": array for name, array in saved.memory.arrays.items()}
+    text = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    with atomic_writer(path) as file:
+        np.savez(file, header=text, allow_pickle=False, **named)
+
+
+def describe_method(method: Method) -> dict[str, Any]:
+    """With the defaults written out, so that a resumed run keeps the schedules it began with."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Decay | PerVisit):
+            return {"schedule": type(value).__name__, **dataclasses.asdict(value)}
+        return value.tolist() if isinstance(value, np.ndarray) else value
+
+    return {"name": method.name, **{name: plain(value) for name, value in method.settings.items()}}
+
+
+def read(path: PathLike, world: Source | None) -> Saved:
+    arrays = read_archive(path)
+    try:
+        header = json.loads(arrays["header"].tobytes())
+        if header["format"] > FORMAT:
+            raise InputError(f"{path} is from a newer tdkit ({header['tdkit']}); upgrade to open it.")
+        restored = restore_world(header["world"], _under("model/", arrays), world)
+        setup = Setup.checked(restored, _method(header["method"]), header["gamma"], header["seed"])
+        budget = Budget.given(**{"episodes": None, "steps": None} | _amount(header["budget"]))
+        runs = _under("runs/", arrays)
+        if budget is None or not _is_sound(setup, budget, Memory(len(runs["q"]), runs)):
+            raise ValueError("inconsistent arrays")
+        seconds = float(header["seconds"])
+        return Saved(setup, budget, Memory(len(runs["q"]), runs), seconds, header["agent"])
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(
+            f"{path} is damaged, or was not saved by tdkit; use another copy or train again."
+        ) from error
+
+
+def _under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
+
+
+def _amount(budget: dict[str, Any]) -> dict[str, Any]:
+    return {budget["unit"]: budget["total"]}
+
+
+def _settings(described: dict[str, Any]) -> dict[str, Any]:
+    def restored(value: Any) -> Any:
+        if isinstance(value, dict):
+            fields = dict(value)
+            return _SCHEDULES[fields.pop("schedule")](**fields)
+        return value
+
+    return {name: restored(value) for name, value in described.items() if name != "name"}
+
+
+def _method(described: dict[str, Any]) -> Method:
+    if described["name"] in RULES:
+        return RULES[described["name"]](**_settings(described))
+    return AbsentRule(saved=described)
+
+
+def _is_sound(setup: Setup, budget: Budget, memory: Memory) -> bool:
+    """Whether every saved number that compiled code uses as an index is in range."""
+    arrays, (n_states, n_actions) = memory.arrays, setup.shape
+    if not isinstance(setup.method, AbsentRule):
+        trial = memory.view(0, memory.runs)
+        assemble(setup, budget, trial)  # checks each array's shape and type
+        if trial.arrays.keys() != arrays.keys():
+            return False
+    rows, spent = arrays["q"].shape[1], budget.spent(memory)
+    limits = {"state": rows - setup.layers + 1, "action": n_actions, "position": n_states}
+    checks = [(spent, budget.total + 1), (arrays["visits"], 2**63)]
+    for array in arrays.values():
+        checks += [(array[name], limits[name]) for name in limits.keys() & (array.dtype.names or ())]
+    if isinstance(setup.world, TableWorld):
+        playing = arrays["clock"]["steps"] > arrays["tally"]["began"]
+        place, action = arrays["place"]["position"][playing], arrays["now"]["action"][playing]
+        checks.append((~setup.world.model.legal[place, action], 1))
+    else:
+        checks += [(arrays["legal"][..., :-1], n_actions), (arrays["legal"][..., -1] - 1, n_actions)]
+    in_range = all(not a.size or 0 <= int(a.min()) <= int(a.max()) < end for a, end in checks)
+    return in_range and memory.runs > 0 and rows % n_states == 0

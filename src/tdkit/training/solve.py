@@ -1,0 +1,88 @@
+"""The exact optimum of a world that has a model."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tdkit import mdp
+from tdkit.errors import InputError
+from tdkit.files import PathLike
+from tdkit.training.policy import Policy, TimedPolicy
+from tdkit.worlds.make import Source, make
+from tdkit.worlds.world import LiveWorld, TableWorld, World
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """With a horizon, `v` and `q` are those before the first step."""
+
+    world: World
+    gamma: float
+    horizon: int | None
+    v: np.ndarray
+    q: np.ndarray
+    policy: Policy | TimedPolicy
+    start_value: float
+    error_bound: float  # no entry of `v` is further than this from the truth
+    method: str
+
+    @property
+    def first_policy(self) -> Policy:
+        """The policy; with a horizon, that of the first step."""
+        if isinstance(self.policy, Policy):
+            return self.policy
+        return Policy(self.world, self.policy.actions[0], self.q)
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """The values with the policy, saved to `path` if it is given."""
+        from tdkit.plots import plot_solution
+
+        return plot_solution(self, path)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Solution of {self.world.name} at gamma {self.gamma:g}: "
+            f"start value {self.start_value:.6g} ± {self.error_bound:.1g}>"
+        )
+
+
+def solve(
+    world: Source,
+    gamma: float | None = None,
+    *,
+    method: str = "auto",
+    horizon: int | None = None,
+    tolerance: float = 1e-9,
+    epsilon: float = 0.0,
+) -> Solution:
+    """Find the optimal values and a policy that earns them.
+
+    Args:
+        method: "auto", "value-iteration" or "policy-iteration".
+        horizon: plan for this many steps. The policy then takes `(observation, t)`.
+        tolerance: the error bound to aim for.
+        epsilon: find the best policy that acts at random this often.
+    """
+    table = with_model(make(world))
+    gamma = table.discount(gamma)
+    plan = mdp.plan(
+        table.model, gamma, method=method, horizon=horizon, tolerance=tolerance, epsilon=epsilon
+    )
+    policy = Policy(table, plan.actions, plan.q) if horizon is None else TimedPolicy(table, plan.actions)
+    return Solution(
+        table, gamma, horizon, plan.v, plan.q, policy, plan.start_value, plan.error_bound, plan.method
+    )
+
+
+def with_model(world: World) -> TableWorld:
+    if isinstance(world, TableWorld):
+        return world
+    assert isinstance(world, LiveWorld)
+    raise InputError(
+        f"{world.name} has no exact model, because {world.reason}; "
+        "use train, and evaluate by rollouts."
+    )

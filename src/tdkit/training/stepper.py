@@ -1,0 +1,113 @@
+"""One learner fed by Python, a step at a time: the path of live environments and of `Agent`."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tdkit.errors import InputError
+from tdkit.jit import Bundle, Memory, close_run, kernel, open_run
+from tdkit.training.curve import Budget
+from tdkit.training.learner import Setup
+from tdkit.training.loop import assemble
+from tdkit.worlds.numbering import Fields, check_mask, mask_within
+
+# What has happened. The last three end the episode after a step.
+BEGIN, REMASK, ABANDON, STEP, TERMINATED, TRUNCATED, OUT_OF_BUDGET = range(7)
+_NO_LEGAL_ACTION, _AS_CHOSEN = -1, -1
+
+
+@kernel
+def handle_event(
+    bundle: Any, event: int, position: int, reward: float, masked: bool, taken: int
+) -> tuple[int, bool]:
+    """Returns the next action, and whether a part is short of room."""
+    run = open_run(bundle, 0)
+    mask, learner, curve = run
+    learner.values.wake()
+    learner.clock.until = 1
+    keeps_state = event == TERMINATED or event == ABANDON
+    state = learner.now.state if keeps_state else learner.values.locate(position)
+    if masked:
+        allowed = 0
+        for action in range(len(mask)):
+            allowed += mask[action]
+        if not allowed:
+            return _NO_LEGAL_ACTION, False
+    news = masked and learner.values.restrict(state, mask)
+    if event >= STEP:
+        if taken != _AS_CHOSEN:
+            learner.now.action = taken
+        curve.tally.earned += reward
+        learner.observe(reward, state, event == TERMINATED, event != STEP)
+        if event == OUT_OF_BUDGET:  # part of an episode has no return to record
+            learner.clock.episodes -= 1
+            curve.forget()
+        elif event != STEP:
+            curve.record(event == TRUNCATED)
+    elif event == ABANDON:
+        learner.abandon()
+        curve.forget()
+    elif event == BEGIN or news:
+        learner.begin(state)
+    crowded, learner.clock.until = learner.clock.until == 0, 0
+    close_run(bundle, 0, run)
+    return learner.now.action, crowded
+
+
+class Stepper:
+    def __init__(self, setup: Setup, budget: Budget, memory: Memory, masks: bool) -> None:
+        self._setup, self._budget, self._memory = setup, budget, memory
+        self._states, self._masks = setup.world.states, masks
+        self._mask_is_within = masks and isinstance(self._states, Fields)
+        self._positions: dict[Any, int] = {}
+        self._bind()
+
+    def position(self, observation: Any) -> int:
+        try:
+            return self._positions[observation]
+        except KeyError:
+            position = self._states.checked_index(observation, "observation")
+            self._positions[observation] = position
+            return position
+        except TypeError:  # arrays and dicts have no hash
+            return self._states.checked_index(observation, "observation")
+
+    def tell(
+        self,
+        event: int,
+        observation: Any = None,
+        mask: Any = None,
+        reward: Any = 0.0,
+        taken: int = _AS_CHOSEN,
+    ) -> int:
+        """Returns the number of the next action. Bad input changes nothing."""
+        try:
+            finite = math.isfinite(reward)
+        except TypeError:
+            finite = False
+        if not finite:
+            raise InputError(f"A reward was {reward!r}; each must be one finite number.")
+        # A final observation is never looked at, so it need not lie within the space.
+        position, masked = 0, False
+        if event != TERMINATED and event != ABANDON:
+            position = self.position(observation)
+            if mask is None and self._mask_is_within:
+                mask = mask_within(observation)
+            if masked := self._masks and mask is not None:
+                fits = type(mask) is np.ndarray and mask.shape == self._mask.shape
+                self._mask[:] = mask if fits else check_mask(mask, self._setup.world.actions)
+        action, crowded = self._handle(event, position, reward, masked, taken)
+        if crowded:
+            self._bind()
+        if action == _NO_LEGAL_ACTION:
+            raise InputError(
+                f"The mask of observation {observation!r} allows no action; "
+                "allow one, or end the episode there."
+            )
+        return action
+
+    def _bind(self) -> None:
+        parts = assemble(self._setup, self._budget, self._memory)
+        self._mask = parts.world[0]
+        self._handle = Bundle(parts).bind(handle_event, 0, 0, 0.0, False, 0)

@@ -1,0 +1,52 @@
+"""Learning to act."""
+
+from typing import Any
+
+from tdkit.errors import check_count
+from tdkit.methods import Method, as_method
+from tdkit.training.curve import Budget
+from tdkit.training.learner import Setup
+from tdkit.training.loop import fresh_memory
+from tdkit.training.result import Progress, Result, spend
+from tdkit.worlds.make import Source, make
+from tdkit.worlds.world import LiveWorld, World
+
+
+def train(
+    world: Source,
+    method: Method | type[Method] | str | None = None,
+    gamma: float | None = None,
+    *,
+    episodes: int | None = None,
+    steps: int | None = None,
+    runs: int = 1,
+    seed: int | None = 0,
+    threads: int | None = None,
+    initial: Any = 0.0,
+    progress: Progress | None = None,
+) -> Result:
+    """Run a control method on a world. Run i depends only on the seed and on i.
+
+    Args:
+        method: by default, Q-learning with schedules that need no tuning.
+        gamma: by default the world's own discount, else 0.99.
+        episodes, steps: the budget of each run; by default, steps to suit the world's size.
+        seed: None picks one, which the result records.
+        threads: by default, all cores.
+        initial: the starting values: a number, or an array by state or by state and action.
+        progress: called now and then with the share of the work that is done.
+
+    Raises:
+        Interrupted: on Ctrl-C, with the work so far as its `result`.
+    """
+    setup = Setup.checked(make(world), as_method(method), gamma, seed)
+    budget = Budget.given(episodes, steps) or default_budget(setup.world)
+    memory = fresh_memory(setup, budget, check_count("runs", runs, high=10**9), initial)
+    return spend(setup, budget, memory, threads, progress)
+
+
+def default_budget(world: World) -> Budget:
+    pairs = world.n_states * world.n_actions
+    if isinstance(world, LiveWorld):
+        return Budget("steps", min(max(200_000, 100 * pairs), 2_000_000))
+    return Budget("steps", min(max(20_000_000, 5_000 * pairs), 1_000_000_000))

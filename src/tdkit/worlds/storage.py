@@ -1,0 +1,105 @@
+"""A world as plain data. A model is stored whole; a live environment only by its description."""
+
+import dataclasses
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from tdkit.errors import InputError
+from tdkit.mdp import MDP
+from tdkit.worlds import numbering
+from tdkit.worlds.make import Source, make
+from tdkit.worlds.world import Grid, LiveWorld, TableWorld, World
+
+_OUTCOME_FIELDS = "next_state", "probability", "reward", "terminated", "reward_std"
+_KINDS: dict[str, Any] = {
+    cls.__name__: cls
+    for cls in (numbering.Range, numbering.Names, numbering.Product, numbering.Digits, numbering.Fields, Grid)
+}
+# Only these are made again by name: a file must not choose what gets imported or run.
+_TRUSTED = "gymnasium.envs.toy_text."
+
+
+def describe_world(world: World) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    described = {field.name: _plain(getattr(world, field.name)) for field in dataclasses.fields(World)}
+    if isinstance(world, TableWorld):
+        return described, _arrays(world.model)
+    assert isinstance(world, LiveWorld)
+    live = {"reason": world.reason, "masks": world.masks, "recipe": _recipe(world.env)}
+    return described | {"live": live}, {}
+
+
+def restore_world(described: dict[str, Any], arrays: dict[str, Any], given: Source | None) -> World:
+    fields = {field.name: _rich(described[field.name]) for field in dataclasses.fields(World)}
+    if "live" in described:
+        return _live_world(fields, given, **described["live"])
+    world = TableWorld(model=_model(fields["states"].size, fields["actions"].size, arrays), **fields)
+    if given is not None and not any(_same(world, make(given, masks=m)) for m in (True, False)):
+        raise InputError(
+            f"The file was trained on another world, {world.name}; leave world= out, or carry "
+            "the values over with train(..., initial=result.q[0])."
+        )
+    return world
+
+
+def _arrays(model: MDP) -> dict[str, np.ndarray]:
+    named = {name: getattr(model, name) for name in ("offsets", "start", *_OUTCOME_FIELDS)}
+    return {name: array for name, array in named.items() if array is not None}
+
+
+def _model(n_states: int, n_actions: int, arrays: dict[str, np.ndarray]) -> MDP:
+    pair = np.repeat(np.arange(n_states * n_actions), np.diff(arrays["offsets"]))
+    outcomes: Any = [*np.divmod(pair, n_actions), *(arrays.get(name) for name in _OUTCOME_FIELDS)]
+    model = MDP.from_outcomes(n_states, n_actions, *outcomes, start=arrays["start"])
+    # Normalising again could change a last bit, and with it the course of a resumed run.
+    model._set(probability=arrays["probability"].astype(float), start=arrays["start"].astype(float))
+    return model
+
+
+def _same(saved: TableWorld, other: World) -> bool:
+    if not isinstance(other, TableWorld):
+        return False
+    ours, theirs = _arrays(saved.model), _arrays(other.model)
+    return ours.keys() == theirs.keys() and all(np.array_equal(ours[n], theirs[n]) for n in ours)
+
+
+def _recipe(env: gym.Env[Any, Any] | None) -> dict[str, Any] | None:
+    spec = env.spec if env else None
+    if spec is None or spec.additional_wrappers or not str(spec.entry_point).startswith(_TRUSTED):
+        return None
+    if not all(isinstance(value, str | int | float | None) for value in spec.kwargs.values()):
+        return None
+    # The spec misses wrappers that do not record themselves, so compare with the real thing.
+    return {"id": spec.id, "keywords": spec.kwargs} if str(gym.make(spec)) == str(env) else None
+
+
+def _live_world(
+    fields: dict[str, Any], given: Source | None, reason: str, masks: bool, recipe: Any
+) -> LiveWorld:
+    spec = gym.registry.get(recipe["id"]) if recipe else None
+    if given is None and spec and str(spec.entry_point).startswith(_TRUSTED):
+        given = gym.make(spec.id, max_episode_steps=fields["time_limit"] or -1, **recipe["keywords"])
+    if given is None:
+        return LiveWorld(reason=reason, masks=masks, **fields)
+    other = make(given, live=True)
+    assert isinstance(other, LiveWorld)
+    if (other.n_states, other.n_actions) != (fields["states"].size, fields["actions"].size):
+        raise InputError(f"The file was trained on {fields['name']}, not on {other!r}; supply that.")
+    return LiveWorld(reason=reason, masks=masks, env=other.env, **fields)
+
+
+def _plain(value: Any) -> Any:
+    if type(value) in _KINDS.values():
+        fields = {f.name: _plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        return {"kind": type(value).__name__, **fields}
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def _rich(value: Any) -> Any:
+    if isinstance(value, dict):
+        return _KINDS[value["kind"]](**{n: _rich(v) for n, v in value.items() if n != "kind"})
+    return tuple(map(_rich, value)) if isinstance(value, list) else value
