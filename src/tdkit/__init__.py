@@ -17,7 +17,9 @@ def __getattr__(name: str) -> Any:
     """Import the library on first use, so that `tdkit --help` does not wait for Numba."""
     if name == "__all__" or not (name.startswith("_") or importlib.util.find_spec(f"tdkit.{name}")):
         api = importlib.import_module("tdkit.api")
-        globals().update({public: getattr(api, public) for public in api.__all__}, __all__=api.__all__)
+        globals().update(
+            {public: getattr(api, public) for public in api.__all__}, __all__=api.__all__
+        )
     if name not in globals():
         raise AttributeError(f"module 'tdkit' has no attribute {name!r}")
     return globals()[name]

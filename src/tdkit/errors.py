@@ -4,6 +4,7 @@ import difflib
 import math
 import numbers
 from collections.abc import Iterable
+from typing import cast
 
 
 class InputError(ValueError):
@@ -27,8 +28,8 @@ def check_count(name: str, value: object, low: int = 1, high: int = 10**15) -> i
     """`value` as an int from `low` to `high`. Whole floats such as 1e6 pass."""
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         whole = isinstance(value, numbers.Integral) or float(value).is_integer()
-        if whole and low <= (count := math.floor(value)) <= high:
-            return int(count)
+        if whole and low <= (count := int(cast(float, value))) <= high:
+            return count
     raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import uuid
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -50,7 +51,7 @@ def read_archive(path: PathLike) -> dict[str, np.ndarray]:
     """The arrays in an .npz file. Pickled objects are refused, so reading runs no code."""
     try:
         with Path(path).expanduser().open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            size = sum(member.file_size for member in archive.zip.infolist())
+            size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
             check_fits(f"Opening {path}", size, "open it on a larger machine")
             return {name: np.asarray(archive[name]) for name in archive.files}
     except InputError:

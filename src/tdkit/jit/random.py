@@ -60,7 +60,7 @@ class Stream(NamedTuple):
         """Uniform on [0, 1)."""
         return np.int64(self.bits() >> u64(11)) * 2.0**-53
 
-    def chance(self, probability: float) -> bool:
+    def chance(self, probability: float) -> Any:
         """The same as `random() < probability`, but known several cycles sooner."""
         return np.int64(self.bits() >> u64(11)) < np.int64(probability * 2.0**53)
 

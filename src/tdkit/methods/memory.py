@@ -39,4 +39,4 @@ def table(dtype: DTypeLike = float) -> Any:
 
 def scalars(**fields: DTypeLike) -> Any:
     """A record of numbers that start at zero."""
-    return remembered(lambda room: room.memory.record(room.name, **fields))
+    return remembered(lambda room: room.memory.record(room.name, None, **fields))

@@ -58,10 +58,14 @@ class Method:
             if field.init:
                 object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
 
+    @classmethod
+    def setting_names(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls) if field.init]
+
     @property
     def settings(self) -> dict[str, Any]:
         """Every setting in force, defaults included."""
-        given = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.init}
+        given = {name: getattr(self, name) for name in self.setting_names()}
         if self.alpha is None:
             given["alpha"] = self.default_alpha
         if self.epsilon is None and self.temperature is None:
@@ -69,8 +73,8 @@ class Method:
         return {name: value for name, value in given.items() if value is not None}
 
     def __repr__(self) -> str:
-        given = (f for f in dataclasses.fields(self) if f.init and getattr(self, f.name) is not None)
-        settings = ", ".join(f"{f.name}={getattr(self, f.name)!r}" for f in given)
+        given = ((name, getattr(self, name)) for name in self.setting_names())
+        settings = ", ".join(f"{name}={value!r}" for name, value in given if value is not None)
         return f"{type(self).__name__}({settings})"
 
 
@@ -97,7 +101,7 @@ Rule = TypeVar("Rule", bound=type)
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 def rule(cls: Rule) -> Rule:
     """Make a class with `learn(self, q, step)` a method. Its annotated fields are its settings."""
-    made: Any = dataclass(cls, frozen=True, kw_only=True, repr=False)  # type: ignore[call-overload]
+    made: Any = dataclass(cls, frozen=True, kw_only=True, repr=False)
     if not issubclass(made, Method):
         scope = {"__module__": cls.__module__, "__doc__": cls.__doc__}
         return rule(type(cls.__name__, (made, Method), scope))  # type: ignore[return-value]

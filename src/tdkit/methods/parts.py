@@ -3,7 +3,7 @@
 import dataclasses
 from collections import namedtuple
 from types import FunctionType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -35,7 +35,7 @@ def rule_class(method: Method) -> Any:
     fields = sorted({f.name for f in dataclasses.fields(method)} - _NOT_THE_RULES | constants)
     key = fingerprint(cls.__name__, fields, functions, is_users(method))
     if key not in _CLASSES:
-        part: Any = namedtuple("Rule", fields)  # type: ignore[misc]
+        part = cast(Any, namedtuple)("Rule", fields)
         for name, function in functions.items():
             setattr(part, name, compilable(function) if is_users(method) else function)
         if is_users(method):

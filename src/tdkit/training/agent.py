@@ -33,6 +33,11 @@ class Agent:
     A space is a Gymnasium space or a count. A mask of None keeps the mask last given in that state.
     """
 
+    _position: int | None  # where the episode in progress is
+    _action: int  # the choice there
+    _waiting: bool  # whether act has given that choice, so that observe is due
+    _greedy: tuple[int, Any, int] | None  # a greedy act that observe may follow
+
     def __init__(
         self,
         method: Method | type[Method] | str | None,
@@ -81,7 +86,7 @@ class Agent:
         return agent
 
     def act(self, observation: Any, mask: Any = None, *, explore: bool = True) -> Any:
-        """The action to take. With `explore=False` it is the greedy one, and `observe` is optional."""
+        """The action to take. `explore=False` gives the greedy one; `observe` is then optional."""
         if self._waiting:
             raise InputError("act was called twice; call observe after each act, or reset first.")
         position = self._stepper.position(observation)
@@ -148,7 +153,9 @@ class Agent:
     def save(self, path: PathLike) -> None:
         """At any time, even between `act` and `observe`."""
         place = {"position": self._position, "action": self._action, "waiting": self._waiting}
-        saving.save(path, saving.Saved(self._setup, _OPEN_ENDED, self._estimates.memory, 0.0, place))
+        saving.save(
+            path, saving.Saved(self._setup, _OPEN_ENDED, self._estimates.memory, 0.0, place)
+        )
 
     def __repr__(self) -> str:
         return f"<Agent {self.method!r} at gamma {self.gamma:g}: {self.steps:,} steps>"
@@ -156,11 +163,9 @@ class Agent:
     def _start(self, setup: Setup, memory: Memory) -> None:
         self.method, self.gamma = setup.method, setup.gamma
         self._setup, self._estimates = setup, Estimates(setup, memory)
-        self._stepper = Stepper(setup, _OPEN_ENDED, memory, masks=True)
+        self._stepper = Stepper(setup, _OPEN_ENDED, memory)
         self._decode = setup.world.actions.decoder()
-        self._position: int | None = None  # where the episode in progress is
-        self._action, self._waiting = 0, False  # the choice there, and whether act has given it
-        self._greedy: tuple[Any, Any, int] | None = None  # a greedy act that observe may follow
+        self._position, self._action, self._waiting, self._greedy = None, 0, False, None
 
     def _act_greedily(self, observation: Any, position: int, mask: Any) -> Any:
         """Leaves the learner alone, so that trying the policy out does not disturb training."""

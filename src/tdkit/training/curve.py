@@ -62,7 +62,9 @@ class Curve(NamedTuple):
             memory.array("returns", (episodes,), float),
             memory.array("lengths", (episodes,), whole),
             memory.array("bins", (bins,), _BIN),
-            memory.record("tally", earned=float, began=whole, origin=whole, cut=whole, at_limit=whole),
+            memory.record(
+                "tally", earned=float, began=whole, origin=whole, cut=whole, at_limit=whole
+            ),
             clock,
             budget.total,
             limit,
@@ -108,7 +110,11 @@ def read(memory: Memory, budget: Budget, name: Literal["returns", "lengths"]) ->
         bins = memory.arrays["bins"]
         return np.asarray(bins[name] / np.where(bins["episodes"], bins["episodes"], np.nan))
     played = np.arange(budget.total) < budget.spent(memory)[:, None]
-    return shared(memory.arrays[name]) if played.all() else np.where(played, memory.arrays[name], np.nan)
+    return (
+        shared(memory.arrays[name])
+        if played.all()
+        else np.where(played, memory.arrays[name], np.nan)
+    )
 
 
 def extend(memory: Memory, old: Budget, more: Budget) -> Budget:

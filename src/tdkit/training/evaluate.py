@@ -2,30 +2,42 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tdkit import mdp
 from tdkit.errors import InputError, check_count, check_number
 from tdkit.stats import mean_interval
-from tdkit.training.policy import Policy, TimedPolicy
+from tdkit.training.policy import Policy, TimedPolicy, labels
 from tdkit.training.rollouts import Chooser, roll_out
 from tdkit.worlds.make import Source, make
 from tdkit.worlds.numbering import check_mask, mask_within
 from tdkit.worlds.world import LiveWorld, TableWorld, World
+
+if TYPE_CHECKING:
+    import polars as pl
 
 AnyPolicy = Policy | TimedPolicy | Callable[[Any], Any] | np.ndarray | list[Any] | str
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
+    world: World
     gamma: float
     start_value: float
     end_probability: float  # that an episode terminates; if sampled, before it is cut off
     v: np.ndarray | None = None  # only if exact
     interval: tuple[float, float] | None = None  # 95%, only if sampled
     episodes: int | None = None  # how many were sampled
+
+    def table(self) -> "pl.DataFrame":
+        """Each state's exact value."""
+        import polars as pl
+
+        if self.v is None:
+            raise InputError("Rollouts give no value for each state; use start_value.")
+        return pl.DataFrame({"state": labels(self.world.states), "value": self.v})
 
     def __repr__(self) -> str:
         how = "exact"
@@ -70,14 +82,16 @@ def evaluate(
     if isinstance(made, TableWorld):
         table, timed = _as_table(made, policy, epsilon), isinstance(policy, TimedPolicy)
         worth = mdp.evaluate(made.model, table, gamma, horizon=horizon, timed=timed)
-        return Evaluation(gamma, worth.start_value, worth.end_probability, v=worth.v)
+        return Evaluation(made, gamma, worth.start_value, worth.end_probability, v=worth.v)
     assert isinstance(made, LiveWorld)
     episodes = None if episodes is None else check_count("episodes", episodes, 2)
     rng = np.random.default_rng(check_count("seed", seed, 0, 2**128))
     played = roll_out(made, chooser(made, policy, epsilon, rng), gamma, horizon, episodes, rng)
     mean, low, high = map(float, mean_interval(played.discounted))
     ended = float(played.terminated.mean())
-    return Evaluation(gamma, mean, ended, interval=(low, high), episodes=len(played.terminated))
+    return Evaluation(
+        made, gamma, mean, ended, interval=(low, high), episodes=len(played.terminated)
+    )
 
 
 def _check_same_numbers(own: World, other: World) -> None:
@@ -121,7 +135,9 @@ def _checked_array(world: World, policy: Any) -> np.ndarray:
     )
 
 
-def chooser(world: LiveWorld, policy: AnyPolicy, epsilon: float, rng: np.random.Generator) -> Chooser:
+def chooser(
+    world: LiveWorld, policy: AnyPolicy, epsilon: float, rng: np.random.Generator
+) -> Chooser:
     """`policy` as a function of the observation, its mask and the time."""
     states, actions, decode = world.states, world.actions, world.actions.decoder()
     table = None if isinstance(policy, str) or callable(policy) else _checked_array(world, policy)
@@ -130,7 +146,9 @@ def chooser(world: LiveWorld, policy: AnyPolicy, epsilon: float, rng: np.random.
         if world.masks and mask is None:
             mask = mask_within(observation)
         if epsilon and rng.random() < epsilon:
-            allowed = np.arange(actions.size) if mask is None else check_mask(mask, actions).nonzero()[0]
+            allowed = (
+                np.arange(actions.size) if mask is None else check_mask(mask, actions).nonzero()[0]
+            )
             return decode(int(allowed[rng.integers(len(allowed))]))
         if isinstance(policy, TimedPolicy):
             return policy(observation, t)

@@ -38,7 +38,15 @@ class Learner(NamedTuple):
         action = self._choose(next_state) if self.looks_ahead and not terminated else now.action
         discount = 0.0 if terminated else gamma
         step = Step(
-            now.state, now.action, reward, next_state, action, discount, gamma, self.target, self.rng
+            now.state,
+            now.action,
+            reward,
+            next_state,
+            action,
+            discount,
+            gamma,
+            self.target,
+            self.rng,
         )
         self.rule.learn(self.values, step)
         if last:
@@ -68,7 +76,9 @@ class Setup:
     seed: int
 
     @classmethod
-    def checked(cls, world: World, method: Method, gamma: float | None, seed: int | None) -> "Setup":
+    def checked(
+        cls, world: World, method: Method, gamma: float | None, seed: int | None
+    ) -> "Setup":
         if seed is None:
             seed = int(np.random.default_rng().integers(2**53))
         return cls(world, method, world.discount(gamma), check_count("seed", seed, 0, 2**128))
@@ -132,5 +142,5 @@ class Setup:
         except (TypeError, ValueError):
             pass
         raise InputError(
-            f"initial must be a finite number, or an array of shape {self.shape} or {self.shape[:1]}."
+            f"initial must be finite: a number, or of shape {self.shape} or {self.shape[:1]}."
         )

@@ -27,7 +27,7 @@ def run_live(
     views = {}
     for run in range(memory.runs):
         view = views[run] = memory.view(run, run + 1)
-        stepper = Stepper(setup, budget, view, world.masks)
+        stepper = Stepper(setup, budget, view)
         with Stop() as stop:
             _LiveRun(world, stepper, view, stop, tick).play(budget, setup.seed, run)
         trim_tapes(view)
@@ -39,7 +39,12 @@ def run_live(
 
 class _LiveRun:
     def __init__(
-        self, world: LiveWorld, stepper: Stepper, memory: Memory, stop: Stop, tick: Callable[[], None]
+        self,
+        world: LiveWorld,
+        stepper: Stepper,
+        memory: Memory,
+        stop: Stop,
+        tick: Callable[[], None],
     ) -> None:
         self._env, self._stepper, self._memory = world.require_env(), stepper, memory
         self._decode, self._limit = world.actions.decoder(), world.episode_limit
@@ -72,7 +77,9 @@ class _LiveRun:
         while True:
             observation, reward, terminated, truncated, info = step(decode(action))
             length += 1
-            event = TERMINATED if terminated else TRUNCATED if truncated or length == limit else STEP
+            event = (
+                TERMINATED if terminated else TRUNCATED if truncated or length == limit else STEP
+            )
             if event == STEP and (length == most or self._must_stop()):
                 event = OUT_OF_BUDGET
             action = tell(event, observation, info.get(MASK_KEY), reward)

@@ -1,5 +1,6 @@
 """Opening a saved file."""
 
+from tdkit.errors import InputError
 from tdkit.files import PathLike
 from tdkit.training import saving
 from tdkit.training.agent import Agent
@@ -16,3 +17,12 @@ def load(path: PathLike, world: Source | None = None) -> Result | Agent:
     if saved.agent:
         return Agent.restore(saved)
     return Result(saved.setup, saved.budget, saved.memory, saved.seconds)
+
+
+def load_result(path: PathLike, world: Source | None = None) -> Result:
+    loaded = load(path, world)
+    if isinstance(loaded, Agent):
+        raise InputError(
+            f"{path} holds an Agent, which only your own loop can train; give a result."
+        )
+    return loaded

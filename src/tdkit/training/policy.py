@@ -32,7 +32,7 @@ class Policy:
         return self.world.actions.value(choice)
 
     def seen(self, observation: Any) -> bool:
-        """Whether the policy rests on any experience of this state. If not, its action is a guess."""
+        """Whether the policy has any experience of this state. If not, its action is a guess."""
         state = self.world.states.checked_index(observation, "observation")
         return self.visits is None or bool(self.visits[state])
 
@@ -113,5 +113,7 @@ def labels(numbering: Numbering) -> "pl.Series":
 
     names = [numbering.label(index) for index in range(numbering.size)]
     kinds = {type(x) for name in names for x in (name if type(name) is tuple else [name])}
-    uniform = len(kinds) == 1 and kinds <= {int, float, str, bool} and len(set(map(type, names))) == 1
+    uniform = (
+        len(kinds) == 1 and kinds <= {int, float, str, bool} and len(set(map(type, names))) == 1
+    )
     return pl.Series(names if uniform else [str(name) for name in names])

@@ -26,7 +26,6 @@ def run_compiled(
     setup: Setup, budget: Budget, memory: Memory, threads: int, tick: Callable[[], None]
 ) -> bool:
     """Advance `memory` in place. Returns False if Ctrl-C stopped it. `tick` is called meanwhile."""
-    _bind(setup, budget, memory.view(0, 0))  # compile while Ctrl-C still acts at once
     size = _cohort_size(setup, memory, threads)
     cohorts = {
         first: memory.view(first, min(first + size, memory.runs))
@@ -54,14 +53,14 @@ def _cohort_size(setup: Setup, memory: Memory, threads: int) -> int:
     return max(1, min(share, largest, _COHORT_STATES // setup.world.n_states))
 
 
-def _bind(setup: Setup, budget: Budget, cohort: Memory) -> Callable[..., tuple[int, int]]:
+def bind_loop(setup: Setup, budget: Budget, cohort: Memory) -> Callable[..., tuple[int, int]]:
     return Bundle(assemble(setup, budget, cohort)).bind(run_slice, 0, 0, 0)
 
 
 def _advance(setup: Setup, budget: Budget, cohort: Memory, stop: Stop) -> None:
     run, allowance, advance = 0, _FIRST_SLICE_STEPS, None
     while run < cohort.runs and not stop.requested:
-        advance = advance or _bind(setup, budget, cohort)
+        advance = advance or bind_loop(setup, budget, cohort)
         began = time.perf_counter()
         run, unspent = advance(run, cohort.runs, allowance)
         if unspent:  # a part is short of room, which building it again provides

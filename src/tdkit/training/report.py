@@ -82,7 +82,10 @@ def _by_rollouts(estimates: Estimates, budget: Budget, world: LiveWorld) -> Repo
     if world.time_limit:
         within_limit = float(np.mean([episodes.undiscounted.mean() for episodes in played]))
     endless = np.array([not episodes.terminated.any() for episodes in played])
-    notes = (*diagnosis.explain_live(estimates, budget, endless), *diagnosis.cut_episodes(estimates))
+    notes = (
+        *diagnosis.explain_live(estimates, budget, endless),
+        *diagnosis.cut_episodes(estimates),
+    )
     mean = float(values.mean())
     return Report(gamma, False, values, mean, interval, None, None, within_limit, notes)
 

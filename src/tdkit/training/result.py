@@ -18,8 +18,9 @@ from tdkit.training.estimates import Estimates
 from tdkit.training.learner import Setup
 from tdkit.training.live import run_live
 from tdkit.training.policy import Policy
-from tdkit.training.pool import run_compiled
+from tdkit.training.pool import bind_loop, run_compiled
 from tdkit.training.report import Report, grade
+from tdkit.training.stepper import Stepper
 from tdkit.worlds.world import LiveWorld
 
 if TYPE_CHECKING:
@@ -152,6 +153,8 @@ def spend(
         if progress:
             progress(float(budget.spent(memory).mean()) / budget.total)
 
+    is_live = isinstance(setup.world, LiveWorld)
+    (Stepper if is_live else bind_loop)(setup, budget, memory.view(0, 0))  # compiles, if need be
     began = time.perf_counter()
     if isinstance(setup.world, LiveWorld):
         undisturbed = run_live(setup, setup.world, budget, memory, tick)

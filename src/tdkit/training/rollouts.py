@@ -34,7 +34,8 @@ def roll_out(
     share: float = 1.0,
 ) -> Played:
     """`share` is this policy's part of the default effort."""
-    env, rows, steps = world.require_env(), [], 0
+    env, steps = world.require_env(), 0
+    rows: list[tuple[float, float, bool]] = []
     limit = min(horizon or world.episode_limit, world.time_limit or 2**62)
     unlimited = not horizon and not world.time_limit
     while len(rows) < (episodes or FEWEST_EPISODES) or (
@@ -44,8 +45,13 @@ def roll_out(
         discounted, undiscounted, weight = 0.0, 0.0, 1.0
         for t in range(limit):
             mask = info.get(MASK_KEY) if world.masks else None
-            observation, reward, terminated, truncated, info = env.step(choose(observation, mask, t))
-            discounted, undiscounted = discounted + weight * float(reward), undiscounted + float(reward)
+            observation, reward, terminated, truncated, info = env.step(
+                choose(observation, mask, t)
+            )
+            discounted, undiscounted = (
+                discounted + weight * float(reward),
+                undiscounted + float(reward),
+            )
             weight *= gamma
             steps += 1
             if terminated or truncated or (unlimited and weight < _NEGLIGIBLE and t >= 1000):

@@ -90,7 +90,9 @@ def read(path: PathLike, world: Source | None) -> Saved:
     try:
         header = json.loads(arrays["header"].tobytes())
         if header["format"] > FORMAT:
-            raise InputError(f"{path} is from a newer tdkit ({header['tdkit']}); upgrade to open it.")
+            raise InputError(
+                f"{path} is from a newer tdkit ({header['tdkit']}); upgrade to open it."
+            )
         restored = restore_world(header["world"], _under("model/", arrays), world)
         setup = Setup.checked(restored, _method(header["method"]), header["gamma"], header["seed"])
         budget = Budget.given(**{"episodes": None, "steps": None} | _amount(header["budget"]))
@@ -143,12 +145,17 @@ def _is_sound(setup: Setup, budget: Budget, memory: Memory) -> bool:
     limits = {"state": rows - setup.layers + 1, "action": n_actions, "position": n_states}
     checks = [(spent, budget.total + 1), (arrays["visits"], 2**63)]
     for array in arrays.values():
-        checks += [(array[name], limits[name]) for name in limits.keys() & (array.dtype.names or ())]
+        checks += [
+            (array[name], limits[name]) for name in limits.keys() & (array.dtype.names or ())
+        ]
     if isinstance(setup.world, TableWorld):
         playing = arrays["clock"]["steps"] > arrays["tally"]["began"]
         place, action = arrays["place"]["position"][playing], arrays["now"]["action"][playing]
         checks.append((~setup.world.model.legal[place, action], 1))
     else:
-        checks += [(arrays["legal"][..., :-1], n_actions), (arrays["legal"][..., -1] - 1, n_actions)]
+        checks += [
+            (arrays["legal"][..., :-1], n_actions),
+            (arrays["legal"][..., -1] - 1, n_actions),
+        ]
     in_range = all(not a.size or 0 <= int(a.min()) <= int(a.max()) < end for a, end in checks)
     return in_range and memory.runs > 0 and rows % n_states == 0

@@ -72,9 +72,19 @@ def solve(
     plan = mdp.plan(
         table.model, gamma, method=method, horizon=horizon, tolerance=tolerance, epsilon=epsilon
     )
-    policy = Policy(table, plan.actions, plan.q) if horizon is None else TimedPolicy(table, plan.actions)
+    policy = (
+        Policy(table, plan.actions, plan.q) if horizon is None else TimedPolicy(table, plan.actions)
+    )
     return Solution(
-        table, gamma, horizon, plan.v, plan.q, policy, plan.start_value, plan.error_bound, plan.method
+        table,
+        gamma,
+        horizon,
+        plan.v,
+        plan.q,
+        policy,
+        plan.start_value,
+        plan.error_bound,
+        plan.method,
     )
 
 

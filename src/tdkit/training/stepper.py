@@ -56,10 +56,10 @@ def handle_event(
 
 
 class Stepper:
-    def __init__(self, setup: Setup, budget: Budget, memory: Memory, masks: bool) -> None:
+    def __init__(self, setup: Setup, budget: Budget, memory: Memory) -> None:
         self._setup, self._budget, self._memory = setup, budget, memory
-        self._states, self._masks = setup.world.states, masks
-        self._mask_is_within = masks and isinstance(self._states, Fields)
+        self._states, self._masks = setup.world.states, getattr(setup.world, "masks", True)
+        self._mask_is_within = self._masks and isinstance(self._states, Fields)
         self._positions: dict[Any, int] = {}
         self._bind()
 
@@ -109,5 +109,5 @@ class Stepper:
 
     def _bind(self) -> None:
         parts = assemble(self._setup, self._budget, self._memory)
-        self._mask = parts.world[0]
+        self._mask = parts.world.ravel()
         self._handle = Bundle(parts).bind(handle_event, 0, 0, 0.0, False, 0)

@@ -38,7 +38,7 @@ def max_bias(actions: int = 10) -> TableWorld:
     """Stop at once, or go left to many noisy actions that all lose a little (example 6.7)."""
     actions = check_count("actions", actions, 2, 100_000)
     left, right, a, b = 0, 1, 0, 1
-    outcomes = [(a, left, b, 1, 0, False, 0), (a, right, a, 1, 0, True, 0)]
+    outcomes = [(a, left, b, 1, 0.0, False, 0), (a, right, a, 1, 0.0, True, 0)]
     outcomes += [(b, action, b, 1, -0.1, True, 1) for action in range(actions)]
     model = MDP.from_outcomes(2, actions, *zip(*outcomes, strict=True), start=a, gamma=1)
     return TableWorld.of(model, "max-bias", states=Range(2, labels=("A", "B")))

@@ -29,7 +29,9 @@ def from_env(env: gym.Env[Any, Any], *, masks: bool, live: bool | None) -> World
     actions = number_space(env.action_space, "action")
     limits = [w._max_episode_steps for w in wrappers if isinstance(w, TimeLimit)]
     same_numbers = env.observation_space == core.observation_space
-    same_numbers &= not any(isinstance(w, gym.ActionWrapper | gym.ObservationWrapper) for w in wrappers)
+    same_numbers &= not any(
+        isinstance(w, gym.ActionWrapper | gym.ObservationWrapper) for w in wrappers
+    )
     fields: dict[str, Any] = {
         "name": core.spec.id if core.spec else type(core).__name__,
         "states": states,
@@ -96,10 +98,10 @@ def _grid(core: Any) -> Grid | None:
     if isinstance(core, ModelEnv):
         return core.world.grid
     if isinstance(core, FrozenLakeEnv):
-        rows = tuple(row.tobytes().decode() for row in core.desc)
+        rows = tuple("".join(row) for row in np.asarray(core.desc).astype(str))
         return Grid(rows, tuple(COMPASS[move] for move in ("left", "down", "right", "up")))
     if isinstance(core, CliffWalkingEnv):
         marks = np.where(core._cliff, "H", ".")
-        marks.flat[[core.start_state_index, -1]] = "S", "G"
+        marks[-1, 0], marks[-1, -1] = "S", "G"
         return Grid(tuple(map("".join, marks)), tuple(COMPASS.values()))
     return None

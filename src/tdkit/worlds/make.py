@@ -71,14 +71,16 @@ def _built_in(name: str, keywords: dict[str, Any]) -> World:
     for keyword, value in keywords.items():
         if keyword not in known:
             others = f"it has {', '.join(known) or 'none'}"
-            raise InputError(f"{name} has no option {keyword!r}; {suggestion(keyword, known, others)}")
+            raise InputError(
+                f"{name} has no option {keyword!r}; {suggestion(keyword, known, others)}"
+            )
         if known[keyword].annotation is bool and value not in (True, False):
             raise InputError(f"{keyword} must be true or false, not {value!r}.")
     return BUILT_IN[name](**keywords)
 
 
 def _from_file(path: Path, keywords: dict[str, Any]) -> World:
-    arrays = {name: a.item() if a.ndim == 0 else a for name, a in read_archive(path).items()}
+    arrays: Any = {name: a.item() if a.ndim == 0 else a for name, a in read_archive(path).items()}
     try:
         return TableWorld.of(MDP(**arrays | keywords), path.stem)
     except TypeError:

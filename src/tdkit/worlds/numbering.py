@@ -162,7 +162,7 @@ def mask_within(observation: Any) -> Any:
 def check_mask(mask: Any, actions: Numbering) -> np.ndarray:
     """One flag per action. A composite action's mask may come as one for each component."""
     if isinstance(actions, Product) and isinstance(mask, tuple | Mapping):
-        pieces = [mask[key] for key in actions.keys] if isinstance(actions, Fields) else mask
+        pieces = actions._split(mask) if isinstance(actions, Fields) else mask
         if len(pieces) == len(actions.parts) != actions.size:
             masks = map(check_mask, pieces, actions.parts)
             return functools.reduce(lambda a, b: np.outer(a, b).ravel(), masks)

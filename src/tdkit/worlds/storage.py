@@ -15,14 +15,23 @@ from tdkit.worlds.world import Grid, LiveWorld, TableWorld, World
 _OUTCOME_FIELDS = "next_state", "probability", "reward", "terminated", "reward_std"
 _KINDS: dict[str, Any] = {
     cls.__name__: cls
-    for cls in (numbering.Range, numbering.Names, numbering.Product, numbering.Digits, numbering.Fields, Grid)
+    for cls in (
+        numbering.Range,
+        numbering.Names,
+        numbering.Product,
+        numbering.Digits,
+        numbering.Fields,
+        Grid,
+    )
 }
 # Only these are made again by name: a file must not choose what gets imported or run.
 _TRUSTED = "gymnasium.envs.toy_text."
 
 
 def describe_world(world: World) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    described = {field.name: _plain(getattr(world, field.name)) for field in dataclasses.fields(World)}
+    described = {
+        field.name: _plain(getattr(world, field.name)) for field in dataclasses.fields(World)
+    }
     if isinstance(world, TableWorld):
         return described, _arrays(world.model)
     assert isinstance(world, LiveWorld)
@@ -34,7 +43,9 @@ def restore_world(described: dict[str, Any], arrays: dict[str, Any], given: Sour
     fields = {field.name: _rich(described[field.name]) for field in dataclasses.fields(World)}
     if "live" in described:
         return _live_world(fields, given, **described["live"])
-    world = TableWorld(model=_model(fields["states"].size, fields["actions"].size, arrays), **fields)
+    world = TableWorld(
+        model=_model(fields["states"].size, fields["actions"].size, arrays), **fields
+    )
     if given is not None and not any(_same(world, make(given, masks=m)) for m in (True, False)):
         raise InputError(
             f"The file was trained on another world, {world.name}; leave world= out, or carry "
@@ -79,13 +90,17 @@ def _live_world(
 ) -> LiveWorld:
     spec = gym.registry.get(recipe["id"]) if recipe else None
     if given is None and spec and str(spec.entry_point).startswith(_TRUSTED):
-        given = gym.make(spec.id, max_episode_steps=fields["time_limit"] or -1, **recipe["keywords"])
+        given = gym.make(
+            spec.id, max_episode_steps=fields["time_limit"] or -1, **recipe["keywords"]
+        )
     if given is None:
         return LiveWorld(reason=reason, masks=masks, **fields)
     other = make(given, live=True)
     assert isinstance(other, LiveWorld)
     if (other.n_states, other.n_actions) != (fields["states"].size, fields["actions"].size):
-        raise InputError(f"The file was trained on {fields['name']}, not on {other!r}; supply that.")
+        raise InputError(
+            f"The file was trained on {fields['name']}, not on {other!r}; supply that."
+        )
     return LiveWorld(reason=reason, masks=masks, env=other.env, **fields)
 
 

@@ -1,0 +1,5 @@
+import sys
+
+from tdkit.cli import main
+
+sys.exit(main())

@@ -1,0 +1,63 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tdkit.cli import options as o
+from tdkit.cli import output
+from tdkit.errors import InputError
+
+
+def evaluate(
+    world: o.WorldName,
+    policy: Annotated[str, typer.Argument(help='A saved result or agent, "optimal" or "random".')],
+    run: Annotated[int, typer.Option(help="Which run of a saved result.")] = 0,
+    gamma: o.Gamma = None,
+    horizon: o.Horizon = None,
+    epsilon: o.Noise = 0.0,
+    episodes: Annotated[int | None, typer.Option(help="How many rollouts, if it is live.")] = None,
+    seed: o.Seed = 0,
+    keywords: o.Keywords = None,
+    masks: o.Masks = True,
+    live: o.Live = None,
+    time_limit: o.TimeLimit = None,
+    out: Annotated[Path | None, o.out_option("Write each state's exact value as a table.")] = None,
+    as_json: o.Json = False,
+) -> None:
+    """Find what a policy earns: exactly, or by rollouts with an interval.
+
+    A saved policy is judged at the gamma it was trained with, unless --gamma is given.
+    """
+    import tdkit as td
+
+    o.check_outputs(out)
+    made = o.make_world(world, keywords, masks=masks, live=live, time_limit=time_limit)
+    if out and hasattr(made, "reason"):
+        raise InputError("Rollouts give no value for each state; leave out --out, and use --json.")
+    chosen: Any = policy
+    if policy == "optimal":
+        chosen = td.solve(made, gamma, horizon=horizon).policy
+    elif policy != "random":
+        saved = td.load(policy)
+        chosen = saved.policy(run) if isinstance(saved, td.Result) else saved.policy()
+        gamma = saved.gamma if gamma is None else gamma
+    worth = td.evaluate(
+        made, chosen, gamma, horizon=horizon, epsilon=epsilon, episodes=episodes, seed=seed
+    )
+    if out:
+        from tdkit.tables import write_table
+
+        write_table(worth.table(), out)
+    if as_json:
+        output.show_json(vars(worth) | {"world": made.name, "horizon": horizon})
+        return
+    how = f"from {worth.episodes:,} rollouts" if worth.episodes else "exact"
+    output.show_facts(
+        {
+            "World": output.describe_world(made),
+            "Gamma": output.cell(worth.gamma),
+            "Horizon": output.cell(horizon),
+            "Policy value": f"{output.with_interval(worth.start_value, worth.interval)}, {how}",
+            "Terminates": f"{worth.end_probability:.1%} of episodes",
+        }
+    )

@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Annotated
+
+from tdkit.cli import options as o
+from tdkit.cli import output
+
+
+def list_names(
+    out: Annotated[Path | None, o.out_option("Write the list as a table.")] = None,
+    as_json: o.Json = False,
+) -> None:
+    """Show the worlds and the methods."""
+    import gymnasium as gym
+
+    from tdkit.methods import RULES
+    from tdkit.worlds.builtin import BUILT_IN
+
+    toy_text = (id for id, spec in gym.registry.items() if ".toy_text." in str(spec.entry_point))
+    lists = {
+        "worlds": {name: _first_line(build) for name, build in BUILT_IN.items()}
+        | dict.fromkeys(toy_text, "From Gymnasium."),
+        "methods": {name: _first_line(rule) for name, rule in RULES.items()},
+    }
+    if out:
+        import polars as pl
+
+        from tdkit.tables import write_table
+
+        rows = [(kind[:-1], *entry) for kind, entries in lists.items() for entry in entries.items()]
+        write_table(pl.DataFrame(rows, ["kind", "name", "about"], orient="row"), out)
+    if as_json:
+        output.show_json(lists)
+        return
+    output.show_rows(lists["worlds"].items(), ["World", ""])
+    print("Any other Gymnasium id with finite spaces works too.\n")
+    output.show_rows(lists["methods"].items(), ["Method", ""])
+
+
+def _first_line(documented: object) -> str:
+    return (documented.__doc__ or "").partition("\n")[0]

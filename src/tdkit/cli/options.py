@@ -1,0 +1,131 @@
+"""The options that commands share, and how their text becomes Python values."""
+
+import ast
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from tdkit.errors import InputError, suggestion
+from tdkit.files import check_destination
+
+if TYPE_CHECKING:
+    from tdkit.methods import Method
+    from tdkit.worlds.world import World
+
+
+def value(text: str) -> Any:
+    """A number, true, false or a list as Python would read it; anything else stays text."""
+    try:
+        return ast.literal_eval({"true": "True", "false": "False"}.get(text.lower(), text))
+    except (ValueError, SyntaxError, TypeError):
+        return text
+
+
+def _number(help: str, metavar: str = "N") -> Any:
+    """The library checks the value, so that both interfaces give the same message."""
+    return Option(
+        parser=lambda text: value(str(text)), metavar=metavar, help=help, show_default=False
+    )
+
+
+WORLD_HELP = "A name from `tdkit list`, a Gymnasium id, or an .npz file of arrays."
+_SCHEDULE_HELP = "a number, 'Decay(1, 0.1, steps=1e5)' or 'PerVisit(100)'. [default: a schedule]"
+
+WorldName = Annotated[str, Argument(metavar="WORLD", help=WORLD_HELP)]
+Keywords = Annotated[
+    list[str] | None,
+    Option(
+        "--with", metavar="KEY=VALUE", help="An option of the world, such as is_slippery=false."
+    ),
+]
+Masks = Annotated[bool, Option(help="Obey the environment's action masks.")]
+Live = Annotated[
+    bool | None,
+    Option(help="Always step the environment, or always trust its table.", show_default=False),
+]
+TimeLimit = Annotated[Any, _number("Cut episodes off after this many steps.")]
+Gamma = Annotated[Any, _number("The discount. [default: the world's own, else 0.99]", "X")]
+Horizon = Annotated[Any, _number("Count only this many steps.")]
+Noise = Annotated[Any, _number("Act at random this often.", "X")]
+Episodes = Annotated[Any, _number("The episodes of each run.")]
+Steps = Annotated[Any, _number("The steps of each run. [default: to suit the world]")]
+Runs = Annotated[Any, _number("Independent runs. [default: 1]")]
+Seed = Annotated[Any, _number("The seed. [default: 0]")]
+Threads = Annotated[Any, _number("[default: all cores]")]
+Initial = Annotated[Any, _number("The starting value of every estimate. [default: 0]", "X")]
+Alpha = Annotated[str | None, Option(metavar="X", help=f"The step size: {_SCHEDULE_HELP}")]
+Epsilon = Annotated[
+    str | None, Option(metavar="X", help="The chance of a random action, likewise.")
+]
+Temperature = Annotated[str | None, Option(metavar="X", help="Explore by softmax, likewise.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="A method's own setting, such as target=greedy."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON in place of the table.")]
+Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw it to a .png, .svg or .pdf file.")]
+
+
+def out_option(help: str) -> Any:
+    return Option(metavar="FILE", help=help)
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """Those that the user has set, so that the library's defaults apply to the rest."""
+    return {name: option for name, option in options.items() if option is not None}
+
+
+def pairs(texts: list[str] | None) -> dict[str, Any]:
+    found = {}
+    for text in texts or []:
+        key, equals, rest = text.partition("=")
+        if not equals:
+            raise InputError(f"{text!r} has no value; write it as KEY=VALUE.")
+        found[key.strip().replace("-", "_")] = value(rest.strip())
+    return found
+
+
+def check_outputs(out: Path | None, plot: Path | None = None) -> None:
+    """Before the work, so that none is lost to a mistyped name."""
+    if out:
+        check_destination(out)
+    if plot:
+        from tdkit.plots.figure import check_picture
+
+        check_picture(plot)
+
+
+def make_world(name: str, keywords: list[str] | None, **options: Any) -> "World":
+    from tdkit.worlds.make import make
+
+    return make(name, **given(**options) | pairs(keywords))
+
+
+def make_method(name: str, own: list[str] | None, **options: Any) -> "Method":
+    from tdkit.methods import find_rule
+
+    rule = find_rule(name)
+    settings = {key: _schedule(key, text) for key, text in given(**options).items()} | pairs(own)
+    known = rule.setting_names()
+    if unknown := sorted(settings.keys() - known):
+        hint = suggestion(unknown[0], known, f"it has {', '.join(known)}")
+        raise InputError(f"{rule.name} has no setting {unknown[0]!r}; {hint}")
+    return rule(**settings)
+
+
+def _schedule(name: str, text: Any) -> Any:
+    from tdkit.methods import Decay, PerVisit
+
+    if not isinstance(text, str) or "(" not in text:
+        return value(str(text))
+    try:
+        call: Any = ast.parse(text.strip(), mode="eval").body
+        schedule: Any = {"decay": Decay, "pervisit": PerVisit}[call.func.id.lower()]
+        keywords = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
+        return schedule(*map(ast.literal_eval, call.args), **keywords)
+    except InputError:
+        raise
+    except (AttributeError, KeyError, SyntaxError, TypeError, ValueError):
+        examples = _SCHEDULE_HELP.partition(". [")[0]
+        raise InputError(f"{text!r} is not a valid {name}; give {examples}.") from None

@@ -1,0 +1,120 @@
+"""What commands print: tables for people, JSON for programs, and progress on standard error."""
+
+import contextlib
+import json
+import math
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from tdkit.training.policy import Policy
+    from tdkit.worlds.world import World
+
+_QUIET_SECONDS = 2.0
+_LOG_SECONDS = 5.0
+_WIDEST_GRID = 40
+_ARROWS = dict(zip([(d, r) for d in (-1, 0, 1) for r in (-1, 0, 1)], "↖↑↗←○→↙↓↘", strict=True))
+
+
+def console(**options: Any) -> "Console":
+    from rich.console import Console
+
+    return Console(markup=False, highlight=False, emoji=False, **options)  # names stay text
+
+
+def show_json(facts: Mapping[str, Any]) -> None:
+    print(json.dumps(_finite(facts), indent=2, allow_nan=False, default=str))
+
+
+def show_facts(facts: Mapping[str, str | None], notes: Iterable[str] = ()) -> None:
+    """A label and a text on each line. Those without a text are left out."""
+    show_rows([(label, text) for label, text in facts.items() if text])
+    for note in notes:
+        console().print(f"\n{note}", style="yellow")
+
+
+def show_rows(rows: Iterable[Sequence[Any]], header: Sequence[str] | None = None) -> None:
+    from rich.table import Table
+
+    table = Table(*header or (), box=None, show_header=bool(header), pad_edge=False)
+    for row in rows:
+        table.add_row(*map(cell, row))
+    for column in table.columns:
+        column.overflow = "fold"
+    screen = console(width=None if sys.stdout.isatty() else 160)
+    with screen.capture() as capture:
+        screen.print(table)
+    print("\n".join(line.rstrip() for line in capture.get().splitlines()))
+
+
+def cell(entry: Any) -> str:
+    if isinstance(entry, float):
+        return f"{entry + 0.0:,.6g}"
+    return "" if entry is None else f"{entry:,}" if type(entry) is int else str(entry)
+
+
+def describe_world(world: "World") -> str:
+    limit = f", time limit {world.time_limit:,}" if world.time_limit else ""
+    return f"{world.name}: {world.n_states:,} states, {world.n_actions:,} actions{limit}"
+
+
+def with_interval(number: float, interval: tuple[float, float] | None) -> str:
+    if not interval:
+        return cell(number)
+    return f"{cell(number)} (95% interval {interval[0]:,.4g} to {interval[1]:,.4g})"
+
+
+def show_arrows(policy: "Policy") -> None:
+    """On a grid. A dot is a cell that the agent never saw."""
+    grid = policy.world.grid
+    if grid is None or max(len(grid.rows), len(grid.rows[0])) > _WIDEST_GRID:
+        return
+    print()
+    for down, marks in enumerate(grid.rows):
+        symbols = []
+        for state, mark in enumerate(marks, down * len(marks)):
+            seen = policy.visits is None or policy.visits[state]
+            arrow = _ARROWS[grid.moves[policy.actions[state]]] if seen else "·"
+            symbols.append(f" {mark}" if mark in "GH#" else f"{'S' if mark == 'S' else ' '}{arrow}")
+        print(" ".join(symbols))
+
+
+@contextlib.contextmanager
+def progress(label: str) -> Iterator[Callable[[float], None]]:
+    """Silent while the work is short. Then a bar on a terminal, or an occasional line."""
+    from rich.progress import Progress
+
+    bar = Progress(console=console(stderr=True), transient=True)
+    task = bar.add_task(label, total=1)
+    due = time.monotonic() + _QUIET_SECONDS
+
+    def update(share: float) -> None:
+        nonlocal due
+        if time.monotonic() < due:
+            return
+        if bar.console.is_terminal:
+            bar.start()
+            bar.update(task, completed=share)
+        else:
+            print(f"{label}: {share:.0%}", file=sys.stderr, flush=True)
+            due = time.monotonic() + _LOG_SECONDS
+
+    try:
+        yield update
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+
+
+def _finite(data: Any) -> Any:
+    """JSON has no infinity or NaN, so they become null."""
+    data = data.tolist() if hasattr(data, "tolist") else data
+    if isinstance(data, Mapping):
+        return {key: _finite(item) for key, item in data.items()}
+    if isinstance(data, list | tuple):
+        return [_finite(item) for item in data]
+    return None if isinstance(data, float) and not math.isfinite(data) else data

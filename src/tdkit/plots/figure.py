@@ -1,0 +1,59 @@
+"""The look that all figures share, and how they are saved."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+
+from tdkit.errors import InputError
+from tdkit.files import PathLike, atomic_writer, check_destination
+
+# Okabe and Ito's colours, which stay distinct under colour blindness.
+COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"
+_FORMATS = "png", "svg", "pdf", "jpg"
+_STYLE: Any = {
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+}
+
+
+class Picture(Figure):
+    """A figure that shows itself in a notebook without pyplot, and so is freed like any object."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png")
+        return buffer.getvalue()
+
+
+def panels(count: int = 1, width: float = 5.6, height: float = 3.9) -> tuple[Picture, list[Axes]]:
+    """Side by side, each of this size in inches."""
+    with matplotlib.rc_context(_STYLE):
+        picture = Picture((count * width, height), dpi=130, layout="constrained")
+        return picture, list(picture.subplots(1, count, squeeze=False)[0])
+
+
+def plain(text: object) -> str:
+    """A user's text, kept from being read as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def check_picture(path: PathLike) -> str:
+    """The format that `path` asks for."""
+    check_destination(path)
+    if (suffix := Path(path).suffix.lower().removeprefix(".")) not in _FORMATS:
+        raise InputError(f"{path} names no picture format; end it in .png, .svg, .pdf or .jpg.")
+    return suffix
+
+
+def saved(picture: Figure, path: PathLike | None) -> Figure:
+    if path is not None:
+        kind = check_picture(path)
+        with atomic_writer(path) as file:
+            picture.savefig(file, format=kind)
+    return picture
