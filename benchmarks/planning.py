@@ -77,7 +77,7 @@ def timed(function: Callable, *arguments, **keywords):
 
 
 def quantecon_settings(problem: Problem) -> Iterator[tuple[str, Run]]:
-    """Policy iteration is left out: it factorises a matrix at each step, and takes minutes."""
+    """Policy iteration is left out: it factorises a matrix at each step, which is far slower."""
     state, action = np.divmod(np.arange(problem.rewards.size), problem.rewards.shape[1])
     model = DiscreteDP(problem.rewards.ravel(), problem.transitions, problem.gamma, state, action)
 
@@ -85,7 +85,7 @@ def quantecon_settings(problem: Problem) -> Iterator[tuple[str, Run]]:
         seconds, result = timed(model.solve, epsilon=tolerance, max_iter=10**6, **settings)
         return seconds, result.v
 
-    for k in 5, 10, 20, 40, 80:
+    for k in 5, 7, 10, 15, 20, 40, 80:
         yield f"mpi, k={k}", partial(run, method="mpi", k=k)
     yield "vi", partial(run, method="vi")
 
@@ -113,7 +113,11 @@ def mdpsolver_settings(problem: Problem) -> Iterator[tuple[str, Run]]:
 
 
 def tuned(settings: Iterator[tuple[str, Run]], truth: np.ndarray) -> tuple[str, Callable]:
-    name, run = min(settings, key=lambda setting: setting[1](ACCURACY)[0])
+    def seconds(setting):
+        once = setting[1](ACCURACY)[0]
+        return once if once > 1 else min(once, *(setting[1](ACCURACY)[0] for _ in range(2)))
+
+    name, run = min(settings, key=seconds)
     for tolerance in ACCURACY * np.array([1000, 100, 30, 10, 3, 1, 0.1]):
         if abs(run(tolerance)[1] - truth).max() <= ACCURACY:
             break

@@ -177,6 +177,16 @@ def test_a_profitable_cycle_is_found_in_a_large_model():
         plan(scattered(1500), 1)
 
 
+def test_a_profitable_cycle_that_the_search_misses_is_still_found(monkeypatch):
+    def find_none(graph):
+        return np.zeros(graph.process.sink + 1, bool), graph.process.first_rows()
+
+    monkeypatch.setattr("tdkit.mdp.undiscounted._profitable_cycles", find_none)
+    outcomes = [(0, 0, 0, 1, 5, True), (1, 0, 1, 1, 0, True), (1, 1, 1, 1, 1, False)]
+    found = plan(model(outcomes, start=0), 1)
+    assert (found.v.tolist(), found.actions.tolist()) == ([5, np.inf], [0, 1])
+
+
 @pytest.mark.parametrize("gamma", [0, 0.9, 1])
 @pytest.mark.parametrize("horizon", [1, 7])
 def test_backward_induction(gamma, horizon):

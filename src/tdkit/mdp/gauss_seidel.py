@@ -21,7 +21,7 @@ def relax(process: Process, rows: Ints, v: Floats, drift: float, enough: float) 
     Sweeps soon even out the errors of different states, but hardly shrink their common level. So
     before each sweep the level is set to cancel the `drift`, the mean residual of `rows`.
     """
-    gamma, stale, old = process.gamma, process.zeros(), process.zeros()
+    gamma, stale = process.gamma, process.zeros()
     _weigh_stale_reads(process.offsets, process.target, process.probability, rows, stale)
     stale *= gamma / process.n_states
     toll, moves = 0.0, [np.inf] * 3
@@ -30,11 +30,10 @@ def relax(process: Process, rows: Ints, v: Floats, drift: float, enough: float) 
             v[:-1] += drift / (1 - gamma + stale[process.sink])
         else:  # the same, but v stays small and keeps its digits
             toll += drift
-        old[:] = v
-        moves.append(_sweep_once(process, v, rows, toll, rising=False))
-        if moves[-1] <= enough or not moves[-1] < 0.7 * moves[-4]:
-            return moves[-1] <= enough
-        drift = np.einsum("i,i", stale, np.subtract(v, old, out=old))
+        move, drift = _sweep(*_arrays(process), toll, stale, v, rows)
+        moves.append(move)
+        if move <= enough or not move < 0.7 * moves[-4]:
+            return move <= enough
 
 
 def spread_outward(
@@ -53,12 +52,12 @@ def spread_outward(
     # Equations are cheap when the model is shallow, or when it is narrow.
     budget = 2 + min(depth, 4 * process.n_states // (depth + 1)) if hasty else MOST_SWEEPS
     sweeps = 1
-    while not (settled := _sweep_once(ordered, v, rows) <= enough) and sweeps < budget:
+    while not (settled := _rise(ordered, v, rows) <= enough) and sweeps < budget:
         sweeps += 1
         if hasty:
             chain, only_rows = ordered.take(rows), np.empty_like(rows)
             for _ in range(_POLICY_SWEEPS):
-                _sweep_once(chain, v, only_rows)
+                _rise(chain, v, only_rows)
     method = GAUSS_SEIDEL if hasty else VALUE_ITERATION
     return Solution(v[label], origin[rows][label[:-1]], method, sweeps), settled
 
@@ -66,7 +65,7 @@ def spread_outward(
 def _outward_order(process: Process, floor: Floats) -> tuple[Ints, int]:
     """States numbered by their distance to the most promising ones, and the longest distance."""
     promise, entered = floor.copy(), np.zeros(len(floor), bool)
-    _sweep_once(process, promise, process.first_rows())
+    _rise(process, promise, process.first_rows())
     entered[process.target[process.target != process.source]] = True
     entered[process.sink] = False
     goals = entered & (promise == promise.max(where=entered, initial=-np.inf))
@@ -78,11 +77,13 @@ def _outward_order(process: Process, floor: Floats) -> tuple[Ints, int]:
     return label, depth
 
 
-def _sweep_once(
-    process: Process, v: Floats, rows: Ints, toll: float = 0.0, rising: bool = True
-) -> float:
-    arrays = process.choices, process.offsets, process.target, process.probability, process.reward
-    return _sweep(*arrays, process.gamma, process.precision, toll, rising, v, rows)
+def _rise(process: Process, v: Floats, rows: Ints) -> float:
+    return _sweep(*_arrays(process), 0.0, None, v, rows)[0]
+
+
+def _arrays(process: Process) -> tuple[Ints, Ints, Ints, Floats, Floats, float, float]:
+    edges = process.choices, process.offsets, process.target, process.probability
+    return *edges, process.reward, process.gamma, process.precision
 
 
 @kernel
@@ -95,17 +96,18 @@ def _sweep(
     gamma: float,
     precision: float,
     toll: float,
-    rising: bool,
+    stale: Floats | None,
     v: Floats,
     rows: Ints,
-) -> float:
-    """Returns the largest change beyond rounding. `toll` is taken from every reward.
+) -> tuple[float, float]:
+    """Returns the largest change beyond rounding, and the changes summed with `stale` as weights.
 
-    If `rising`, a state keeps its value and its row unless another row is strictly better.
+    `toll` is taken from every reward. Without `stale`, values only rise, and `rows` follows the
+    row that last raised each one.
     """
-    largest, row, k, one = 0.0, np.uint64(0), np.uint64(0), np.uint64(1)
+    largest, drift, row, k, one = 0.0, 0.0, np.uint64(0), np.uint64(0), np.uint64(1)
     for state in range(len(rows)):
-        value, best = v[state] if rising else -np.inf, np.uint64(rows[state])
+        value, best = v[state] if stale is None else -np.inf, np.uint64(rows[state])
         while row < np.uint64(choices[state + 1]):
             onward, stay, end = 0.0, 0.0, np.uint64(offsets[row + one])
             while k < end:
@@ -121,9 +123,13 @@ def _sweep(
             if q > value:
                 value, best = q, row
             row += one
-        largest = max(largest, abs(value - v[state]) - precision * abs(value))
-        v[state], rows[state] = value, best
-    return largest
+        change, v[state] = value - v[state], value
+        largest = max(largest, abs(change) - precision * abs(value))
+        if stale is None:
+            rows[state] = best
+        else:
+            drift += stale[state] * change
+    return largest, drift
 
 
 @kernel

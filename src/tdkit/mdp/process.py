@@ -47,7 +47,7 @@ class Process:
         if mdp.terminated.any():
             target = np.where(mdp.terminated, np.int32(mdp.n_states), target)
         reward, error = _means(offsets, mdp.probability, mdp.reward)
-        if abs(reward).max() > _LARGEST_REWARD:
+        if max(reward.max(), -reward.min()) > _LARGEST_REWARD:
             raise InputError(f"Rewards beyond {_LARGEST_REWARD:g} may overflow; scale them down.")
         return Process(choices, offsets, target, mdp.probability, reward, gamma, error)
 

@@ -41,9 +41,15 @@ def solve_undiscounted(
     return solution._replace(v=solution.v[label], rows=rows)
 
 
-def _solve_merged(graph: Graph, method: str, tolerance: float, grain: float) -> Solution:
+def _solve_merged(
+    graph: Graph,
+    method: str,
+    tolerance: float,
+    grain: float,
+    cycles: tuple[Mask, Ints] | None = None,
+) -> Solution:
     process = graph.process
-    profitable, cycle_rows = _profitable_cycles(graph)
+    profitable, cycle_rows = cycles or _profitable_cycles(graph)
     sink = _mask(process, process.sink)
     usable = graph.sure_rows(sink | profitable)
     boundless, towards_profit = graph.approach(usable, profitable)
@@ -56,7 +62,12 @@ def _solve_merged(graph: Graph, method: str, tolerance: float, grain: float) -> 
 
     kept = np.flatnonzero(usable & finite[process.owner])
     core, origin = process.relabel(np.append(finite.cumsum() - 1, finite.sum()), kept)
-    solution = improve(core, np.searchsorted(origin, rows[finite]), method, enough=0.0)
+    try:
+        solution = improve(core, np.searchsorted(origin, rows[finite]), method, enough=0.0)
+    except EndlessGain as found:  # so slight that the search took it for rounding
+        states = np.flatnonzero(finite)[found.states]
+        profitable[states], cycle_rows[states] = True, origin[found.rows[found.states]]
+        return _solve_merged(graph, method, tolerance, grain, (profitable, cycle_rows))
     solution = certified(core, solution, tolerance)
     if solution.error_bound > max(tolerance, _LOOSE * abs(solution.v).max()):
         solution = _certified_by_merging(core, solution, grain)

@@ -50,7 +50,7 @@ def value_iteration(process: Process, tolerance: float, hasty: bool) -> Solution
             contenders, leaders = _contenders(process, q, rows, v[:-1] - spread)
             # While many rows contend, go only as far as it takes to thin them out.
             crowded = contenders.n_rows > 1.3 * process.n_states
-            enough = max(tolerance / reach, crowded * spread / 6)
+            enough = max(2 * tolerance / reach, crowded * spread / 6)
             if not relax(contenders, leaders, v, process.gamma * change.mean(), enough):
                 budget = sweeps + 1
         process.backup(v, out=q)
@@ -63,7 +63,7 @@ def _contenders(process: Process, q: Floats, rows: Ints, bar: Floats) -> tuple[P
     """
     close = q >= np.repeat(bar, np.diff(process.choices))
     if np.count_nonzero(close) > 0.6 * process.n_rows:  # too many to be worth a copy
-        return process, rows.copy()
+        return process, rows
     contenders = process.only(close)
     leaders = contenders.first_rows()
     contenders.best(q[close], leaders)
