@@ -40,6 +40,8 @@ class DiskCache(caching.NullCache):
         checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
         if checksum != hashlib.sha256(payload).digest():
             return None
+        if b"NRT_" in payload:  # users' code needs Numba's runtime, which is slow to set up
+            target_context.refresh()
         return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
 
     def save_overload(self, sig: Any, cres: Any) -> None:

@@ -1,4 +1,5 @@
 from tdkit.methods.method import Method, rule
+from tdkit.methods.schedules import PerVisit
 from tdkit.methods.step import Step
 from tdkit.values import Values
 
@@ -8,6 +9,8 @@ class DoubleQLearning(Method):
     """Q-learning without maximization bias: one estimate picks the action, the other values it."""
 
     has_twins = True
+    # It underestimates, and an underestimated action recovers only by being tried.
+    defaults = {"alpha": PerVisit(100), "epsilon": PerVisit(100, end=0.5)}
 
     def learn(self, q: Values, step: Step) -> None:
         coin = step.rng.integers(2)

@@ -3,6 +3,7 @@
 import dataclasses
 import numbers
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
@@ -12,6 +13,15 @@ from tdkit.methods.step import Step
 from tdkit.values import Values
 
 RULES: dict[str, type["Method"]] = {}
+
+# An off-policy rule can explore each state until it is familiar, and never needs to stop.
+_OFF_POLICY: dict[str, Schedule] = {"alpha": PerVisit(30), "epsilon": PerVisit(100, end=0.1)}
+# An on-policy rule would come to shun the states where it still explores, so it explores less
+# everywhere at once. Its values keep changing as it does, so its step size keeps a floor.
+_ON_POLICY: dict[str, Schedule] = {
+    "alpha": PerVisit(100, end=0.005),
+    "epsilon": Decay(0.1, 0.002, steps=3_000_000),
+}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -32,8 +42,7 @@ class Method:
     looks_ahead: ClassVar[bool] = False  # the next action is chosen before the update
     has_twins: ClassVar[bool] = False  # the store keeps two more estimates of each value
     is_on_policy: ClassVar[bool] = False  # it learns about its own exploration
-    default_alpha: ClassVar[Schedule] = PerVisit(100)
-    default_epsilon: ClassVar[Schedule] = PerVisit(1000)
+    defaults: ClassVar[Mapping[str, Schedule]] = {}  # where the rule needs other schedules
 
     def learn(self, q: Values, step: Step) -> None:
         """Update `q` after one step."""
@@ -66,11 +75,14 @@ class Method:
     def settings(self) -> dict[str, Any]:
         """Every setting in force, defaults included."""
         given = {name: getattr(self, name) for name in self.setting_names()}
-        if self.alpha is None:
-            given["alpha"] = self.default_alpha
-        if self.epsilon is None and self.temperature is None:
-            given["epsilon"] = self.default_epsilon
-        return {name: value for name, value in given.items() if value is not None}
+        defaults = {**(_ON_POLICY if self.learns_its_behaviour else _OFF_POLICY), **self.defaults}
+        if self.temperature is not None:
+            del defaults["epsilon"]
+        return defaults | {name: value for name, value in given.items() if value is not None}
+
+    @property
+    def learns_its_behaviour(self) -> bool:
+        return self.is_on_policy and getattr(self, "target", None) is None
 
     def __repr__(self) -> str:
         given = ((name, getattr(self, name)) for name in self.setting_names())

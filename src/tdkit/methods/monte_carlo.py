@@ -3,6 +3,7 @@ import numpy as np
 from tdkit.jit import Tape
 from tdkit.methods.memory import STATE, table, tape
 from tdkit.methods.method import Method, rule
+from tdkit.methods.schedules import PerVisit
 from tdkit.methods.step import Step
 from tdkit.values import Values
 
@@ -19,6 +20,7 @@ class MonteCarlo(Method):
     episode: Tape = tape(state=STATE, action=np.int32, counts=bool, reward=float)
     seen: np.ndarray = table(bool)
 
+    defaults = {"alpha": PerVisit(10, end=0.001)}  # whole returns are noisy
     is_on_policy = True
     looks_ahead = True  # a cut-off episode's return ends in the value of what would have followed
 

@@ -24,7 +24,7 @@ def explain(
     endless = np.zeros_like(short)
     endless[short] = ending[1:] < ending[0] - 1e-6
     if endless.any():
-        notes.append(_never_ends(endless, estimates.setup.gamma))
+        notes.append(_never_ends(endless))
     route = _route(model, best)
     visits = estimates.visits(short)[:, route, best[route]]
     if (rare := (visits < FEW_VISITS).mean()) > 0:
@@ -32,7 +32,7 @@ def explain(
             f"States were barely visited: on the optimal route, {_percent(rare)} of the best "
             f"actions were tried under {FEW_VISITS} times. Train for longer, or explore more."
         )
-    return notes or [_unsettled(estimates)]
+    return notes if rare else [*notes, _unsettled(estimates)]
 
 
 def explain_live(estimates: Estimates, budget: Budget, endless: np.ndarray) -> list[str]:
@@ -41,7 +41,7 @@ def explain_live(estimates: Estimates, budget: Budget, endless: np.ndarray) -> l
     arrays, notes = estimates.memory.arrays, []
     can_end = (arrays["clock"]["episodes"] > arrays["tally"]["cut"]).any()
     if can_end and endless.any():
-        notes.append(_never_ends(endless, estimates.setup.gamma))
+        notes += [_never_ends(endless), _unsettled(estimates)]
     visits = estimates.visits(slice(None)).sum(axis=-1)
     if (rare := visits[visits < FEW_VISITS].sum() / max(1, visits.sum())) > 0.05:
         notes.append(
@@ -87,25 +87,26 @@ def _no_reward(runs: np.ndarray) -> str:
     )
 
 
-def _never_ends(runs: np.ndarray, gamma: float) -> str:
-    remedy = "Train for longer" + (", or use a gamma below 1." if gamma == 1 else ".")
-    return f"The greedy policy never ends some episodes{_among(runs)}: it goes in circles. {remedy}"
+def _never_ends(runs: np.ndarray) -> str:
+    return f"The greedy policy goes in circles{_among(runs)}: it never ends some episodes."
 
 
 def _unsettled(estimates: Estimates) -> str:
     method = estimates.setup.method
-    learns_behaviour = method.is_on_policy and "target" not in method.settings
-    if learns_behaviour and isinstance(method.epsilon or method.temperature, float):
+    if method.learns_its_behaviour and isinstance(method.epsilon or method.temperature, float):
         return (
             "An on-policy method learns the best policy for its own exploration, which is not the "
-            "optimal one. Leave epsilon out, so that it decays."
+            "optimal one. Let epsilon decay, or use q-learning."
         )
     if isinstance(method.alpha, float):
         return (
             "The values have not settled. Train for longer, and leave alpha out so that it "
             "decays: a constant one keeps them noisy in a random world."
         )
-    return "The values have not settled. Train for longer."
+    if method.learns_its_behaviour:
+        return "On-policy learning is slow to leave a safe route. Train longer, or use q-learning."
+    or_discount = ", or use a gamma below 1" if estimates.setup.gamma == 1 else ""
+    return f"The values have not settled. Train for longer{or_discount}."
 
 
 def _among(runs: np.ndarray) -> str:

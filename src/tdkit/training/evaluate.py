@@ -63,7 +63,8 @@ def evaluate(
         policy: from a result or a solution; a function of the observation; an array of action
             numbers, or of probabilities for each state; or "random".
         horizon: count only this many steps. Rollouts also stop at the world's time limit.
-        epsilon: replace the policy's action by a random legal one this often.
+        epsilon: take a random legal action this often. As in training, a policy that has values
+            then breaks their ties at random too.
         episodes, seed: for rollouts.
     """
     made = make(world)
@@ -105,6 +106,8 @@ def _as_table(world: TableWorld, policy: AnyPolicy, epsilon: float) -> Any:
         table = legal.argmax(axis=1)
     elif isinstance(policy, TimedPolicy):
         return policy.actions
+    elif isinstance(policy, Policy) and epsilon:
+        return mdp.epsilon_greedy(policy.q, legal, epsilon)
     elif isinstance(policy, Policy):  # as if called with each state's mask
         fallback = np.where(legal, np.nan_to_num(policy.q), -np.inf).argmax(axis=1)
         table = np.where(legal[np.arange(len(legal)), policy.actions], policy.actions, fallback)
@@ -142,14 +145,20 @@ def chooser(
     states, actions, decode = world.states, world.actions, world.actions.decoder()
     table = None if isinstance(policy, str) or callable(policy) else _checked_array(world, policy)
 
+    def any_of(allowed: np.ndarray) -> Any:
+        numbers = allowed.nonzero()[0]
+        return decode(int(numbers[rng.integers(len(numbers))]))
+
     def choose(observation: Any, mask: Any, t: int) -> Any:
         if world.masks and mask is None:
             mask = mask_within(observation)
-        if epsilon and rng.random() < epsilon:
-            allowed = (
-                np.arange(actions.size) if mask is None else check_mask(mask, actions).nonzero()[0]
-            )
-            return decode(int(allowed[rng.integers(len(allowed))]))
+        if epsilon:
+            allowed = np.ones(actions.size, bool) if mask is None else check_mask(mask, actions)
+            if rng.random() < epsilon:
+                return any_of(allowed)
+            if isinstance(policy, Policy):
+                q = policy.q[states.checked_index(observation, "observation")]
+                return any_of(allowed & (q == q[allowed].max()))
         if isinstance(policy, TimedPolicy):
             return policy(observation, t)
         if isinstance(policy, Policy):

@@ -26,7 +26,7 @@ def handle_event(
     mask, learner, curve = run
     learner.values.wake()
     learner.clock.until = 1
-    keeps_state = event == TERMINATED or event == ABANDON
+    keeps_state = event in (TERMINATED, ABANDON)
     state = learner.now.state if keeps_state else learner.values.locate(position)
     if masked:
         allowed = 0
@@ -90,7 +90,7 @@ class Stepper:
             raise InputError(f"A reward was {reward!r}; each must be one finite number.")
         # A final observation is never looked at, so it need not lie within the space.
         position, masked = 0, False
-        if event != TERMINATED and event != ABANDON:
+        if event not in (TERMINATED, ABANDON):
             position = self.position(observation)
             if mask is None and self._mask_is_within:
                 mask = mask_within(observation)

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN = .venv/bin
+
+.PHONY: demo test bench
+
+demo: .venv/has-tdkit
+	$(BIN)/tdkit train Taxi-v4
+
+test: .venv/has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest --numprocesses auto
+
+# `make bench ONLY=control` runs one file of benchmarks/.
+bench: .venv/has-bench
+	$(BIN)/python -m benchmarks $(ONLY)
+
+.venv/has-tdkit: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/has-dev .venv/has-bench: .venv/has-%: .venv/has-tdkit
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@

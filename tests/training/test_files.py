@@ -1,0 +1,134 @@
+import json
+import pickle
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from support import Corridor
+
+import tdkit as td
+
+
+@pytest.fixture
+def saved(tmp_path):
+    td.train("max-bias", td.MonteCarlo(epsilon=1), steps=101, runs=9).save(tmp_path / "result.npz")
+    return tmp_path / "result.npz"
+
+
+def rewrite(path, change):
+    with np.load(path) as archive:
+        arrays = dict(archive)
+    change(arrays)
+    np.savez(path, **arrays)
+
+
+def test_the_name_is_used_as_given(tmp_path):
+    result = td.train("cliff", td.Sarsa(epsilon=td.Decay(1, 0, episodes=9)), episodes=3, seed=None)
+    result.save(tmp_path / "run.1")
+    assert [path.name for path in tmp_path.iterdir()] == ["run.1"]
+    loaded = td.load(tmp_path / "run.1")
+    assert (loaded.seed, loaded.gamma) == (result.seed, 1)
+    assert loaded.method.settings == result.method.settings
+    assert loaded.world.grid == result.world.grid
+
+
+def test_damage_anywhere_is_refused_or_harmless(saved):
+    whole, rng = saved.read_bytes(), np.random.default_rng(0)
+    expected = td.load(saved).resume(steps=9).q
+    for at in rng.integers(len(whole), size=120):
+        saved.write_bytes(whole[:at])
+        with pytest.raises(td.InputError, match="damaged"):
+            td.load(saved)
+        saved.write_bytes(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :])
+        try:
+            loaded = td.load(saved)
+        except td.InputError:
+            continue
+        assert np.array_equal(loaded.resume(steps=9).q, expected)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda arrays: arrays["runs/now"]["state"].fill(2),
+        lambda arrays: arrays["runs/now"]["action"].fill(-1),
+        lambda arrays: arrays["runs/place"]["position"].fill(10**6),
+        lambda arrays: arrays["runs/tally"]["origin"].fill(10**6),
+        lambda arrays: arrays["runs/rule.episode.used"]["size"].fill(10**6),
+        lambda arrays: arrays["runs/rule.episode.entries"]["state"].fill(10**6),
+        lambda arrays: arrays["model/next_state"].fill(10**6),
+        lambda arrays: arrays.pop("runs/visits"),
+        lambda arrays: arrays.update({"runs/q": arrays["runs/q"][:, :1]}),
+        lambda arrays: arrays.pop("header"),
+    ],
+)
+def test_indices_from_a_file_never_reach_compiled_code_unchecked(saved, change):
+    rewrite(saved, change)
+    with pytest.raises(td.InputError):
+        td.load(saved)
+
+
+def test_a_newer_format_asks_for_an_upgrade(saved):
+    def bump(arrays):
+        header = json.loads(arrays["header"].tobytes()) | {"format": 999}
+        arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+
+    rewrite(saved, bump)
+    with pytest.raises(td.InputError, match="upgrade"):
+        td.load(saved)
+
+
+def test_loading_runs_no_code(saved, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "sprung",)
+
+    rewrite(saved, lambda arrays: arrays.update(header=np.array([Trap()], object)))
+    (tmp_path / "plain.npz").write_bytes(pickle.dumps(Trap()))
+    for path in saved, tmp_path / "plain.npz":
+        with pytest.raises(td.InputError):
+            td.load(path)
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
+    def fill_the_disk(file, **arrays):
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    before, result = saved.read_bytes(), td.load(saved)
+    monkeypatch.setattr(np, "savez", fill_the_disk)
+    with pytest.raises(td.InputError, match="No space left"):
+        result.save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_missing_files_and_folders_are_named(saved):
+    with pytest.raises(td.InputError, match="No such file"):
+        td.load(saved.with_name("other.npz"))
+    with pytest.raises(td.InputError, match="does not exist"):
+        td.load(saved).save(saved.with_name("nowhere") / "result.npz")
+
+
+@pytest.mark.parametrize(
+    "make_env", [Corridor, lambda: gym.wrappers.TransformReward(gym.make("Taxi-v4"), abs)]
+)
+def test_a_live_environment_must_be_supplied_again(make_env, tmp_path):
+    result = td.train(make_env(), episodes=3)
+    result.save(tmp_path / "live.npz")
+    loaded = td.load(tmp_path / "live.npz")
+    assert loaded.policy()(1) == result.policy()(1)
+    with pytest.raises(td.InputError, match="world="):
+        loaded.resume(episodes=1)
+    with pytest.raises(td.InputError, match="trained on"):
+        td.load(tmp_path / "live.npz", world="Blackjack-v1")
+    assert td.load(tmp_path / "live.npz", world=make_env()).resume(episodes=1).episodes[0] == 4
+
+
+def test_another_model_is_not_silently_ignored(tmp_path):
+    td.train(td.make("FrozenLake-v1", masks=False), episodes=3).save(tmp_path / "lake.npz")
+    assert td.load(tmp_path / "lake.npz", world="FrozenLake-v1").runs == 1
+    with pytest.raises(td.InputError, match="another world"):
+        td.load(tmp_path / "lake.npz", world=gym.make("FrozenLake-v1", is_slippery=False))

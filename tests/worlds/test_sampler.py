@@ -1,0 +1,34 @@
+"""The compiled world draws outcomes as often as the model says."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import tdkit as td
+
+DRAWS = 400_000
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_outcomes_and_starts_follow_their_probabilities(seed):
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(2, 60))
+    chances, start = 0.99 * rng.dirichlet(np.full(n, 0.3), 2) + 0.01 / n
+    state, outcome = np.indices((n, n)).reshape(2, -1)
+    rows = np.array([np.roll(chances, shift) for shift in range(n)])
+    model = td.MDP.from_outcomes(
+        n, 1, state, 0, 0, rows.ravel(), state * n + outcome, 1, start=start
+    )
+    drawn = td.train(model, episodes=DRAWS, seed=seed).returns[0].astype(int)
+    first, then = np.divmod(drawn, n)
+    assert stats.chisquare(np.bincount(first, minlength=n), DRAWS * start).pvalue > 1e-4
+    assert (
+        stats.chisquare(np.bincount((then - first) % n, minlength=n), DRAWS * chances).pvalue > 1e-4
+    )
+
+
+def test_reward_noise_is_normal_and_independent_between_runs():
+    model = td.MDP.from_outcomes(1, 1, [0], [0], 0, 1, -1.0, True, reward_std=2)
+    rewards = td.train(model, episodes=20_000, runs=10).returns
+    assert stats.kstest(rewards.ravel(), stats.norm(-1, 2).cdf).pvalue > 1e-4
+    assert np.abs(np.corrcoef(rewards) - np.eye(10)).max() < 0.03
