@@ -34,7 +34,7 @@ def _as_plain_text(frame: "pl.DataFrame") -> "pl.DataFrame":
         if dtype == pl.List:
             parts = pl.col(name).cast(pl.List(pl.String)).list.join(", ")
             columns[name] = "(" + parts + ")"
-        elif dtype in (pl.String, pl.Categorical, pl.Enum):
+        elif isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
             columns[name] = defused(pl.col(name).cast(pl.String))
     headers = pl.DataFrame({"name": frame.columns}).select(defused(pl.col("name"))).to_series()
     return frame.with_columns(**columns).rename(dict(zip(frame.columns, headers, strict=True)))

@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from tdkit.cli import fit as f
+from tdkit.cli import options as o
+from tdkit.cli import output
+
+_SHOWN = 25
+
+
+def apply(
+    fit: Annotated[Path, Argument(help="A fit saved by `tdkit fit --out FILE.npz`.")],
+    file: Annotated[str, Argument(help="Cases under way, laid out like the log.")],
+    episode: f.Episode = None,
+    state: f.State = None,
+    time: f.Time = None,
+    where: f.Where = None,
+    dates: f.Dates = None,
+    out: Annotated[Path | None, o.out_option("Write the forecasts (.csv, .tsv, .parquet).")] = None,
+    as_json: o.Json = False,
+) -> None:
+    """Forecast open cases from a saved fit."""
+    from tdkit.logs import load_fit, summary
+    from tdkit.tables import write_table
+
+    if out:
+        f.check_out(out, f.TABLES, file)
+    fitted = load_fit(fit)
+    changes = o.given(episode=episode, state=state, time=time, where=where, dates=dates)
+    cases = fitted.predict(file, **changes)
+    if out:
+        write_table(cases, out)
+    meaning = summary.meaning(fitted)
+    if as_json:
+        output.show_json({"value": meaning, "gamma": fitted.gamma, "cases": cases.to_dicts()})
+        return
+    counts = cases["status"].value_counts().sort("status").rows()
+    output.show_facts(
+        {
+            "Cases": ", ".join(f"{count:,} {status}" for status, count in counts),
+            "Value": f"{meaning}, from each case's last row (gamma {fitted.gamma:g})",
+        }
+    )
+    if len(under_way := cases.filter(cases["status"] != "finished")):
+        shown = under_way.head(_SHOWN).cast({"episode": str})
+        f.show_frame(shown, len(under_way), "more cases")

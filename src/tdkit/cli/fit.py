@@ -1,0 +1,203 @@
+from inspect import signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from tdkit.cli import options as o
+from tdkit.cli import output
+from tdkit.errors import InputError
+from tdkit.files import check_destination
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from tdkit.logs.fitted import Fit
+
+_SHOWN = 25
+TABLES = ".csv", ".tsv", ".parquet"
+
+
+def _text(metavar: str, help: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+Names = list[str] | None
+Name = str | None
+Episode = Annotated[Names, _text("COLUMN", "What tells episodes apart. May be several: a,b.")]
+State = Annotated[Names, _text("COLUMN", "The state. May be several.")]
+Time = Annotated[Name, _text("COLUMN", "Orders the rows; without a reward, gives the time to go.")]
+Where = Annotated[Name, _text("SQL", "Keep only the rows that meet this condition.")]
+Dates = Annotated[
+    Name, _text("FORM", "day-first, month-first, spreadsheet, unix, unix-ms or numbers.")
+]
+
+
+def fit(
+    file: Annotated[str, Argument(help="A log; 'commute' for a simulated one; or a saved fit.")],
+    episode: Episode = None,
+    state: State = None,
+    time: Time = None,
+    unit: Annotated[
+        Name, _text("NAME", "seconds, minutes, hours, days or weeks. [default: days]")
+    ] = None,
+    reward: Annotated[Name, _text("COLUMN", "What each step earned.")] = None,
+    action: Annotated[Names, _text("COLUMN", "What was chosen. May be several.")] = None,
+    next_state: Annotated[Names, _text("COLUMN", "Where each step led.")] = None,
+    done: Annotated[Name, _text("COLUMN", "True where an episode finished.")] = None,
+    path: Annotated[Name, _text("COLUMN", "Paths such as 'ad > mail'.")] = None,
+    conversions: Annotated[Name, _text("COLUMN", "How often each path ended well.")] = None,
+    failures: Annotated[Name, _text("COLUMN", "How often it did not.")] = None,
+    weight: Annotated[Name, _text("COLUMN", "How many episodes each one stands for.")] = None,
+    terminal: Annotated[
+        Names, _text("STATE", "Finished episodes end here. May be repeated.")
+    ] = None,
+    goal: Annotated[
+        Names, _text("STATE", "Give the chance of reaching it. May be repeated.")
+    ] = None,
+    where: Where = None,
+    drop_unfinished: Annotated[
+        bool | None,
+        Option("--drop-unfinished", help="Leave them out, which favours short episodes."),
+    ] = None,
+    dates: Dates = None,
+    decimal: Annotated[
+        Name, _text("MARK", "'.' or ',', where numbers could be read both ways.")
+    ] = None,
+    spelling: Annotated[
+        Name, _text("RULE", "merge or keep names such as 'Open' and 'open'.")
+    ] = None,
+    estimator: Annotated[
+        Name, _text("NAME", "td, td-lambda, mc or mc-every. [default: auto]")
+    ] = None,
+    gamma: Annotated[float | None, _text("X", "The discount. [default: 1]")] = None,
+    lam: Annotated[float | None, _text("X", "The lambda of td-lambda. [default: 0.7]")] = None,
+    history: Annotated[int | None, _text("K", "Add the last K states to each state.")] = None,
+    quantiles: Annotated[Name, _text("LIST", "Such as 0.5,0.9, the default for times.")] = None,
+    min_support: Annotated[
+        int | None, _text("N", "Tries before an action can be best. [default: 10]")
+    ] = None,
+    minimize: Annotated[
+        bool | None,
+        Option("--minimize/--maximize", help="What the best action does.", show_default=False),
+    ] = None,
+    update: Annotated[
+        Path | None, _text("FILE", "Add the episodes of this file, read alike.")
+    ] = None,
+    out: Annotated[
+        list[Path] | None,
+        o.out_option(
+            "Values (.csv, .tsv, .parquet), a report (.html) or the fit (.npz). May be repeated."
+        ),
+    ] = None,
+    plot: o.Plot = None,
+    as_json: o.Json = False,
+) -> None:
+    """Learn from a log: time to go, chance of success or best action, for each state."""
+    given = o.given(**locals())
+    from tdkit import logs
+
+    reading = {name: given[name] for name in given.keys() & signature(logs.read_log).parameters}
+    settings = {name: given[name] for name in given.keys() & signature(logs.fit).parameters}
+    if quantiles is not None:
+        settings["quantiles"] = [o.value(level) for level in quantiles.replace(",", " ").split()]
+    for target in out or []:
+        check_out(
+            target, (*TABLES, ".html", ".npz"), file if target.suffix != ".npz" else None, update
+        )
+    o.check_outputs(None, plot)
+    with output.progress("Fitting") as advance:
+        if not logs.is_fit(file):
+            result = logs.fit(logs.read_log(file, **reading), **settings)
+        elif fixed := sorted(reading | settings):
+            raise InputError(f"A saved fit keeps its own {fixed[0]}; leave it out, or fit the log.")
+        else:
+            result = logs.load_fit(file)
+        result = result.update(update) if update else result
+        for share, stage in (0.2, "estimator"), (0.6, "table"), (0.9, "notes"):
+            advance(share)
+            getattr(result, stage)
+    for target in out or []:
+        _write(result, target)
+    if plot:
+        result.plot(plot)
+    (_show_json if as_json else _show)(result)
+
+
+def check_out(target: Path, suffixes: tuple[str, ...], *inputs: Any) -> None:
+    """Before the work, so that neither it nor an input is lost to a mistyped name."""
+    place = check_destination(target)
+    if target.suffix.lower() not in suffixes:
+        raise InputError(f"{target} names no known format; end it in {', '.join(suffixes)}.")
+    sources = [Path(source).expanduser() for source in inputs if source]
+    if place.exists() and any(source.exists() and place.samefile(source) for source in sources):
+        raise InputError(f"{target} is the file being read; write to another.")
+
+
+def show_frame(frame: "pl.DataFrame", total: int, rest: str) -> None:
+    """The first rows of a table that has `total`. Names are kept from steering the terminal."""
+    import polars as pl
+
+    frame = frame.with_columns(pl.col(pl.String).str.replace_all(r"\p{Cc}", " "))
+    unknown = (
+        frame.columns.index("value")
+        if "value" in frame.columns and "status" not in frame.columns
+        else None
+    )
+    rows = [
+        [
+            "unknown" if entry is None and place == unknown else entry
+            for place, entry in enumerate(row)
+        ]
+        for row in frame.iter_rows()
+    ]
+    print()
+    output.show_rows(rows, frame.columns)
+    if total > len(frame):
+        print(f"... and {total - len(frame):,} {rest}; --out writes them all.")
+
+
+def _write(result: "Fit", target: Path) -> None:
+    from tdkit.tables import write_table
+
+    if target.suffix.lower() == ".npz":
+        result.save(target)
+    elif target.suffix.lower() == ".html":
+        result.report(target)
+    else:
+        write_table(result.table, target)
+
+
+def _show(result: "Fit") -> None:
+    from tdkit.logs import summary
+
+    output.show_facts(summary.facts(result))
+    show_frame(summary.most_visited(result.table, _SHOWN), len(result.table), "less visited states")
+    if result.settings.estimator == "auto" and result.held_out:
+        print(f"\nError on {result.held_out.split}, held out:", end="")
+        show_frame(result.held_out.scores, 0, "")
+    for note in result.notes:
+        output.console().print(f"\n{note}", style="yellow")
+
+
+def _show_json(result: "Fit") -> None:
+    log, reading = result.log, result.log.reading
+    held_out = result.held_out if result.settings.estimator == "auto" else None
+    facts = {
+        name: getattr(reading, name)
+        for name in ("shape", "measure", "unit", "rows", "filtered_rows", "dropped_episodes")
+    }
+    facts |= {
+        "options": {name: value for name, value in reading.options.items() if value},
+        "episodes": log.weight.sum(),
+        "unfinished": log.weight[log.unfinished].sum(),
+        "gamma": result.gamma,
+        "history": result.settings.history,
+        "estimator": result.estimator,
+        "quantile_estimator": result.quantile_estimator if result.settings.quantiles else None,
+        "held_out": held_out.scores.to_dicts() if held_out else None,
+        "disagreements": result.disagreements.to_dicts(),
+        "notes": result.notes,
+        "table": result.table.to_dicts(),
+    }
+    output.show_json(facts if log.action is None else facts | {"q": result.q.to_dicts()})

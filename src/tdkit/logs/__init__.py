@@ -1,0 +1,146 @@
+"""Learning from logs. These are the ways in; each imports Polars only when it is called."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tdkit.files import PathLike
+from tdkit.training.load import load as load_training
+from tdkit.worlds.make import Source
+
+if TYPE_CHECKING:
+    from tdkit.logs.fitted import Fit
+    from tdkit.logs.log import Log
+
+__all__ = ["batch_updates", "fit", "is_fit", "load", "load_fit", "read_log"]
+
+FIT_HEADER = "fit"  # the array by which a saved fit is known
+
+Names = str | Sequence[str] | None
+
+
+def read_log(
+    source: Any,
+    /,
+    *,
+    episode: Names = None,
+    state: Names = None,
+    time: str | None = None,
+    unit: str | None = None,
+    reward: str | None = None,
+    action: Names = None,
+    next_state: Names = None,
+    done: str | None = None,
+    path: str | None = None,
+    conversions: str | None = None,
+    failures: str | None = None,
+    weight: str | None = None,
+    terminal: Names = None,
+    goal: Names = None,
+    where: str | None = None,
+    drop_unfinished: bool = False,
+    dates: str | None = None,
+    decimal: str | None = None,
+    spelling: str | None = None,
+) -> "Log":
+    """Episodes from a file, a Polars or pandas frame, or a list such as ["A,0,B,1", "A,2"].
+
+    Columns with standard names are found without being named. Keys, states and actions may span
+    several. The name "commute" gives a small simulated log.
+
+    Args:
+        time: orders the rows. Without a reward, the reward is the time to the next event.
+        unit: seconds, minutes, hours, days (the default for dates) or weeks.
+        done: true on the last row of a finished episode.
+        path: text such as "ad > mail", which ended well `conversions` times, and badly `failures`.
+        weight: how many episodes each one stands for.
+        terminal: the states that a finished episode ends in.
+        goal: states to reach. The value is then the chance of reaching one.
+        where: an SQL condition on the rows to keep.
+        drop_unfinished: leave those episodes out, though it favours short ones.
+        dates: "day-first", "month-first", "spreadsheet", "unix", "unix-ms" or "numbers".
+        decimal: "." or ",", for numbers that could be read both ways.
+        spelling: "merge" or "keep", for names that differ only as "Open" and "open" do.
+    """
+    given = locals().items()
+    options = {
+        name: v for name, v in given if name != "source" and v is not None and v is not False
+    }
+    from tdkit.logs.reading import read
+
+    return read(source, options)
+
+
+def fit(
+    log: Any,
+    estimator: str = "auto",
+    *,
+    gamma: float = 1.0,
+    lam: float | None = None,
+    history: int = 0,
+    quantiles: Sequence[float] | None = None,
+    min_support: int = 10,
+    minimize: bool | None = None,
+) -> "Fit":
+    """Estimate what follows each state of a log, or of anything that `read_log` reads unaided.
+
+    Args:
+        estimator: "td", "td-lambda", "mc" (first visits) or "mc-every"; "auto" takes the one with
+            the least error on held-out episodes.
+        lam: the λ of "td-lambda"; 0.7 by default.
+        history: how many earlier states each state remembers.
+        quantiles: of the return; by default 0.5 and 0.9 for times, and none otherwise.
+        min_support: how often an action must have been tried in a state to be recommended there.
+        minimize: whether the best action has the least return; by default, true for times.
+    """
+    settings = {name: value for name, value in locals().items() if name != "log"}
+    from tdkit.logs.fitted import Fit, Settings
+    from tdkit.logs.reading import read
+
+    log = read(log, {})
+    return Fit(log, Settings.checked(log, **settings))
+
+
+def batch_updates(
+    log: Any,
+    estimator: str = "td",
+    *,
+    alpha: float,
+    gamma: float = 1.0,
+    lam: float | None = None,
+    initial: float = 0.0,
+    sweeps: int | None = None,
+) -> np.ndarray:
+    """Batch updating with a constant step size: the values at first and after each sweep.
+
+    The columns are `log.states`. Without `sweeps`, it stops once the values have settled.
+    """
+    from tdkit.logs.reading import read
+    from tdkit.logs.updating import sweep
+
+    return sweep(read(log, {}), estimator, alpha, gamma, lam, initial, sweeps)
+
+
+def load(path: PathLike, world: Source | None = None) -> Any:
+    """The result, agent or fit that was saved at `path`. No code in the file runs.
+
+    A file holds a world's model, but no live environment: to resume on one, pass it as `world`.
+    """
+    return load_fit(path) if is_fit(path) else load_training(path, world)
+
+
+def is_fit(path: PathLike) -> bool:
+    try:
+        with zipfile.ZipFile(Path(path).expanduser()) as archive:
+            return f"{FIT_HEADER}.npy" in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
+def load_fit(path: PathLike) -> "Fit":
+    from tdkit.logs.saving import load
+
+    return load(path)

@@ -1,0 +1,89 @@
+"""What an unfinished episode says about the step that it is in the middle of.
+
+A case that has waited three days for its next event is known to wait at least that long. Leaving it
+out would favour quick steps, so its weight passes to the completed steps from the same state that
+lasted as long. This is the Kaplan-Meier estimate, in Efron's form.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tdkit.jit import kernel
+from tdkit.logs.log import OPEN, Log, sum_by
+from tdkit.mdp.checks import Floats, Ints
+
+
+class Waits(NamedTuple):
+    """The waits of the open rows divide each state's steps into bands, from quick to slow."""
+
+    band: Ints  # of each row; an open row may turn out like the steps of its band or later ones
+    firsts: Ints  # the bands of state s are firsts[s]:firsts[s + 1]
+    weight: Floats  # of each row, after correction
+
+    @staticmethod
+    def of(log: Log, weight: Floats) -> "Waits":
+        if log.lasted is None or not len(log.open_rows):
+            return Waits(log.state, np.arange(log.n_states + 1), weight)
+        weight = np.where(log.next_state == OPEN, 0, weight)
+        waited = _waited(log, np.where(weight > 0, log.lasted, np.float32(-1)))
+        rows = log.open_rows[waited >= 0]
+        order = np.lexsort((waited[waited >= 0], log.state[rows]))
+        rows, waited = rows[order], waited[waited >= 0][order]
+        states = np.arange(log.n_states + 1)
+        firsts, band = log.state[rows].searchsorted(states), np.empty_like(log.state)
+        _find_bands(log.state, log.lasted, firsts, waited, band)
+        band[log.open_rows] = (firsts + states)[log.state[log.open_rows]]
+        band[rows] = np.arange(len(rows)) + log.state[rows] + 1
+        waits, size = Waits(band, firsts + states, weight), len(rows) + log.n_states
+        waiting = sum_by(band[rows], log.row_weight[rows], size)
+        at_least = waits.onwards(sum_by(band, weight, size) + waiting)
+        gains = -np.log1p(-np.divide(waiting, at_least, out=np.zeros(size), where=waiting > 0))
+        total = gains.cumsum()
+        weight *= np.exp(total - np.repeat(total[waits.firsts[:-1]], np.diff(waits.firsts)))[band]
+        return waits
+
+    def onwards(self, per_band: Floats) -> Floats:
+        """The sum over each band and the later ones of its state."""
+        sums = per_band.copy()
+        _sum_backwards(self.firsts, sums)
+        return sums
+
+    def expected(self, outcomes: Floats, open_rows: Ints) -> Floats:
+        """For each open row, the mean of `outcomes` over the steps that it may turn out like."""
+        weighted = np.where(self.weight > 0, self.weight * outcomes, 0)
+        total, weight = (
+            self.onwards(sum_by(self.band, each, self.firsts[-1]))[self.band[open_rows]]
+            for each in (weighted, self.weight)
+        )
+        return np.divide(total, weight, out=np.full(len(total), np.nan), where=weight > 0)
+
+
+def _waited(log: Log, lasted: Floats) -> Floats:
+    """How long each open row has waited; -1 if no step from its state has gone on at all."""
+    longest = np.full(log.n_states, -1, np.float32)
+    np.maximum.at(longest, log.state, lasted)
+    longest = longest[log.state[log.open_rows]]
+    lost = np.minimum(longest, 0)  # a case that the log has lost track of tells nothing of waits
+    if log.last_time is None:
+        return lost
+    silence = (log.last_time.max() - log.last_time[log.unfinished]).astype(np.float32)
+    plausible = silence <= longest
+    return np.where(plausible, silence, lost) if plausible.mean() > 0.75 else lost
+
+
+@kernel
+def _find_bands(state: Ints, lasted: Floats, firsts: Ints, waited: Floats, band: Ints) -> None:
+    for row in range(len(state)):
+        low, high = firsts[state[row]], firsts[state[row] + 1]
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if waited[middle] <= lasted[row] else (low, middle)
+        band[row] = low + state[row]
+
+
+@kernel
+def _sum_backwards(firsts: Ints, sums: Floats) -> None:
+    for state in range(len(firsts) - 1):
+        for band in range(firsts[state + 1] - 2, firsts[state] - 1, -1):
+            sums[band] += sums[band + 1]

@@ -1,0 +1,95 @@
+"""Which column of a table plays which part."""
+
+from typing import Any
+
+from tdkit.errors import InputError
+from tdkit.tables.reading import Kind, Table
+
+# Each part, with its kind and its standard names. The earliest name that a table has is taken.
+ROLES: dict[str, tuple[Kind, tuple[str, ...]]] = {
+    "path": ("name", ("path", "journey")),
+    "conversions": ("number", ("conversions", "total_conversions")),
+    "failures": ("number", ("failures", "total_null", "non_conversions", "nulls")),
+    "episode": ("key", ("episode", "episode_id", "case:concept:name", "case", "case_id")),
+    "state": ("name", ("state", "concept:name", "activity", "activity_id", "observation", "obs")),
+    "next_state": ("name", ("next_state", "next_observation", "next_obs")),
+    "action": ("name", ("action",)),
+    "reward": ("number", ("reward",)),
+    "time": (
+        "time",
+        ("time:timestamp", "timestamp", "complete_timestamp", "step", "time_step", "time"),
+    ),
+    "done": ("flag", ("done", "terminated")),
+    "truncated": ("flag", ("truncated",)),
+    "weight": ("number", ()),
+}
+_OF_PATHS = "path", "conversions", "failures", "reward", "weight", "done"
+_OF_ROWS = (
+    "episode",
+    "state",
+    "next_state",
+    "action",
+    "reward",
+    "time",
+    "done",
+    "truncated",
+    "weight",
+)
+_SEVERAL = "episode", "state", "next_state", "action"
+
+Columns = dict[str, list[str]]
+
+
+def listed(names: Any) -> list[str]:
+    """One name or several, as text. Empty text stands for none."""
+    several = names if isinstance(names, list | tuple | set | frozenset) else [names]
+    return [str(name) for name in several if name is not None and name != ""]
+
+
+def open_table(source: Any, options: dict[str, Any]) -> Table:
+    given = [name for role in ROLES for name in listed(options.get(role))]
+    standard = [name for _, names in ROLES.values() for name in names]
+    return Table(source, given + standard, options.get("dates"), options.get("decimal"))
+
+
+def find_columns(table: Table, options: dict[str, Any]) -> Columns:
+    """The columns that were named, and for the other parts those with standard names."""
+    columns = {role: _named(table, role, options[role]) for role in ROLES if role in options}
+    has_states = columns.get("state") or ("state" not in columns and table.find(*ROLES["state"][1]))
+    roles = _OF_PATHS if columns.get("path") or not has_states else _OF_ROWS
+    if roles == _OF_PATHS and not columns.get("path") and not table.find(*ROLES["path"][1]):
+        raise missing(table, "states", "state, or path for text such as 'a > b'")
+    if stray := [role for role in columns if columns[role] and role not in roles]:
+        shape = "paths" if roles == _OF_PATHS else "rows with a state column"
+        raise InputError(f"{stray[0]} does not apply to {shape}; leave it out.")
+    if "goal" in options and (columns.get("reward") or columns.get("conversions")):
+        raise InputError("With a goal, the reward is 1 for reaching it; name no other outcome.")
+    unasked = {"reward", "conversions", "failures"} if "goal" in options else set()
+    if "unit" in options and "reward" not in options:  # time is what was asked about
+        unasked |= {"reward", "action"}
+    taken = {header for headers in columns.values() for header in headers}
+    for role in roles:
+        standard = ROLES[role][1] + (("count",) if (role, roles) == ("weight", _OF_PATHS) else ())
+        if role not in columns and role not in unasked:
+            header = table.find(*standard)
+            columns[role] = [header] if header and header not in taken else []
+    if not (columns.get("reward") or "goal" in options or "action" in options):
+        columns["action"] = []  # in an event log, that word is seldom a choice
+    return {role: columns[role] for role in roles if columns.get(role)}
+
+
+def missing(table: Table, what: str, options: str) -> InputError:
+    return InputError(
+        f"No column of {table.name} is known to hold the {what}; "
+        f"name one of {table.listing()} with {options}."
+    )
+
+
+def _named(table: Table, role: str, names: Any) -> list[str]:
+    """Several columns may also be written as "a,b"."""
+    wanted = listed(names)
+    if role in _SEVERAL:
+        wanted = [part for n in wanted for part in ([n] if table.find(n) else n.split(","))]
+    elif len(wanted) > 1:
+        raise InputError(f"{role} takes one column, not {len(wanted)}.")
+    return [table.require(name.strip()) for name in wanted]

@@ -1,0 +1,203 @@
+"""From rows to a log: where episodes end, whether they finished, and what each step earned."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tdkit.errors import InputError, suggestion
+from tdkit.logs.columns import listed
+from tdkit.logs.log import END, OPEN, Log, Reading, following
+from tdkit.logs.rows import Rows
+from tdkit.mdp.checks import Floats, Ints, Mask
+from tdkit.mdp.process import starts
+from tdkit.tables.times import likely_count
+
+SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400, "weeks": 604800}
+_NATURAL_UNIT = {"spreadsheet": "days", "unix": "seconds"}
+_CHAINED = 0.8  # the share of transitions that must join up for them to count as episodes
+
+
+class Assembly:
+    """Cases are episodes under way. More of a log that was read before may lack its states."""
+
+    def __init__(self, rows: Rows, options: dict[str, Any], cases: bool, more: bool) -> None:
+        self.rows, self.cells, self.options, self.cases = rows, rows.cells, options, cases
+        self.notes: list[str] = []
+        loose = options.get("spelling") == "merge"
+        self.terminal, self.goal = (
+            rows.among(role, listed(options.get(role)), loose, not (cases or more))
+            for role in ("terminal", "goal")
+        )
+        self.marked = "done" in self.cells or "terminal" in options  # endings are told apart
+
+    def log(self, reading: Reading) -> Log:
+        rows, cells = self.rows, self.cells
+        if len(rows.offsets) == 1:
+            reading = replace(reading, chained=self._split())
+        weight, finished = self._weights(), self._finished()
+        if "goal" in self.options:
+            finished = self._stop_at_goal(finished)
+        unit, times = self._measure_time()
+        self._link(finished)
+        return Log(
+            replace(reading, unit=unit, notes=tuple(self.notes)),
+            rows.names,
+            rows.offsets,
+            cells["state"],
+            cells["next_state"],
+            cells["reward"],
+            weight,
+            rows.keys,
+            *times,
+            action=cells.get("action"),
+            action_names=rows.action_names,
+            lasted=cells.get("lasted"),
+        )
+
+    def _split(self) -> bool:
+        """Find the episodes of rows that have no key, and say whether they form any."""
+        rows, cells = self.rows, self.cells
+        state, after = cells["state"], cells.get("next_state")
+        reached = state if after is None else after
+        if after is not None and not (self.marked or self.cases):
+            self.terminal = (
+                np.append(np.bincount(state, minlength=len(rows.names)) == 0, [0, 0]) > 0
+            )
+            self.marked = True
+            if len(final := after[self.terminal[after]]):
+                self._note_endings("A next state that never occurs as a state is final", final)
+        ends = self.terminal[reached] | (reached < 0) | cells.get("done", False)
+        ends |= cells.get("truncated", False)
+        if after is None:
+            rows.split_after(ends | (self.cases and not self.marked))
+            return True
+        joins = after == np.append(state[1:], -1)
+        telling = joins[:-1][(~ends & (after != state))[:-1]]
+        chained = "weight" not in cells and telling.sum() >= _CHAINED * len(telling)
+        rows.split_after(ends | ~joins | (not chained))
+        if not chained:
+            self.notes.append("The transitions do not join up into episodes, so only TD applies.")
+        return bool(chained)
+
+    def _weights(self) -> Floats:
+        rows = self.rows
+        if "weight" not in self.cells:
+            return np.ones(len(rows.last))
+        if "weight" in rows.columns:
+            rows.refuse(self.cells["weight"] < 0, "weight", "is negative", "give a count")
+            remedy = "give every row of an episode the same weight"
+            rows.refuse(rows.varies("weight"), "weight", "changes within an episode", remedy)
+        return self.cells.pop("weight")[rows.last]
+
+    def _finished(self) -> Mask:
+        rows, cells = self.rows, self.cells
+        reached = cells.get("next_state", cells["state"])[rows.last]
+        finished = self.terminal[reached] | (reached < 0)
+        if "next_state" in cells:
+            early = cells["next_state"] < 0
+            early[rows.last] = False
+            rows.refuse(early, "next_state", "is empty before the episode's end", "fill it in")
+        if "done" in cells:
+            if "next_state" in cells or "reward" in cells:
+                early = cells["done"].copy()
+                early[rows.last] = False
+                remedy = "add the columns that tell episodes apart to episode, or set time"
+                early &= rows.varies("done").any()  # or else the flag describes whole episodes
+                rows.refuse(early, "done", "is true before the episode's end", remedy)
+            finished |= cells["done"][rows.last]
+        if self.marked or self.cases:
+            return finished
+        if "truncated" in cells:
+            return ~cells["truncated"][rows.last]
+        if "path" not in rows.columns:
+            lost = ~self.goal[reached] & (reached >= 0)
+            assumed = "Without done or terminal, every episode is taken as finished"
+            self._note_endings(assumed, reached[lost], "other " if "goal" in self.options else "")
+        return np.ones(len(reached), bool)
+
+    def _note_endings(self, assumption: str, states: Ints, other: str = "") -> None:
+        if not len(states):
+            return
+        counts = np.bincount(states)
+        commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        shown = ", ".join(f"{self.rows.names[int(s)]!r} ({counts[s]:,})" for s in commonest[:5])
+        more = f" and {len(commonest) - 5:,} more states" if len(commonest) > 5 else ""
+        self.notes.append(f"{assumption}; the {other}episodes end in {shown}{more}.")
+
+    def _stop_at_goal(self, finished: Mask) -> Mask:
+        """The step into the goal earns 1, and ends its episode."""
+        rows, cells = self.rows, self.cells
+        after = cells.get("next_state")
+        after = following(cells["state"], rows.offsets, False) if after is None else after
+        cells["reward"] = (self.goal[after] | self.goal[cells["state"]]).astype(float)
+        if "next_state" not in cells:
+            cells["goes_on"] = after >= 0
+            if "time" in cells:
+                cells["next_time"] = np.roll(cells["time"], -1)
+        hits = np.flatnonzero(cells["reward"])
+        reaching, first = np.unique(rows.offsets.searchsorted(hits, "right") - 1, return_index=True)
+        lengths = np.diff(rows.offsets)
+        lengths[reaching], finished[reaching] = hits[first] + 1 - rows.offsets[reaching], True
+        if later := len(rows) - lengths.sum():
+            rows.shorten(lengths)
+            self.notes.append(f"{later:,} rows at or after the goal play no further part.")
+        return finished
+
+    def _measure_time(self) -> tuple[str | None, tuple[Any, Any]]:
+        """The unit, and each episode's first and last time in it."""
+        rows, cells, unit = self.rows, self.cells, self.options.get("unit")
+        if "time" not in cells:
+            return unit, (None, None)
+        time, tick = cells.pop("time"), 1.0
+        later = cells.pop("next_time", None)
+        later = np.roll(time, -1) if later is None else later
+        if time.dtype != float:
+            unit = _checked_unit(unit or "days")
+            time, later, tick = time.view(np.int64), later.view(np.int64), SECONDS[unit] * 1e6
+        elif unit and "dates" not in self.options:
+            count = likely_count(time)
+            if count and _NATURAL_UNIT.get(count) != unit:
+                raise InputError(
+                    f"The numbers in column {rows.columns['time'][0]!r} could be {unit} or {count} "
+                    f"dates; set dates to numbers or {count}."
+                )
+        later -= time
+        cells["duration"] = later / tick
+        return unit, (time[rows.offsets[:-1]] / tick, time[rows.last] / tick)
+
+    def _link(self, finished: Mask) -> None:
+        """Give each row its next state and reward, and each unfinished episode its open row."""
+        rows, cells, last = self.rows, self.cells, self.rows.last
+        duration = cells.pop("duration", None)
+        if duration is not None and "reward" not in cells:
+            duration[last], cells["reward"] = 0, duration
+        if "reward" not in cells:  # cases need none
+            cells["reward"] = np.zeros(len(rows))
+        if "next_state" not in cells:
+            cells["next_state"] = following(cells["state"], rows.offsets, finished)
+            lasted = np.zeros(len(rows), np.float32) if duration is None else duration.astype("f4")
+            lasted[last[~cells["goes_on"][last]] if "goes_on" in cells else last] = -1
+            cells["lasted"] = lasted
+            if not finished.all():
+                cells["reward"] = np.where(cells["next_state"] == OPEN, 0, cells["reward"])
+            return
+        after, linked = cells["next_state"], following(cells["state"], rows.offsets, finished)
+        if gaps := np.count_nonzero((after != linked) & (linked >= 0)):
+            self.notes.append(
+                f"In {gaps:,} rows the next state is not the state of the row that follows, "
+                "so rows may be missing or out of order."
+            )
+        cut = last[~finished]
+        closing = {"state": after[cut], "next_state": OPEN, "reward": 0, "action": 0}
+        cells["next_state"] = np.where(linked == END, np.int32(END), after)
+        for role in closing.keys() & cells.keys():
+            cells[role] = np.insert(cells[role], cut + 1, closing[role])
+        rows.offsets = starts(np.diff(rows.offsets) + ~finished)
+
+
+def _checked_unit(unit: str) -> str:
+    if (plural := str(unit).lower().removesuffix("s") + "s") in SECONDS:
+        return plural
+    hint = suggestion(str(unit), SECONDS, f"use one of {', '.join(SECONDS)}")
+    raise InputError(f"There is no unit {unit!r}; {hint}")

@@ -1,0 +1,123 @@
+"""Batch TD(0), Monte Carlo, and TD(λ) between them.
+
+Each finds the values at which its errors, return - value, sum to 0 in every state.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tdkit.errors import InputError, check_number, suggestion
+from tdkit.logs.log import Log
+from tdkit.logs.markov import Markov
+from tdkit.logs.returns import count_by_state, errors_by_state, first_visits, lambda_returns
+from tdkit.mdp.checks import Floats, Ints, Mask
+
+DEFAULT_LAMBDA = 0.7
+
+
+class Estimator(NamedTuple):
+    name: str
+    lam: float
+    first_visit: bool = False
+
+
+TD, MC, MC_EVERY = Estimator("td", 0.0), Estimator("mc", 1.0, True), Estimator("mc-every", 1.0)
+
+
+def candidates(name: str, lam: float | None, log: Log) -> list[Estimator]:
+    """The estimator of that name; for "auto", all that suit the log."""
+    between = DEFAULT_LAMBDA if lam is None else check_number("lam", lam, 0, 1)
+    known = {each.name: each for each in (TD, Estimator("td-lambda", between), MC, MC_EVERY)}
+    if name != "auto" and name not in known:
+        hint = suggestion(str(name), known, f"use auto, {', '.join(known)}")
+        raise InputError(f"There is no estimator {name!r}; {hint}")
+    if lam is not None and name not in ("auto", "td-lambda"):
+        raise InputError(f"lam has no effect on {name}; leave it out, or use td-lambda.")
+    if log.reading.chained:
+        return list(known.values()) if name == "auto" else [known[name]]
+    if name not in ("auto", "td"):
+        raise InputError(
+            f"The rows of {log.reading.source} do not join up into episodes, which {name} needs; "
+            "use td, or name the episode column."
+        )
+    return [TD]
+
+
+class Batch:
+    """A log under a discount, with the work that its estimators share."""
+
+    def __init__(self, log: Log, gamma: float) -> None:
+        self.log, self.gamma, self.markov = log, gamma, Markov(log, gamma)
+        self._solutions = {TD: self.markov.v}
+
+    def values(self, estimator: Estimator) -> Floats:
+        """NaN where the log cannot determine them."""
+        return np.where(self.markov.unknown, np.nan, self.solution(estimator))
+
+    def solution(self, estimator: Estimator) -> Floats:
+        if estimator not in self._solutions:
+            self._solutions[estimator] = self._solve(estimator)
+        return self._solutions[estimator]
+
+    def counted(self, estimator: Estimator) -> Mask:
+        return self._first_visits if estimator.first_visit else self._every_visit
+
+    def counts(self, estimator: Estimator) -> Floats:
+        return self.episodes if estimator.first_visit else self._rows
+
+    @cached_property
+    def episodes(self) -> Floats:
+        """How many visit each state."""
+        return count_by_state(self.log, self._first_visits)
+
+    def returns(self, estimator: Estimator, v: Floats) -> Floats:
+        return lambda_returns(self.log, self.gamma, estimator.lam, v, self.markov.remainders)
+
+    def mean_errors(
+        self, estimator: Estimator, v: Floats, weight: Floats, group: Ints | None = None
+    ) -> Floats:
+        returns, counted = self.returns(estimator, v), self.counted(estimator)
+        sums = errors_by_state(self.log, returns, v, counted, weight, group)
+        return sums / np.maximum(self.counts(estimator), 1e-300)
+
+    def correction(self, estimator: Estimator, errors: Floats) -> Floats:
+        """The change of values that cancels these mean errors.
+
+        It is exact at λ = 0 and λ = 1, and between them in the limit of a long Markov log.
+        """
+        lam = estimator.lam
+        return errors if lam == 1 else lam * errors + (1 - lam) * self.markov.solve(errors)
+
+    def _solve(self, estimator: Estimator) -> Floats:
+        def step(v: Floats) -> Floats:
+            return self.correction(estimator, self.mean_errors(estimator, v, self.log.weight)[0])
+
+        td = self.markov.v
+        first = step(td)
+        if estimator.lam == 1 or not first.any():
+            return td + first
+        from scipy.sparse.linalg import LinearOperator, gmres
+
+        # Steps are affine in the values, and the solution is where the step is 0.
+        size = np.nanmax(abs(td)) + abs(first).max()
+        effect = LinearOperator(
+            (len(td), len(td)), lambda x: (first - step(td + size * x)) / size, dtype=float
+        )
+        change, failed = gmres(effect, first / size, rtol=1e-9, atol=1e-10, restart=30, maxiter=30)
+        if failed:
+            raise InputError("td-lambda did not converge on this log; use td or mc.")
+        return td + size * change
+
+    @cached_property
+    def _first_visits(self) -> Mask:
+        return first_visits(self.log)
+
+    @cached_property
+    def _every_visit(self) -> Mask:
+        return np.ones(len(self.log.state), bool)
+
+    @cached_property
+    def _rows(self) -> Floats:
+        return count_by_state(self.log, self._every_visit)

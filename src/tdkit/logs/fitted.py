@@ -1,0 +1,242 @@
+"""What a log says about each of its states."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from tdkit.errors import InputError, check_count, check_number
+from tdkit.files import PathLike
+from tdkit.logs import history, summary
+from tdkit.logs.actions import Advice, advise, as_counts
+from tdkit.logs.estimators import DEFAULT_LAMBDA, MC, TD, Batch, Estimator, candidates
+from tdkit.logs.forecast import forecast
+from tdkit.logs.heldout import HeldOut, compare
+from tdkit.logs.log import Log
+from tdkit.logs.merging import merged
+from tdkit.logs.model import fitted_model
+from tdkit.logs.quantiles import Distribution, column_name, source_of
+from tdkit.logs.uncertainty import Uncertainty
+from tdkit.mdp import MDP
+from tdkit.mdp.checks import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+LONGEST_HISTORY = 20
+
+
+@dataclass(frozen=True)
+class Settings:
+    estimator: str
+    gamma: float
+    lam: float | None
+    history: int
+    quantiles: tuple[float, ...]
+    min_support: int
+    minimize: bool
+
+    @staticmethod
+    def checked(log: Log, **given: Any) -> "Settings":
+        timed, levels = log.reading.measure == "time", given["quantiles"]
+        candidates(given["estimator"], given["lam"], log)
+        if levels is None:
+            levels = (0.5, 0.9) if timed else ()
+        levels = levels if isinstance(levels, list | tuple | np.ndarray) else [levels]
+        settings = Settings(
+            given["estimator"],
+            check_number("gamma", given["gamma"], 0, 1),
+            None if given["lam"] is None else float(given["lam"]),
+            check_count("history", given["history"], 0, LONGEST_HISTORY),
+            tuple(sorted({check_number("A quantile", level, 0.001, 0.999) for level in levels})),
+            check_count("min_support", given["min_support"]),
+            timed if given["minimize"] is None else bool(given["minimize"]),
+        )
+        if settings.history and not log.reading.chained:
+            raise InputError(
+                f"The rows of {log.reading.source} do not join up into episodes, so they have no "
+                "history; leave it out, or name the episode column."
+            )
+        return settings
+
+
+class Fit:
+    """Each result is worked out when it is first asked for, so `v` alone costs little."""
+
+    def __init__(
+        self,
+        log: Log,
+        settings: Settings,
+        chosen: dict[str, str] | None = None,
+        tables: list[pl.DataFrame] | None = None,
+    ) -> None:
+        """`chosen` and `tables` are results that are known already."""
+        self.log, self.settings, self.gamma = log, settings, settings.gamma
+        self.lam = DEFAULT_LAMBDA if settings.lam is None else settings.lam
+        if chosen:
+            self._chosen = chosen
+        if tables:
+            self.tables, self.table = tables, tables[-1]
+
+    @property
+    def estimator(self) -> str:
+        """The one that gives the values. Under "auto", the best on held-out episodes."""
+        return self._chosen["value"]
+
+    @property
+    def quantile_estimator(self) -> str:
+        return self._chosen["quantiles"]
+
+    @property
+    def states(self) -> list[str]:
+        return self._levels[-1].log.states
+
+    @cached_property
+    def v(self) -> Floats:
+        """The value of each of `states`; NaN where the log cannot determine it."""
+        return self._batch.values(self._estimators[self.estimator])
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """state, value, visits, low, high; then any quantiles, and any best action."""
+        low, high = self._uncertainty.interval(self._estimators[self.estimator])
+        visits, levels = as_counts(self._batch.markov.visits), self.settings.quantiles
+        columns = {"state": self._batch.log.state_names, "value": self.v, "visits": visits}
+        columns |= {"low": low, "high": high}
+        if levels:
+            spread = self._distribution.quantiles(self._estimators[self.quantile_estimator], levels)
+            columns |= dict(zip(map(column_name, levels), spread.T, strict=True))
+        table = pl.DataFrame(columns, nan_to_null=True)
+        return table if self.log.action is None else table.hstack(self._advice.policy)
+
+    @cached_property
+    def held_out(self) -> HeldOut | None:
+        """The estimators' errors on episodes that they did not see, if there are enough."""
+        rivals, levels = list(self._estimators.values()), self.settings.quantiles
+        return compare(self._levels, self._batch, self._distribution.remainders, rivals, levels)
+
+    @cached_property
+    def disagreements(self) -> pl.DataFrame:
+        """state, td, mc: where they differ beyond sampling error, as the past then matters."""
+        batch = self._batch
+        both = {"state": batch.log.state_names, "td": batch.values(TD), "mc": batch.values(MC)}
+        return pl.DataFrame(both).filter(
+            self._uncertainty.disagreements() & self.log.reading.chained
+        )
+
+    @property
+    def q(self) -> pl.DataFrame:
+        """state, action, value, visits, best_value: acting as logged afterwards, or at best."""
+        return self._advice.q
+
+    @property
+    def policy(self) -> dict[str, str]:
+        """The best action in each state that has one with enough support."""
+        actions = zip(self.states, self._advice.policy["best_action"], strict=True)
+        return {state: action for state, action in actions if action is not None}
+
+    @cached_property
+    def model(self) -> MDP:
+        """The maximum-likelihood model, a world for `solve` and `train`.
+
+        Those maximise, so where actions are chosen to minimise, its rewards are negated.
+        """
+        markov, names = self._batch.markov, self.log.action_names
+        if names is None:
+            return self.chain
+        sign = -1 if self.settings.minimize else 1
+        return fitted_model(markov, self.log.action, names.to_list(), sign, markov.waits.weight)
+
+    @cached_property
+    def chain(self) -> MDP:
+        """The model of the logged behaviour, which has one action."""
+        return fitted_model(self._batch.markov, None, 1, 1, self._batch.markov.waits.weight)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What was assumed, and what to be wary of."""
+        problem = None if self.log.action is None else self._advice.problem
+        return summary.notes(self, problem)
+
+    @cached_property
+    def tables(self) -> list[pl.DataFrame]:
+        """`table` for each length of history, from none up."""
+        if not self.settings.history:
+            return [self.table]
+        shorter = replace(self.settings, history=self.settings.history - 1)
+        return [*Fit(self.log, shorter, self._chosen).tables, self.table]
+
+    def predict(self, cases: Any, **options: Any) -> pl.DataFrame:
+        """A forecast for each case, from the last state that it has reached.
+
+        `cases` is a file or frame laid out like the log, a `Log`, or a list of state names.
+        `options` replace those that the log was read with.
+        """
+        return forecast(self.tables, self.log.reading, cases, options)
+
+    def update(self, log: Any) -> "Fit":
+        """A new fit, to this one's episodes and those of `log`: a `Log`, or more of the same."""
+        return Fit(merged(self.log, log), self.settings)
+
+    def save(self, path: PathLike) -> None:
+        """Write an .npz file for `load`. It holds the episodes too, which `update` needs."""
+        from tdkit.logs.saving import save
+
+        save(self, path)
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """The values with their intervals and the transition diagram, saved if `path` is given."""
+        from tdkit.plots.fits import plot_fit
+
+        return plot_fit(self, path)
+
+    def report(self, path: PathLike) -> None:
+        """Write a self-contained HTML page."""
+        from tdkit.plots.fit_report import write_report
+
+        write_report(self, path)
+
+    def __repr__(self) -> str:
+        size = f"{len(self.log):,} episodes, {self._levels[-1].log.n_states:,} states"
+        return f"<Fit of {self.log.reading.source} at gamma {self.gamma:g}: {size}>"
+
+    def _repr_html_(self) -> str:
+        return self.table._repr_html_()
+
+    @cached_property
+    def _estimators(self) -> dict[str, Estimator]:
+        return {each.name: each for each in candidates("auto", self.settings.lam, self.log)}
+
+    @cached_property
+    def _chosen(self) -> dict[str, str]:
+        value = spread = self.settings.estimator
+        if value == "auto":
+            value = spread = self.held_out.best("rmse") if self.held_out else TD.name
+            if self.held_out and self.settings.quantiles:
+                spread = self.held_out.best("quantile_loss")
+        return {"value": value, "quantiles": source_of(self._estimators[spread]).name}
+
+    @cached_property
+    def _levels(self) -> list[history.Level]:
+        return history.levels(self.log, self.settings.history)
+
+    @cached_property
+    def _batch(self) -> Batch:
+        return Batch(self._levels[-1].log, self.gamma)
+
+    @cached_property
+    def _uncertainty(self) -> Uncertainty:
+        return Uncertainty(self._batch)
+
+    @cached_property
+    def _distribution(self) -> Distribution:
+        return Distribution(self._batch)
+
+    @cached_property
+    def _advice(self) -> Advice:
+        if self.log.action is None:
+            raise InputError(f"{self.log.reading.source} has no actions; read it with action=.")
+        estimator, settings = self._estimators[self.estimator], self.settings
+        return advise(self._batch, estimator, settings.min_support, settings.minimize)

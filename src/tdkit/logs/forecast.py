@@ -1,0 +1,56 @@
+"""Forecasts for episodes under way."""
+
+from inspect import signature
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tdkit.errors import InputError
+from tdkit.logs import history, read_log
+from tdkit.logs.log import Log, Reading
+from tdkit.logs.reading import read_cases
+from tdkit.logs.typed import read_typed
+from tdkit.tables.labels import positions
+
+
+def forecast(
+    tables: list[pl.DataFrame], reading: Reading, source: Any, options: dict[str, Any]
+) -> pl.DataFrame:
+    """One row for each case, from the longest of its histories that `tables` can be trusted on."""
+    cases = _cases(source, reading, options, tables[0]["state"])
+    place, offset = np.full(len(cases), -1), 0  # in all the tables, end to end
+    for depth, level in enumerate(history.levels(cases, len(tables) - 1)):
+        table, reached = tables[depth], level.log.state[cases.last_rows]
+        row = positions(level.log.state_names, table["state"])[reached]
+        trusted = history.is_trusted(table["value"].to_numpy(), table["visits"].to_numpy(), depth)
+        place = np.where(np.append(trusted, False)[row], row + offset, place)
+        offset += len(table)
+    state = cases.state_names.gather(cases.state[cases.last_rows])
+    seen = positions(state, tables[0]["state"]) >= 0
+    status = np.select(
+        [~cases.unfinished, place >= 0, seen], ["finished", "open", "unknown"], "unseen"
+    )
+    rows = pl.Series(place).set(pl.Series(status != "open"), None)
+    found = pl.concat(tables, how="vertical_relaxed").select(pl.all().gather(rows))
+    keys = pl.Series(np.arange(1, len(cases) + 1)) if cases.keys is None else cases.keys
+    lead = pl.DataFrame({"episode": keys, "state": state, "status": status})
+    basis = [found["state"].alias("basis")] if len(tables) > 1 else []
+    return lead.hstack(found.drop("state")).hstack(basis)
+
+
+def _cases(source: Any, reading: Reading, options: dict[str, Any], known: pl.Series) -> Log:
+    """In a list, an item is a state's name, or else an episode typed up to the state it is in."""
+    if unknown := options.keys() - signature(read_log).parameters.keys():
+        raise InputError(f"{min(unknown)} is not an option of read_log; leave it out.")
+    if isinstance(source, pl.Series | np.ndarray):
+        source = list(source)
+    if isinstance(source, list | tuple) and not any(isinstance(item, dict) for item in source):
+        names = set(known)
+        whole = [
+            not isinstance(i, list | tuple) and (str(i) in names or "," not in str(i))
+            for i in source
+        ]
+        items = [[item] if is_name else item for item, is_name in zip(source, whole, strict=True)]
+        return read_typed(items, "the list", "Case")
+    return read_cases(source, reading, options)

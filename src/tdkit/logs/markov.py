@@ -1,0 +1,74 @@
+"""The maximum-likelihood chain of a log. Its exact values are batch TD(0)'s fixed point."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from tdkit.logs.censoring import Waits
+from tdkit.logs.log import Log, sum_by
+from tdkit.logs.transitions import Transitions
+from tdkit.mdp.chains import Chain
+from tdkit.mdp.checks import Floats, Mask
+from tdkit.mdp.components import strong_components
+from tdkit.mdp.graph import UNREACHED, Graph
+from tdkit.mdp.process import Process
+
+# A value is unknown if more than this share of it lies beyond states that the log never gets past.
+MOST_UNSEEN = 0.05
+
+
+class Markov:
+    """Steps into states that the log never gets past are left out, as if cut off earlier."""
+
+    def __init__(self, log: Log, gamma: float) -> None:
+        self.log, self.gamma = log, gamma
+        weight, moves = log.row_weight, Transitions.of(log, log.state, log.row_weight)
+        self.visits = sum_by(moves.source, moves.weight, log.n_states)
+        self.dead_ends = self.unknown = self.visits == 0
+        # A finished log has dead ends too, if a row names a next state that no row carries on from.
+        if partial := len(log.open_rows) or np.append(self.dead_ends, False)[moves.target].any():
+            process = moves.chain(log.n_states, gamma)
+            self.dead_ends = _dead_ends(process)
+            self.unknown = _share_beyond(process, self.dead_ends) > MOST_UNSEEN
+            blind = np.append(self.dead_ends, [True, False])[log.next_state]
+            weight = np.where(blind, 0, weight)
+        self.waits = Waits.of(log, weight)
+        if partial:
+            moves = Transitions.of(log, log.state, self.waits.weight)
+        self.moves, self._process = moves, moves.chain(log.n_states, gamma)
+
+    @cached_property
+    def v(self) -> Floats:
+        """NaN in the dead ends only."""
+        return np.where(self.dead_ends, np.nan, self.solve(self._process.reward))
+
+    @cached_property
+    def remainders(self) -> Floats:
+        """The return that each unfinished episode can still expect."""
+        log = self.log
+        if not len(log.open_rows):
+            return np.zeros(0)
+        outcomes = log.reward + self.gamma * np.append(self.v, [0, 0])[log.next_state]
+        return self.waits.expected(outcomes, log.open_rows)
+
+    def solve(self, reward: Floats) -> Floats:
+        """The values of the chain if each state paid `reward`."""
+        return Chain(replace(self._process, reward=reward.copy())).values()[:-1]
+
+
+def _dead_ends(process: Process) -> Mask:
+    """The states that lead to no ending and, where discounting makes that enough, to no cycle."""
+    goals = np.arange(process.n_states + 1) == process.sink
+    if process.gamma < 1:
+        label = strong_components(process).label
+        goals[process.source[label[process.source] == label[process.target]]] = True
+    return Graph(process).distances(np.ones(process.n_rows, bool), goals)[:-1] == UNREACHED
+
+
+def _share_beyond(process: Process, dead_ends: Mask) -> Floats:
+    """The discounted chance of running into a dead end."""
+    if not dead_ends.any():
+        return np.zeros(process.n_states)
+    target = np.where(dead_ends[process.source], np.int32(process.sink), process.target)
+    return Chain(replace(process, target=target, reward=dead_ends.astype(float))).values()[:-1]

@@ -1,0 +1,48 @@
+"""The maximum-likelihood model of a log, as an MDP."""
+
+import numpy as np
+
+from tdkit.errors import InputError
+from tdkit.logs.markov import Markov
+from tdkit.logs.transitions import Transitions
+from tdkit.mdp import MDP
+from tdkit.mdp.checks import Floats, Ints
+
+
+def fitted_model(
+    markov: Markov, action: Ints | None, names: list[str] | int, sign: int, weight: Floats
+) -> MDP:
+    """Only the actions seen in a state are legal in it. Dead ends are left out.
+
+    `names` are the actions' names, or their number. `sign` multiplies the rewards.
+    """
+    log, kept = markov.log, ~markov.dead_ends
+    n_actions = names if isinstance(names, int) else len(names)
+    if not kept.any():
+        raise InputError(
+            f"No episode of {log.reading.source} ends, so it has no model; "
+            "mark the endings with done or terminal, or use a gamma below 1."
+        )
+    moves = markov.moves
+    if action is not None:
+        pair = log.state.astype(np.int64) * n_actions + action
+        moves = Transitions.of(log, pair, weight)
+    number = np.append(kept.cumsum() - 1, -1)
+    state, choice = np.divmod(moves.source, n_actions)
+    ends = moves.target == log.n_states
+    start = np.bincount(log.state[log.offsets[:-1]], log.weight, log.n_states)[kept]
+    return MDP.from_outcomes(
+        int(kept.sum()),
+        n_actions,
+        number[state],
+        choice,
+        number[np.where(ends, state, moves.target)],
+        moves.probability,
+        sign * moves.reward,
+        ends,
+        moves.reward_std if moves.reward_std.any() else None,
+        start=start / start.sum() if start.any() else None,
+        gamma=markov.gamma,
+        state_names=log.state_names.filter(kept).to_list(),
+        action_names=None if isinstance(names, int) else names,
+    )

@@ -1,0 +1,65 @@
+"""Quantiles of the return from each state."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from tdkit.logs.estimators import MC, MC_EVERY, TD, Batch, Estimator
+from tdkit.logs.replay import Replay
+from tdkit.logs.returns import lambda_returns
+from tdkit.mdp.checks import Floats, Ints
+from tdkit.mdp.process import group
+
+
+def column_name(level: float) -> str:
+    return "median" if level == 0.5 else f"p{100 * level:.10g}"
+
+
+def source_of(estimator: Estimator) -> Estimator:
+    """The estimator whose quantiles go with this one's means."""
+    return TD if estimator.lam == 0 else MC if estimator.first_visit else MC_EVERY
+
+
+class Distribution:
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+
+    @cached_property
+    def remainders(self) -> Floats:
+        """Drawn at random, since their means would hide the spread."""
+        markov = self._batch.markov
+        return Replay(markov).remainders() if len(markov.log.open_rows) else np.zeros(0)
+
+    def returns(self) -> Floats:
+        batch = self._batch
+        return lambda_returns(batch.log, batch.gamma, 1.0, batch.markov.v, self.remainders)
+
+    def quantiles(self, estimator: Estimator, levels: Sequence[float]) -> Floats:
+        """(states, levels): by distributional TD, or of the logged returns."""
+        batch, log = self._batch, self._batch.log
+        if estimator == TD:
+            offsets, draws = Replay(batch.markov).returns()
+            return _of_groups(offsets, draws, np.broadcast_to(1.0, len(draws)), levels)
+        used = batch.counted(estimator) & ~batch.markov.unknown[log.state]
+        offsets, rows = group(np.where(used, log.state, log.n_states), log.n_states + 1)
+        weights = log.row_weight[rows] if log.row_weight.flags.owndata else log.row_weight
+        return _of_groups(offsets[:-1], self.returns()[rows], weights, levels)
+
+
+def weighted_quantiles(values: Floats, weights: Floats, levels: Sequence[float]) -> Floats:
+    """A level that falls between two values gets their mean, as an even count's median does."""
+    order = values.argsort()
+    totals = weights[order].cumsum()
+    marks = np.multiply(levels, totals[-1])
+    below, above = totals.searchsorted(marks), totals[:-1].searchsorted(marks, "right")
+    return (values[order[below]] + values[order[above]]) / 2
+
+
+def _of_groups(offsets: Ints, values: Floats, weights: Floats, levels: Sequence[float]) -> Floats:
+    found = np.full((len(offsets) - 1, len(levels)), np.nan)
+    for state, (first, end) in enumerate(pairwise(offsets.tolist())):
+        if first < end:
+            found[state] = weighted_quantiles(values[first:end], weights[first:end], levels)
+    return found

@@ -1,0 +1,123 @@
+"""Episodes made of logged steps, each drawn afresh from the state that the last one reached.
+
+Their returns follow the distribution that distributional TD converges to on the batch.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from tdkit.jit import inline, kernel
+from tdkit.logs.log import END
+from tdkit.logs.markov import Markov
+from tdkit.mdp.checks import Floats, Ints
+from tdkit.mdp.process import group, starts
+
+_FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_IN_SMALL_LOG = 50, 50_000, 1_000_000
+_NEGLIGIBLE = 1e-7  # a discount below this ends a replay
+_STEP = np.dtype([("until", float), ("reward", float), ("next_state", np.int32)])
+
+
+class Replay:
+    def __init__(self, markov: Markov) -> None:
+        self._markov, log, waits = markov, markov.log, markov.waits
+        usable, bands = waits.weight > 0, waits.firsts[-1]
+        usable[log.open_rows] = False
+        self._bounds, rows = group(np.where(usable, waits.band, bands), bands + 1)
+        rows = rows[: self._bounds[bands]]
+        steps = np.empty(len(rows), _STEP)
+        steps["reward"], steps["next_state"] = log.reward[rows], log.next_state[rows]
+        np.cumsum(waits.weight[rows], out=steps["until"])
+        self._steps = steps, self._bounds[waits.firsts], markov.gamma, np.random.default_rng(0)
+
+    def remainders(self) -> Floats:
+        """A draw of the return that each unfinished episode has yet to collect."""
+        log = self._markov.log
+        drawn, firsts = np.empty(len(log.open_rows)), self._markov.waits.band[log.open_rows]
+        _finish(*self._steps, self._bounds[firsts], log.state[log.open_rows], drawn)
+        return drawn
+
+    def returns(self) -> tuple[Ints, Floats]:
+        """Where each state's draws start, and the draws. Busier states get more."""
+        log, seen = self._markov.log, np.diff(self._steps[1])
+        wanted = (seen * max(1, _DRAWS_IN_SMALL_LOG // len(log.state))).clip(
+            _FEWEST_DRAWS, _MOST_DRAWS
+        )
+        offsets = starts(np.where(self._markov.unknown, 0, wanted))
+        draws, longest = np.empty(offsets[-1]), 1000 + 4 * log.lengths.max()
+        trail = np.empty(longest, np.int32), np.empty(longest)
+        _fill(*self._steps, offsets, offsets[:-1].copy(), *trail, draws)
+        return offsets, draws
+
+
+@inline
+def _draw(steps: Any, first: int, end: int, rng: Generator) -> Any:
+    """One of steps[first:end], whose `until` is the running total of their weights."""
+    low, share = steps[first - 1].until if first else 0.0, rng.random()
+    mark = low + share * (steps[end - 1].until - low)
+    at = first + int(share * (end - first))  # the answer, if the weights are equal
+    while True:
+        if at < end - 1 and steps[at].until <= mark:
+            first = at + 1
+        elif at > first and steps[at - 1].until > mark:
+            end = at
+        else:
+            return steps[at]
+        at = (first + end) // 2
+
+
+@inline
+def _return_from(steps: Any, bounds: Ints, gamma: float, rng: Generator, state: int) -> float:
+    total, discount = 0.0, 1.0
+    while state != END and discount > _NEGLIGIBLE:
+        step = _draw(steps, bounds[state], bounds[state + 1], rng)
+        total, discount, state = total + discount * step.reward, discount * gamma, step.next_state
+    return total
+
+
+@kernel
+def _finish(
+    steps: Any,
+    bounds: Ints,
+    gamma: float,
+    rng: Generator,
+    firsts: Ints,
+    states: Ints,
+    drawn: Floats,
+) -> None:
+    for case in range(len(states)):
+        drawn[case] = np.nan
+        if firsts[case] < bounds[states[case] + 1]:
+            step = _draw(steps, firsts[case], bounds[states[case] + 1], rng)
+            later = _return_from(steps, bounds, gamma, rng, step.next_state)
+            drawn[case] = step.reward + gamma * later
+
+
+@kernel
+def _fill(
+    steps: Any,
+    bounds: Ints,
+    gamma: float,
+    rng: Generator,
+    offsets: Ints,
+    filled: Ints,
+    states: Ints,
+    rewards: Floats,
+    draws: Floats,
+) -> None:
+    """Replay from each state that lacks draws. Every state on the way gets one too."""
+    for origin in range(len(filled)):
+        while filled[origin] < offsets[origin + 1]:
+            state, length = origin, 0
+            while state != END and length < len(states):
+                step = _draw(steps, bounds[state], bounds[state + 1], rng)
+                states[length], rewards[length] = state, step.reward
+                state, length = step.next_state, length + 1
+            total = _return_from(steps, bounds, gamma, rng, state)
+            for t in range(length - 1, -1, -1):
+                total = rewards[t] = rewards[t] + gamma * total
+            for t in range(length):  # earliest first, so that no draw is chosen by its outcome
+                if filled[states[t]] < offsets[states[t] + 1]:
+                    draws[filled[states[t]]] = rewards[t]
+                    filled[states[t]] += 1

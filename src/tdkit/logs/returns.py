@@ -1,0 +1,77 @@
+"""Passes over the rows of a log: the return from each, and sums by state."""
+
+import numpy as np
+
+from tdkit.jit import kernel
+from tdkit.logs.log import END, OPEN, Log
+from tdkit.mdp.checks import Floats, Ints, Mask
+
+
+def lambda_returns(log: Log, gamma: float, lam: float, v: Floats, remainders: Floats) -> Floats:
+    """Each row's λ-return. `remainders` completes the unfinished episodes.
+
+    Where a step leads to a state whose value is NaN, the return is `v` of the state it left.
+    """
+    returns = np.empty(len(log.state))
+    returns[log.open_rows] = remainders
+    _back_up(log.state, log.next_state, log.reward, gamma, lam, v, returns)
+    return returns
+
+
+def first_visits(log: Log) -> Mask:
+    first = np.empty(len(log.state), bool)
+    _mark_first_visits(log.offsets, log.state, np.full(log.n_states, -1), first)
+    return first
+
+
+def errors_by_state(
+    log: Log, returns: Floats, v: Floats, counted: Mask, weight: Floats, group: Ints | None = None
+) -> Floats:
+    """The sums of return - v over the `counted` rows, for each group of episodes and each state."""
+    group = np.zeros(len(log), np.int64) if group is None else group
+    sums = np.zeros((group.max(initial=0) + 1, log.n_states))
+    _add_errors(log.offsets, log.state, returns, v, counted, weight, group, sums)
+    return sums
+
+
+def count_by_state(log: Log, counted: Mask) -> Floats:
+    nothing, minus_one = np.zeros(len(log.state)), np.full(log.n_states, -1.0)
+    return errors_by_state(log, nothing, minus_one, counted, log.weight)[0]
+
+
+@kernel
+def _back_up(
+    state: Ints, next_state: Ints, reward: Floats, gamma: float, lam: float, v: Floats, out: Floats
+) -> None:
+    for row in range(len(state) - 1, -1, -1):
+        if next_state[row] == END:
+            out[row] = reward[row]
+        elif next_state[row] != OPEN:
+            later = lam * out[row + 1] + (1 - lam) * v[next_state[row]]
+            out[row] = v[state[row]] if np.isnan(later) else reward[row] + gamma * later
+
+
+@kernel
+def _mark_first_visits(offsets: Ints, state: Ints, last_seen: Ints, first: Mask) -> None:
+    for episode in range(len(offsets) - 1):
+        for row in range(offsets[episode], offsets[episode + 1]):
+            first[row] = last_seen[state[row]] != episode
+            last_seen[state[row]] = episode
+
+
+@kernel
+def _add_errors(
+    offsets: Ints,
+    state: Ints,
+    returns: Floats,
+    v: Floats,
+    counted: Mask,
+    weight: Floats,
+    group: Ints,
+    sums: Floats,
+) -> None:
+    for episode in range(len(weight)):
+        for row in range(offsets[episode], offsets[episode + 1]):
+            error = returns[row] - v[state[row]]
+            if counted[row] and not np.isnan(error):
+                sums[group[episode], state[row]] += weight[episode] * error

@@ -1,0 +1,131 @@
+"""The rows of a table, sorted into episodes."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tdkit.errors import InputError, suggestion
+from tdkit.logs.columns import ROLES, Columns
+from tdkit.mdp.checks import Ints, Mask
+from tdkit.mdp.process import spans, starts
+from tdkit.tables.labels import Labels, combinations, join_names, loosely, tidy, together
+from tdkit.tables.reading import Table
+
+_NO_ACTION = "(none)"
+
+
+@dataclass
+class Rows:
+    table: Table
+    columns: Columns
+    cells: dict[str, Any]  # an array for each part that a column plays
+    names: pl.Series
+    action_names: pl.Series | None = None
+    offsets: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
+    keys: pl.Series | None = None
+    origins: Ints | None = None  # each row's place in the table, if it has moved
+
+    @property
+    def last(self) -> Ints:
+        return self.offsets[1:] - 1
+
+    def __len__(self) -> int:
+        return len(self.cells["state"])
+
+    def take(self, rows: Ints) -> None:
+        for role in self.cells:
+            self.cells[role] = self.cells[role][rows]
+        self.origins = rows if self.origins is None else self.origins[rows]
+
+    def shorten(self, lengths: Ints) -> None:
+        self.take(spans(self.offsets[:-1], lengths))
+        self.offsets = starts(lengths)
+
+    def split_after(self, last: Mask) -> None:
+        self.offsets = np.concatenate([[0], np.flatnonzero(last[: len(self) - 1]) + 1, [len(self)]])
+
+    def varies(self, role: str) -> Mask:
+        """The rows whose cell differs from the next one of the same episode."""
+        differs = np.append(self.cells[role][:-1] != self.cells[role][1:], False)
+        differs[self.last] = False
+        return differs
+
+    def refuse(self, faulty: Mask, role: str, problem: str, remedy: str) -> None:
+        if faulty.any():
+            row = faulty.argmax() if self.origins is None else self.origins[faulty].min()
+            raise self.table.fault(int(row), self.columns[role][0], problem, remedy)
+
+    def among(self, role: str, wanted: list[str], loose: bool, required: bool) -> Mask:
+        """Which states are `wanted`. The mask has two more entries, for codes below 0."""
+        names, given = self.names, tidy(pl.Series(wanted, dtype=pl.String))
+        names, given = (loosely(names), loosely(given)) if loose else (names, given)
+        if required and len(absent := given.filter(~given.is_in(names.implode()))):
+            some = f"it has {', '.join(map(repr, self.names.head(10)))}"
+            hint = suggestion(absent[0], self.names.head(10_000), some)
+            raise InputError(f"The {role} state {absent[0]!r} is not in {self.table.name}; {hint}")
+        return np.append(names.is_in(given.implode()).to_numpy(), [False, False])
+
+
+def read_cells(table: Table, columns: Columns) -> dict[str, list[Any]]:
+    wanted = [(header, ROLES[role][0]) for role, headers in columns.items() for header in headers]
+    lenient = ("next_state", "action", "done", "truncated")
+    optional = {header for role in lenient for header in columns.get(role, [])}
+    optional -= {header for role in columns.keys() - lenient for header in columns[role]}
+    found = iter(table.read(wanted, optional))
+    return {role: [next(found) for _ in headers] for role, headers in columns.items()}
+
+
+def read_rows(table: Table, columns: Columns, options: dict[str, Any]) -> Rows:
+    """Without an episode column, they are not yet split."""
+    read, spelling = read_cells(table, columns), options.get("spelling")
+    key, actions = read.pop("episode", None), read.pop("action", None)
+    states = {
+        role: Labels.joined(read.pop(role)) for role in ("state", "next_state") if role in read
+    }
+    numbered = together(list(states.values()), spelling)
+    cells = {role: labels.codes for role, labels in zip(states, numbered, strict=True)}
+    rows = Rows(table, columns, cells | {r: read.pop(r)[0] for r in list(read)}, numbered[0].names)
+    if actions:
+        [(codes, names)] = together([Labels.joined(actions)], spelling)
+        if codes.min() < 0:
+            names = pl.concat([names, pl.Series([_NO_ACTION])])
+        rows.cells["action"], rows.action_names = codes % len(names), names
+    if key:
+        _sort_into_episodes(rows, key, "time" in options)
+    elif "time" in rows.cells and "time" in options:
+        rows.take(rows.cells["time"].argsort(kind="stable"))
+    return rows
+
+
+def _sort_into_episodes(rows: Rows, parts: list[Labels | Ints], time_was_named: bool) -> None:
+    """By key and then by time. Ties keep the order of the file."""
+    codes = [part.codes if isinstance(part, Labels) else part for part in parts]
+    key = codes[0] if len(codes) == 1 else combinations(codes)[0]
+
+    def sort(*by: np.ndarray) -> np.ndarray:
+        columns = pl.DataFrame({str(place): column for place, column in enumerate(by)})
+        order = columns.select(pl.arg_sort_by(pl.all(), maintain_order=True)).to_series().to_numpy()
+        rows.take(order)
+        return by[0][order]
+
+    if (key[1:] < key[:-1]).any():
+        key = sort(key)
+    ends = key[1:] != key[:-1]
+    time = rows.cells.get("time")
+    if time is not None and (early := (time[1:] < time[:-1]) & ~ends).any():
+        guessed = not time_was_named and rows.columns["time"][0].lower() == "time"
+        if guessed and "reward" in rows.cells and time.dtype == float:  # it may be a duration
+            remedy = "set time to that column to sort by it, or to '' to keep the order of the file"
+            rows.refuse(np.append(False, early), "time", "goes backwards", remedy)
+        sort(key, time)
+    rows.split_after(ends)
+    firsts = rows.offsets[:-1] if rows.origins is None else rows.origins[rows.offsets[:-1]]
+    keys = [
+        part.names.gather(part.codes[firsts])
+        if isinstance(part, Labels)
+        else pl.Series(part[firsts])
+        for part in parts
+    ]
+    rows.keys = keys[0] if len(keys) == 1 else join_names([each.cast(str) for each in keys])

@@ -1,0 +1,106 @@
+"""A fit in words, for the command and the report."""
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from tdkit.logs.columns import ROLES
+from tdkit.logs.heldout import BASELINE, FEWEST_EPISODES
+from tdkit.logs.log import Log
+
+if TYPE_CHECKING:
+    from tdkit.logs.fitted import Fit
+
+
+def meaning(fit: "Fit") -> str:
+    """What a value is."""
+    reading = fit.log.reading
+    goals = " or ".join(map(repr, reading.options.get("goal", [])))
+    what = {
+        "time": f"{reading.unit or 'time'} to go",
+        "chance": f"chance of reaching {goals}" if goals else "chance of conversion",
+        "return": "expected return",
+    }[reading.measure]
+    return what if fit.gamma == 1 else f"{what}, discounted"
+
+
+def facts(fit: "Fit") -> dict[str, str]:
+    log, reading, settings = fit.log, fit.log.reading, fit.settings
+    columns = [f"{role} = {' + '.join(h)}" for role in ROLES if (h := reading.options.get(role))]
+    columns += (
+        [f"terminal = {', '.join(names)}"] if (names := reading.options.get("terminal")) else []
+    )
+    left_out = [f"{reading.filtered_rows:,} rows by where"] * ("where" in reading.options)
+    if reading.options.get("drop_unfinished") or reading.dropped_episodes:
+        left_out.append(f"{reading.dropped_episodes:,} unfinished episodes")
+    estimator = fit.estimator
+    if estimator == "td-lambda":
+        estimator += f", lam {fit.lam:g}"
+    if settings.estimator == "auto" and fit.held_out:
+        estimator += " (least held-out error)"
+    if settings.quantiles:
+        estimator += f"; quantiles by {fit.quantile_estimator}"
+    found = {
+        "Log": f"{reading.source}: {reading.rows:,} rows, read as {reading.shape}",
+        "Columns": ", ".join(columns),
+        "Left out": ", ".join(left_out),
+        "Episodes": f"{_episodes(log)}, of which {_episodes(log, True)} unfinished"
+        * reading.chained,
+        "States": f"{len(fit.v):,}" + f", with history {settings.history}" * (settings.history > 0),
+        "Value": f"{meaning(fit)} (gamma {fit.gamma:g})",
+        "Estimator": estimator,
+    }
+    return {label: text for label, text in found.items() if text}
+
+
+def notes(fit: "Fit", problem: str | None) -> list[str]:
+    log, found = fit.log, list(fit.log.reading.notes)
+    if log.unfinished.any() and log.reading.chained:
+        waits = log.last_time is not None and log.lasted is not None
+        found.append(
+            f"The {_episodes(log, True)} unfinished episodes are assumed to go on as others did "
+            f"from the same state{', after as long a wait' * waits}."
+        )
+    if log.reading.dropped_episodes:
+        found.append("Leaving out unfinished episodes favours short ones.")
+    if unknown := fit.table["value"].null_count():
+        found.append(
+            f"The value of {_states(unknown)} is unknown, since the log does not show how "
+            "episodes end from there. Others assume that the few which go there fare like the rest."
+            if unknown < len(fit.v)
+            else "Every value is unknown, since too few episodes end; mark the endings with done "
+            "or terminal, or use a gamma below 1."
+        )
+    if fit.settings.estimator == "auto" and log.reading.chained and not fit.held_out:
+        found.append(f"TD was used, since a comparison needs {FEWEST_EPISODES} episodes that end.")
+    if fit.settings.estimator == "auto" and fit.held_out:
+        error = dict(fit.held_out.scores.select("estimator", "rmse").rows())
+        if error[fit.estimator] > error[BASELINE]:
+            found.append("On held-out episodes, the states predict no better than a constant.")
+    if len(flagged := fit.disagreements.sort((pl.col("td") - pl.col("mc")).abs(), descending=True)):
+        shown = ", ".join(f"{s!r} ({td:.4g} and {mc:.4g})" for s, td, mc in flagged.head(3).rows())
+        found.append(
+            f"TD and MC disagree beyond sampling error in {_states(len(flagged))}: {shown}"
+            f"{' and others' * (len(flagged) > 3)}. "
+            f"The past matters there; try history {fit.settings.history + 1}."
+        )
+    if problem:
+        found.append(f"The log gives no best policy. {problem}")
+    elif log.action is not None:
+        found.append(
+            f"Best actions are among those tried at least {fit.settings.min_support} times, and "
+            "assume that nothing outside the state drove the logged choices."
+        )
+    return found
+
+
+def most_visited(table: pl.DataFrame, count: int) -> pl.DataFrame:
+    return table.sort("visits", descending=True, maintain_order=True).head(count)
+
+
+def _episodes(log: Log, unfinished: bool = False) -> str:
+    return f"{(log.weight[log.unfinished] if unfinished else log.weight).sum():,.12g}"
+
+
+def _states(count: int) -> str:
+    return f"{count:,} state{'s' * (count != 1)}"

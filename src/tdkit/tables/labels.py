@@ -1,0 +1,125 @@
+"""Columns of names. They stay text, so that 007 and NA are names like any other."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tdkit.errors import InputError
+
+
+class Labels(NamedTuple):
+    """Each row's place among `names`, which are sorted; -1 where the cell is empty."""
+
+    codes: np.ndarray
+    names: pl.Series
+
+    @staticmethod
+    def of(column: pl.Series) -> "Labels":
+        """From a categorical column. Each distinct name is tidied only once."""
+        categories: Any = column.dtype
+        raw = tidy(categories.categories.to_series())
+        codes = column.to_physical().fill_null(len(raw)).to_numpy()
+        return Labels(codes, raw).renamed(raw)
+
+    @staticmethod
+    def joined(parts: Sequence["Labels"]) -> "Labels":
+        """One name for each combination, which is empty if any of its parts is."""
+        if len(parts) == 1:
+            return parts[0]
+        codes, rows = combinations([part.codes for part in parts])
+        texts = [
+            part.names.clone().extend_constant(None, 1).gather(part.codes[rows]) for part in parts
+        ]
+        names = join_names(texts)
+        return Labels(codes, names).renamed(names)
+
+    def renamed(self, names: pl.Series) -> "Labels":
+        """With one new name for each old one. Equal names merge, and null stands for empty."""
+        distinct = names.drop_nulls().unique()
+        distinct = distinct.gather(sort_order(distinct))
+        return Labels(np.append(positions(names, distinct), np.int32(-1))[self.codes], distinct)
+
+    def used(self) -> "Labels":
+        """Without the names that no row has."""
+        seen = np.zeros(len(self.names) + 1, bool)
+        seen[self.codes] = True
+        if seen[:-1].all():
+            return self
+        places = np.append(seen[:-1].cumsum() - 1, -1).astype(np.int32)
+        return Labels(places[self.codes], self.names.filter(seen[:-1]))
+
+
+def together(columns: Sequence[Labels], spelling: str | None) -> list[Labels]:
+    """Columns that name the same things, numbered alike and checked for slips of spelling."""
+    if spelling not in (None, "merge", "keep"):
+        raise InputError(f"spelling must be merge or keep, not {spelling!r}.")
+    names = columns[0].names
+    if len(columns) > 1:
+        names = pl.concat([column.names for column in columns]).unique()
+        names = names.gather(sort_order(names))
+        columns = [
+            Labels(np.append(positions(own, names), np.int32(-1))[codes], names)
+            for codes, own in columns
+        ]
+    loose = loosely(names)
+    if spelling == "keep" or loose.n_unique() == len(names):
+        return list(columns)
+    if spelling is None:
+        first, second = names.filter(loose == loose.filter(loose.is_duplicated())[0])[:2]
+        raise InputError(
+            f"{first!r} and {second!r} may be one name or two; "
+            "set spelling to merge such names, or to keep them apart."
+        )
+    rows = sum(np.bincount(column.codes + 1, minlength=len(names) + 1)[1:] for column in columns)
+    spellings = pl.DataFrame({"name": names, "loose": loose, "rows": rows})
+    usual = spellings.select(pl.col("name").get(pl.col("rows").arg_max()).over("loose"))
+    return [column.renamed(usual.to_series()) for column in columns]
+
+
+def tidy(names: pl.Series) -> pl.Series:
+    """Without the padding, and the way of storing accents, that nobody can see."""
+    unquoted = names.str.replace(r'^\s+"(.*)"\s*$', "$1")  # after a space, a quote is read as text
+    return unquoted.str.strip_chars().str.strip_chars("\0").str.normalize("NFC").replace("", None)
+
+
+def loosely(names: pl.Series) -> pl.Series:
+    """The same for names that differ only in letter case, letter width or a final full stop."""
+    return names.str.normalize("NFKC").str.to_lowercase().str.replace(r"(\p{L})\.$", "$1")
+
+
+def sort_order(names: pl.Series) -> pl.Series:
+    """By value if all are numbers, and otherwise as text."""
+    numbers = names.cast(pl.Float64, strict=False)
+    if numbers.has_nulls():
+        return names.arg_sort()
+    both = pl.DataFrame({"number": numbers, "name": names})
+    return both.select(pl.arg_sort_by("number", "name")).to_series()
+
+
+def positions(names: pl.Series, among: pl.Series) -> np.ndarray:
+    """Where each of `names` is in `among`, which has no repeats; -1 if it is not."""
+    places = pl.DataFrame({"name": among}).with_row_index()
+    found = pl.DataFrame({"name": names}).join(places, "name", "left", maintain_order="left")
+    return found["index"].cast(pl.Int32).fill_null(-1).to_numpy()
+
+
+def combinations(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """A number for each row, which sorts as its columns do; and a row with each number."""
+    rows = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
+    codes = rows.select(pl.struct(pl.all()).rank("dense").cast(pl.Int32) - 1).to_series().to_numpy()
+    examples = np.empty(codes.max() + 1, np.int64)
+    examples[codes] = np.arange(len(codes))
+    return codes, examples
+
+
+def join_names(parts: Sequence[pl.Series], separator: str = " | ", reserved: str = "") -> pl.Series:
+    """A part that could be mistaken for two, or for the `reserved` word, is put in quotes."""
+
+    def quoted(part: pl.Expr) -> pl.Expr:
+        risky = (" " + part + " ").str.contains_any([separator, '"']) | (part == reserved)
+        return pl.when(risky).then('"' + part.str.replace_all('"', '""') + '"').otherwise(part)
+
+    texts = [quoted(pl.lit(part)) for part in parts]
+    return pl.select(pl.concat_str(texts, separator=separator)).to_series()

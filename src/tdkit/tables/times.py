@@ -1,0 +1,85 @@
+"""Dates and times, as people and spreadsheets write them. Offsets are honoured; none means UTC."""
+
+import numpy as np
+import polars as pl
+
+from tdkit.errors import InputError
+
+ORDERS = "day-first", "month-first"
+# The seconds in each way of counting time, and the count on 1 January 1970.
+COUNTS = {"spreadsheet": (86400, 25569), "unix": (1, 0), "unix-ms": (1e-3, 0)}
+_LIKELY = {"spreadsheet": (25569, 73050), "unix": (6e8, 4e9), "unix-ms": (6e11, 4e12)}
+
+_STAMP = (
+    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<date>.*?\d)\.?"
+    r"(?:(?:T|,? +)(?<hour>\d{1,2}):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:[.,]\d+)?))?"
+    r" ?(?<half>[ap]m)? ?(?:Z|UTC|GMT)? ?(?:(?<sign>[-+])(?<hours>\d\d):?(?<minutes>\d\d)?)?)?$"
+)
+_CERTAIN = "%Y-%m-%d", "%d-%B-%Y", "%B-%d-%Y"
+_NUMERIC = dict(zip(ORDERS, ("%d-%m-%Y", "%m-%d-%Y"), strict=True))
+
+
+def iso_format(sample: pl.Series) -> str | None:
+    """The format of machine-written stamps, which Polars reads unaided."""
+    for gap in " T":
+        for end in "", "Z", "%.3f", "%.6f", "%.3fZ", "%:z", "%.3f%:z":
+            pattern = f"%Y-%m-%d{gap}%H:%M:%S{end}"
+            if sample.str.to_datetime(pattern, strict=False).dt.year().gt(999).sum() == len(sample):
+                return pattern
+    return None
+
+
+def parse_times(text: pl.Series, order: str | None) -> pl.Series:
+    """Null where a cell is unreadable. The whole column settles whether days or months lead."""
+    parts = text.str.normalize("NFKC").str.extract_groups(_STAMP).struct.unnest()
+    days = parts["date"].unique()
+    date = parts["date"].replace_strict(days, _dates(days, text.name, order))
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+
+    half, hour = pl.col("half").str.to_lowercase(), number("hour")
+    twelve = pl.when(hour <= 12).then(hour % 12 + 12 * (half == "pm"))
+    clock = pl.when(half.is_null() & (hour < 24)).then(hour).otherwise(twelve)
+    east = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    minutes = 60 * clock + number("minute") - east * (60 * number("hours") + number("minutes"))
+    within = ((60 * minutes + number("second")) * 1e6).round().cast(pl.Duration("us"))
+    return parts.select(pl.lit(date).cast(pl.Datetime("us")) + within).to_series()
+
+
+def likely_count(numbers: np.ndarray) -> str | None:
+    """The way of counting time under which these numbers would all be recent dates."""
+    first, last = numbers.min(), numbers.max()
+    return next(
+        (name for name, (low, high) in _LIKELY.items() if low <= first <= last <= high), None
+    )
+
+
+def from_count(numbers: pl.Series, count: str) -> pl.Series:
+    seconds, origin = COUNTS[count]
+    micros = ((numbers - origin) * (seconds * 1e6)).round(-3 if count == "spreadsheet" else 0)
+    return micros.cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
+
+
+def _dates(written: pl.Series, column: str, order: str | None) -> pl.Series:
+    text = written.str.replace_all(r"[-/., ]+", "-").str.replace(r"(?i)\bsept\b", "sep")
+    text = text.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1-$2-$3")
+    for century, years in ("19", r"[7-9]\d"), ("20", r"\d\d"):
+        text = text.str.replace(rf"^(\d\d?-\w+|\pL+-\d+)-({years})$", f"${{1}}-{century}$2")
+
+    def read(pattern: str) -> pl.Series:
+        dates = text.str.to_date(pattern, strict=False)
+        return dates.set(dates.dt.year().lt(1000).fill_null(True), None)
+
+    certain = [read(pattern) for pattern in _CERTAIN]
+    readings = [pl.select(pl.coalesce(*certain, read(_NUMERIC[o]))).to_series() for o in ORDERS]
+    day_first, month_first = readings
+    if order in ORDERS:
+        return readings[ORDERS.index(order)]
+    differing = written.filter(day_first != month_first)
+    if day_first.null_count() == month_first.null_count() and len(differing):
+        raise InputError(
+            f"{differing.min()!r} in column {column!r} could start with the day or the month; "
+            "set dates to day-first or month-first."
+        )
+    return min(readings, key=pl.Series.null_count)
