@@ -1,41 +1,67 @@
 """The public names, which `tdkit` offers as its own."""
 
 from tdkit.errors import InputError
+from tdkit.logs import batch_updates, fit, load, read_log
 from tdkit.mdp import MDP
 from tdkit.methods import (
+    TD0,
     Decay,
     DoubleQLearning,
+    DynaQ,
     ExpectedSarsa,
     MonteCarlo,
+    NStepSarsa,
+    NStepTD,
     PerVisit,
+    QLambda,
     QLearning,
     Sarsa,
+    SarsaLambda,
+    TDLambda,
+    TreeBackup,
+    memory,
     rule,
 )
 from tdkit.training.agent import Agent
 from tdkit.training.evaluate import evaluate
-from tdkit.training.load import load
-from tdkit.training.result import Interrupted, Result
+from tdkit.training.predict import predict
+from tdkit.training.prediction import Prediction
+from tdkit.training.result import Result
+from tdkit.training.runs import Interrupted
 from tdkit.training.solve import solve
 from tdkit.training.train import train
 from tdkit.worlds.make import make
 
 __all__ = [
     "MDP",
+    "TD0",
     "Agent",
     "Decay",
     "DoubleQLearning",
+    "DynaQ",
     "ExpectedSarsa",
     "InputError",
     "Interrupted",
     "MonteCarlo",
+    "NStepSarsa",
+    "NStepTD",
     "PerVisit",
+    "Prediction",
+    "QLambda",
     "QLearning",
     "Result",
     "Sarsa",
+    "SarsaLambda",
+    "TDLambda",
+    "TreeBackup",
+    "batch_updates",
     "evaluate",
+    "fit",
     "load",
     "make",
+    "memory",
+    "predict",
+    "read_log",
     "rule",
     "solve",
     "train",

@@ -161,3 +161,16 @@ def test_ctrl_c_saves_the_work_without_replacing_a_file(tmp_path):
     assert process.returncode == 130
     assert (tmp_path / "long.npz").read_text() == "precious"
     assert td.load(tmp_path / "long-2.npz").steps[0] > 0
+
+
+def test_predict(run):
+    facts = run(
+        "predict driving-home --method monte-carlo --alpha 1 --initial [30,35,15,10,3] "
+        "--episodes 1 --td-errors 1 --plot p.svg --json"
+    )
+    assert [step["change"] for step in facts["td_errors"]] == [13, 3, 8, 3, 0]
+    assert (facts["v"], facts["rms_error"]) == ([43, 38, 23, 13, 3], 0)
+    run("predict cliff --policy random --method td-lambda --lam 0.5 --steps 1000 --out a.npz")
+    assert "RMS error" in run("predict --resume a.npz --steps 1000 --out v.csv")
+    expected = td.predict("cliff", td.TDLambda(lam=0.5), policy="random", steps=2000)
+    assert pl.read_csv("v.csv")["value"].to_list() == expected.v[0].tolist()

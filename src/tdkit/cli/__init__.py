@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from tdkit.cli import evaluate, listing, solve, train
+from tdkit.cli import apply, evaluate, fit, listing, predict, solve, train
 from tdkit.errors import InputError
 
 app = typer.Typer(
@@ -19,6 +19,9 @@ app = typer.Typer(
 app.command()(train.train)
 app.command()(solve.solve)
 app.command()(evaluate.evaluate)
+app.command()(predict.predict)
+app.command()(fit.fit)
+app.command()(apply.apply)
 app.command("list")(listing.list_names)
 
 
@@ -30,9 +33,7 @@ def main(arguments: list[str] | None = None) -> int:
         print(f"tdkit {__version__}")
         return 0
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="replace"
-        )  # a console without arrows must not cost the result
+        sys.stdout.reconfigure(errors="replace")  # some consoles have no arrows
     try:
         return app(arguments or ["--help"], prog_name="tdkit", standalone_mode=False) or 0
     except typer.TyperException as error:

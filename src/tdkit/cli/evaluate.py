@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -10,7 +10,7 @@ from tdkit.errors import InputError
 
 def evaluate(
     world: o.WorldName,
-    policy: Annotated[str, typer.Argument(help='A saved result or agent, "optimal" or "random".')],
+    policy: Annotated[str, typer.Argument(help=o.POLICY_HELP)],
     run: Annotated[int, typer.Option(help="Which run of a saved result.")] = 0,
     gamma: o.Gamma = None,
     horizon: o.Horizon = None,
@@ -24,7 +24,7 @@ def evaluate(
     out: Annotated[Path | None, o.out_option("Write each state's exact value as a table.")] = None,
     as_json: o.Json = False,
 ) -> None:
-    """Find what a policy earns: exactly, or by rollouts with an interval.
+    """Find what a policy earns, exactly or by rollouts.
 
     A saved policy is judged at the gamma it was trained with, unless --gamma is given.
     """
@@ -34,13 +34,7 @@ def evaluate(
     made = o.make_world(world, keywords, masks=masks, live=live, time_limit=time_limit)
     if out and hasattr(made, "reason"):
         raise InputError("Rollouts give no value for each state; leave out --out, and use --json.")
-    chosen: Any = policy
-    if policy == "optimal":
-        chosen = td.solve(made, gamma, horizon=horizon).policy
-    elif policy != "random":
-        saved = td.load(policy)
-        chosen = saved.policy(run) if isinstance(saved, td.Result) else saved.policy()
-        gamma = saved.gamma if gamma is None else gamma
+    chosen, gamma = o.make_policy(policy, made, gamma, run, horizon)
     worth = td.evaluate(
         made, chosen, gamma, horizon=horizon, epsilon=epsilon, episodes=episodes, seed=seed
     )

@@ -30,9 +30,16 @@ def _number(help: str, metavar: str = "N") -> Any:
 
 
 WORLD_HELP = "A name from `tdkit list`, a Gymnasium id, or an .npz file of arrays."
+POLICY_HELP = 'A saved result or agent, "optimal" or "random".'
 _SCHEDULE_HELP = "a number, 'Decay(1, 0.1, steps=1e5)' or 'PerVisit(100)'. [default: a schedule]"
 
 WorldName = Annotated[str, Argument(metavar="WORLD", help=WORLD_HELP)]
+WorldOrResume = Annotated[str | None, Argument(metavar="WORLD", help=WORLD_HELP)]
+Resume = Annotated[Path | None, Option(metavar="FILE", help="Carry on from a saved result.")]
+N = Annotated[Any, _number("The steps of an n-step method.")]
+Lam = Annotated[Any, _number("Lambda, for a method with traces.", "X")]
+Trace = Annotated[str | None, Option(help="accumulating, replacing or true-online.")]
+Planning = Annotated[Any, _number("Dyna-Q's simulated steps for each real one.")]
 Keywords = Annotated[
     list[str] | None,
     Option(
@@ -53,7 +60,9 @@ Steps = Annotated[Any, _number("The steps of each run. [default: to suit the wor
 Runs = Annotated[Any, _number("Independent runs. [default: 1]")]
 Seed = Annotated[Any, _number("The seed. [default: 0]")]
 Threads = Annotated[Any, _number("[default: all cores]")]
-Initial = Annotated[Any, _number("The starting value of every estimate. [default: 0]", "X")]
+Initial = Annotated[
+    Any, _number("The starting value of every estimate, or a list by state. [default: 0]", "X")
+]
 Alpha = Annotated[str | None, Option(metavar="X", help=f"The step size: {_SCHEDULE_HELP}")]
 Epsilon = Annotated[
     str | None, Option(metavar="X", help="The chance of a random action, likewise.")
@@ -65,6 +74,10 @@ Settings = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of the table.")]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw it to a .png, .svg or .pdf file.")]
+
+
+def method_option(default: str) -> Any:
+    return Option(help=f"A name from `tdkit list`, or file.py:Class. [default: {default}]")
 
 
 def out_option(help: str) -> Any:
@@ -102,11 +115,36 @@ def make_world(name: str, keywords: list[str] | None, **options: Any) -> "World"
     return make(name, **given(**options) | pairs(keywords))
 
 
-def make_method(name: str, own: list[str] | None, **options: Any) -> "Method":
-    from tdkit.methods import find_rule
+def world_unless(
+    resume: Path | None, name: str | None, keywords: list[str] | None, **options: Any
+) -> Any:
+    if name is None and resume is None:
+        raise InputError("Name a world, such as Taxi-v4 or cliff, or give --resume.")
+    return make_world(name, keywords, **options) if name else None
 
-    rule = find_rule(name)
-    settings = {key: _schedule(key, text) for key, text in given(**options).items()} | pairs(own)
+
+def make_policy(
+    name: str, world: "World", gamma: float | None, run: int = 0, horizon: int | None = None
+) -> tuple[Any, float | None]:
+    """The policy, and the gamma to judge it at: `gamma` if given, else that of its training."""
+    import tdkit as td
+
+    if name == "random":
+        return name, gamma
+    if name == "optimal":
+        return td.solve(world, gamma, horizon=horizon).policy, gamma
+    saved = td.load(name)
+    if not isinstance(saved, td.Result | td.Agent):
+        raise InputError(f"{name} holds no policy; give a file that train has saved.")
+    policy = saved.policy(run) if isinstance(saved, td.Result) else saved.policy()
+    return policy, saved.gamma if gamma is None else gamma
+
+
+def make_method(name: str, options: dict[str, Any]) -> "Method":
+    from tdkit.methods import as_rule
+
+    rule = as_rule(name)
+    settings = {key: _schedule(key, text) for key, text in options.items()}
     known = rule.setting_names()
     if unknown := sorted(settings.keys() - known):
         hint = suggestion(unknown[0], known, f"it has {', '.join(known)}")
@@ -117,8 +155,10 @@ def make_method(name: str, own: list[str] | None, **options: Any) -> "Method":
 def _schedule(name: str, text: Any) -> Any:
     from tdkit.methods import Decay, PerVisit
 
-    if not isinstance(text, str) or "(" not in text:
-        return value(str(text))
+    if not isinstance(text, str):
+        return text
+    if "(" not in text:
+        return value(text)
     try:
         call: Any = ast.parse(text.strip(), mode="eval").body
         schedule: Any = {"decay": Decay, "pervisit": PerVisit}[call.func.id.lower()]

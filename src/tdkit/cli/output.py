@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    import polars as pl
     from rich.console import Console
 
     from tdkit.training.policy import Policy
@@ -49,6 +50,13 @@ def show_rows(rows: Iterable[Sequence[Any]], header: Sequence[str] | None = None
     with screen.capture() as capture:
         screen.print(table)
     print("\n".join(line.rstrip() for line in capture.get().splitlines()))
+
+
+def show_frame(frame: "pl.DataFrame", most: int | None = None) -> None:
+    print()
+    show_rows(frame[:most].rows(), frame.columns)
+    if most and len(frame) > most:
+        print(f"and {len(frame) - most:,} more rows; --out writes them all.")
 
 
 def cell(entry: Any) -> str:

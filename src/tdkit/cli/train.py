@@ -1,28 +1,24 @@
-import itertools
-import shlex
-import sys
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from tdkit.cli import options as o
-from tdkit.cli import output
-from tdkit.errors import InputError
+from tdkit.cli import output, running
 
 if TYPE_CHECKING:
     from tdkit.training.result import Result
 
-_TABLES = ".csv", ".tsv", ".parquet"
-
 
 def train(
-    world: Annotated[str | None, typer.Argument(metavar="WORLD", help=o.WORLD_HELP)] = None,
-    method: Annotated[str | None, typer.Option(help="[default: q-learning]")] = None,
+    world: o.WorldOrResume = None,
+    method: Annotated[str | None, o.method_option("q-learning")] = None,
     alpha: o.Alpha = None,
     epsilon: o.Epsilon = None,
     temperature: o.Temperature = None,
+    n: o.N = None,
+    lam: o.Lam = None,
+    trace: o.Trace = None,
+    planning: o.Planning = None,
     settings: o.Settings = None,
     gamma: o.Gamma = None,
     initial: o.Initial = None,
@@ -35,7 +31,7 @@ def train(
     masks: o.Masks = True,
     live: o.Live = None,
     time_limit: o.TimeLimit = None,
-    resume: Annotated[Path | None, o.out_option("Carry on from a saved result.")] = None,
+    resume: o.Resume = None,
     out: Annotated[
         Path | None, o.out_option("Save the result (.npz) or the policy (.csv, .tsv, .parquet).")
     ] = None,
@@ -44,91 +40,37 @@ def train(
 ) -> None:
     """Learn a policy, and grade it against the optimum."""
     import tdkit as td
-    from tdkit.training.load import load_result
 
     o.check_outputs(out, plot)
-    made = None
-    if world:
-        made = o.make_world(world, keywords, masks=masks, live=live, time_limit=time_limit)
-    schedules = o.given(alpha=alpha, epsilon=epsilon, temperature=temperature)
+    made = o.world_unless(resume, world, keywords, masks=masks, live=live, time_limit=time_limit)
+    own = o.given(alpha=alpha, epsilon=epsilon, temperature=temperature)
+    own |= o.given(n=n, lam=lam, trace=trace, planning=planning) | o.pairs(settings)
+    chosen = o.make_method(method or "q-learning", own)
     setup = o.given(gamma=gamma, initial=initial, runs=runs, seed=seed)
-    budget = o.given(episodes=episodes, steps=steps, threads=threads)
-    work: Callable[..., Result]
+    work: Any = partial(td.train, made, chosen, **setup)
     if resume:
-        if fixed := schedules | setup | o.given(method=method, set=settings):
-            raise InputError(f"A resumed run keeps its own settings; leave out --{min(fixed)}.")
-        work, arguments = load_result(resume, made).resume, budget
-    elif made:
-        chosen = o.make_method(method or "q-learning", settings, **schedules)
-        work, arguments = td.train, {"world": made, "method": chosen} | setup | budget
-    else:
-        raise InputError("Name a world, as in `tdkit train Taxi-v4`, or give --resume.")
-    try:
-        with output.progress("Training") as progress:
-            result = work(**arguments, progress=progress)
-    except td.Interrupted as interrupted:
-        _keep(interrupted.result, out, resume)
-        raise
-    if out and out.suffix.lower() in _TABLES:
-        result.policy().to_csv(out)
-    elif out:
-        result.save(out)
+        work = running.saved(td.Result, resume, made, method, own | setup).resume
+    work = partial(work, episodes=episodes, steps=steps, threads=threads)
+    result = running.carry_out("train", work, out, resume)
     if as_json:
-        output.show_json(_facts(result))
+        output.show_json(running.facts(result) | vars(result.report))
     else:
         _show(result)
     if plot:
         result.plot(plot)
 
 
-def _keep(result: "Result", out: Path | None, resumed: Path | None) -> None:
-    """Unfinished work replaces no file but the one that it grew from."""
-    path = out if out and out.suffix.lower() not in _TABLES else Path("interrupted.npz")
-    if path != resumed:
-        names = (path.with_stem(f"{path.stem}-{n}") if n > 1 else path for n in itertools.count(1))
-        path = next(name for name in names if not name.exists())
-    result.save(path)
-    print(f"Stopped. To go on: tdkit train --resume {shlex.quote(str(path))}", file=sys.stderr)
-
-
-def _facts(result: "Result") -> dict[str, Any]:
-    from tdkit.training.saving import describe_method
-
-    settings = describe_method(result.method)
-    return {
-        "world": result.world.name,
-        "live": not result.report.exact,
-        "live_because": getattr(result.world, "reason", None),
-        "time_limit": result.world.time_limit,
-        "method": settings.pop("name"),
-        "settings": settings,
-        "runs": result.runs,
-        "seed": result.seed,
-        "steps": result.steps.mean(),
-        "episodes": result.episodes.mean(),
-        "seconds": result.seconds,
-    } | vars(result.report)
-
-
 def _show(result: "Result") -> None:
-    report, world = result.report, result.world
-    settings = [f"{name} {output.cell(value)}" for name, value in result.method.settings.items()]
-    each = f"{result.steps.mean():,.0f} steps and {result.episodes.mean():,.0f} episodes"
-    runs = f"{result.runs:,} runs of " if result.runs > 1 else ""
+    report = result.report
     how = "exact" if report.exact else "by rollouts"
-    facts = {
-        "World": output.describe_world(world),
-        "Stepped live": hasattr(world, "reason") and f"because {world.reason}",
-        "Method": "; ".join([result.method.name, *settings]),
-        "Gamma": output.cell(result.gamma),
-        "Training": f"{runs}{each} in {result.seconds:.2f} s, seed {result.seed}",
+    limited = output.cell(report.return_within_limit)
+    grades = {
         "Policy value": f"{output.with_interval(report.policy_value, report.interval)}, {how}",
         "Optimal value": output.cell(report.optimal_value),
         "Within 1%": _verdict(report.near_optimal_runs, result.runs),
-        "Return": report.return_within_limit is not None
-        and f"{output.cell(report.return_within_limit)} undiscounted, within the time limit",
+        "Return": limited and f"{limited} undiscounted, within the time limit",
     }
-    output.show_facts({label: text or None for label, text in facts.items()}, report.notes)
+    output.show_facts(running.summary(result) | grades, report.notes)
     output.show_arrows(result.policy())
 
 

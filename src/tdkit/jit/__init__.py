@@ -1,7 +1,7 @@
 """Compiled-code plumbing."""
 
 from tdkit.jit.bundle import Bundle, close_run, open_run
-from tdkit.jit.compiler import Record, inline, kernel, u64
+from tdkit.jit.compiler import Record, i64, inline, kernel, u64
 from tdkit.jit.memory import Memory
 from tdkit.jit.random import Stream
 from tdkit.jit.tape import Tape
@@ -13,6 +13,7 @@ __all__ = [
     "Stream",
     "Tape",
     "close_run",
+    "i64",
     "inline",
     "kernel",
     "open_run",

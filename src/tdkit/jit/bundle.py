@@ -16,6 +16,7 @@ from numba.extending import NativeValue, intrinsic, register_model, unbox
 
 from tdkit.jit.fingerprint import fingerprint
 from tdkit.jit.layout import WORD, Part, Reader, lay_out
+from tdkit.jit.user_errors import explained
 
 
 class Bundle:
@@ -26,7 +27,8 @@ class Bundle:
 
     def bind(self, kernel: Any, *examples: object) -> Callable[..., Any]:
         """`kernel` with this bundle as its first argument and others typed like `examples`."""
-        entry = kernel.compile((self._type, *map(_type_of, examples)))
+        with explained():
+            entry = kernel.compile((self._type, *map(_type_of, examples)))
         bound = functools.partial(entry, self._words.ctypes.data)
         vars(bound)["bundle"] = self  # keeps the arrays alive
         return bound

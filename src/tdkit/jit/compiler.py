@@ -16,6 +16,7 @@ Record = Any
 
 # An unsigned index skips Numba's test for a negative one.
 u64: Any = np.uint64
+i64: Any = np.int64
 
 # No reference counts, so no allocation; and no test before each division.
 LEAN = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}

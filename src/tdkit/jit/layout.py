@@ -4,7 +4,7 @@
 - If that slice is a single record, it is copied to the stack, so its fields can live in registers.
 - A read-only array is shared by all runs.
 - Numbers are read at run time, so changing one compiles nothing.
-- Booleans and the length of short rows are compiled in: dead branches vanish, short loops unroll.
+- Booleans, `Fixed` numbers and short rows' lengths are compiled in, so branches and loops vanish.
 """
 
 from dataclasses import dataclass, field
@@ -40,15 +40,20 @@ class Reader:
         return self.builder.inttoptr(self.builder.add(self.word(at), offset), pointer_type)
 
 
+class Fixed(int):
+    """A whole number that is compiled in."""
+
+
 @dataclass(frozen=True)
-class Flag:
-    value: bool
+class Constant:
+    value: int
+    is_bool: bool
 
     def type(self) -> Any:
-        return types.boolean
+        return types.boolean if self.is_bool else types.int64
 
     def load(self, reader: Reader) -> Any:
-        return ir.IntType(1)(self.value)
+        return ir.IntType(1 if self.is_bool else 64)(self.value)
 
 
 @dataclass(frozen=True)
@@ -135,13 +140,13 @@ class Part:
         return [self.cls, *inner]
 
 
-Layout = Flag | Number | Block | Registers | Part
+Layout = Constant | Number | Block | Registers | Part
 
 
 def lay_out(value: Any, words: list[int], done: dict[int, Layout]) -> Layout:
     """Append `value` to `words` and say how to read it back."""
-    if isinstance(value, bool | np.bool_):
-        return Flag(bool(value))
+    if isinstance(value, bool | np.bool_ | Fixed):
+        return Constant(int(value), not isinstance(value, Fixed))
     if isinstance(value, float | int | np.integer):
         is_float = isinstance(value, float)
         words.append(int(np.float64(value).view(np.int64)) if is_float else int(value))

@@ -29,8 +29,10 @@ def shared(array: ArrayLike) -> np.ndarray:
 
 
 class Memory:
-    def __init__(self, runs: int, arrays: dict[str, np.ndarray] | None = None) -> None:
-        self.runs = runs
+    def __init__(
+        self, runs: int, arrays: dict[str, np.ndarray] | None = None, first: int = 0
+    ) -> None:
+        self.runs, self.first = runs, first  # how many, and the number of the first
         self.arrays = {} if arrays is None else arrays
         self.scratch_bytes = 0  # per run
         self._fills: dict[str, Fill] = {}
@@ -40,7 +42,9 @@ class Memory:
     ) -> np.ndarray:
         if name not in self.arrays:
             self._fills[name] = fill
-            self.arrays[name] = _allocate(self.runs, shape, dtype, fill)
+            self.arrays[name] = _allocate(
+                range(self.first, self.first + self.runs), shape, dtype, fill
+            )
         array = self.arrays[name]
         if array.shape != (self.runs, *shape) or array.dtype != dtype:
             raise InputError(f"The saved {name} does not fit this world and method; start afresh.")
@@ -58,19 +62,22 @@ class Memory:
     def bytes_per_run(self) -> int:
         return sum(math.prod(array.shape[1:]) * array.itemsize for array in self.arrays.values())
 
-    def scaled_to(self, runs: int) -> "Memory":
+    def scaled_to(self, runs: int, first: int) -> "Memory":
         """Fresh memory of the same shape. Asking a memory of no runs first allocates nothing."""
         arrays = {
-            name: _allocate(runs, array.shape[1:], array.dtype, self._fills[name])
+            name: _allocate(
+                range(first, first + runs), array.shape[1:], array.dtype, self._fills[name]
+            )
             for name, array in self.arrays.items()
         }
-        return Memory(runs, arrays)
+        return Memory(runs, arrays, first)
 
     def view(self, first: int, last: int) -> "Memory":
-        return Memory(last - first, {name: a[first:last] for name, a in self.arrays.items()})
+        arrays = {name: array[first:last] for name, array in self.arrays.items()}
+        return Memory(last - first, arrays, self.first + first)
 
     def copy(self) -> "Memory":
-        return Memory(self.runs, {name: array.copy() for name, array in self.arrays.items()})
+        return Memory(self.runs, {name: a.copy() for name, a in self.arrays.items()}, self.first)
 
     def resize(self, name: str, length: int) -> None:
         """Cut or pad with zeros each run's slice of an array."""
@@ -92,8 +99,8 @@ class Memory:
                 self.arrays[name][first : first + len(piece), : piece.shape[1]] = piece
 
 
-def _allocate(runs: int, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill) -> np.ndarray:
-    array = np.zeros((runs, *shape), dtype)
+def _allocate(runs: range, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill) -> np.ndarray:
+    array = np.zeros((len(runs), *shape), dtype)
     if fill is not None and runs:
-        array[...] = fill(np.arange(runs)) if callable(fill) else fill
+        array[...] = fill(np.arange(runs.start, runs.stop)) if callable(fill) else fill
     return array

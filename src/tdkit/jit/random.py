@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from tdkit.jit.compiler import Record, u64
+from tdkit.jit.compiler import Record, i64, u64
 from tdkit.jit.memory import Memory
 
 # The constants of Wang Yi's wyrand generator.
@@ -58,15 +58,15 @@ class Stream(NamedTuple):
 
     def random(self) -> Any:
         """Uniform on [0, 1)."""
-        return np.int64(self.bits() >> u64(11)) * 2.0**-53
+        return i64(self.bits() >> u64(11)) * 2.0**-53
 
     def chance(self, probability: float) -> Any:
         """The same as `random() < probability`, but known several cycles sooner."""
-        return np.int64(self.bits() >> u64(11)) < np.int64(probability * 2.0**53)
+        return i64(self.bits() >> u64(11)) < i64(probability * 2.0**53)
 
     def integers(self, high: int) -> Any:
         """Uniform on 0 to `high` - 1."""
-        return np.int64(wide_product(self.bits(), high)[0])
+        return i64(wide_product(self.bits(), high)[0])
 
     def standard_normal(self) -> float:
         while True:  # Marsaglia's polar method

@@ -55,9 +55,15 @@ class Tape(NamedTuple):
         self.used.size = index + 1
         return self.entries[u64(index)]
 
+    def drop_first(self) -> None:
+        self.keep(self.used.size - 1)
+        for index in range(u64(self.used.size)):
+            self.entries[index] = self.entries[index + u64(1)]
+
     def keep(self, count: int) -> None:
         """Drop all but the first `count` entries."""
-        self.used.size = max(0, min(count, self.used.size))
+        if 0 <= count < self.used.size:
+            self.used.size = count
 
 
 def trim_tapes(memory: Memory) -> None:

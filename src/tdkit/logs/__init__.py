@@ -124,12 +124,13 @@ def batch_updates(
     return sweep(read(log, {}), estimator, alpha, gamma, lam, initial, sweeps)
 
 
-def load(path: PathLike, world: Source | None = None) -> Any:
+def load(path: PathLike, world: Source | None = None, *, policy: Any = None) -> Any:
     """The result, agent or fit that was saved at `path`. No code in the file runs.
 
-    A file holds a world's model, but no live environment: to resume on one, pass it as `world`.
+    A file holds a world's model, but no live environment. To resume on one, pass it as `world`,
+    and for a prediction its `policy` too.
     """
-    return load_fit(path) if is_fit(path) else load_training(path, world)
+    return load_fit(path) if is_fit(path) else load_training(path, world, policy=policy)
 
 
 def is_fit(path: PathLike) -> bool:

@@ -1,6 +1,6 @@
 """The sparse finite model, and exact planning and evaluation on it."""
 
-from tdkit.mdp.evaluation import Worth, end_probabilities, evaluate, start_values
+from tdkit.mdp.evaluation import Worth, end_probabilities, evaluate, reachable, start_values
 from tdkit.mdp.model import MDP
 from tdkit.mdp.planning import Plan, plan
 from tdkit.mdp.policies import epsilon_greedy
@@ -13,5 +13,6 @@ __all__ = [
     "epsilon_greedy",
     "evaluate",
     "plan",
+    "reachable",
     "start_values",
 ]

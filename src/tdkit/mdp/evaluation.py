@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from tdkit.errors import InputError, check_count, check_number
 from tdkit.mdp.chains import Chain
-from tdkit.mdp.checks import Floats, Ints, as_numbers
+from tdkit.mdp.checks import Floats, Ints, Mask, as_numbers
+from tdkit.mdp.components import strong_components
 from tdkit.mdp.model import MDP
 from tdkit.mdp.policies import chain_of, per_pair, rows_of, side_by_side
 from tdkit.mdp.process import Process
@@ -78,6 +79,12 @@ def end_probabilities(mdp: MDP, actions: ArrayLike) -> Floats:
     return _each(
         mdp, actions, 1.0, lambda chain: Chain(chain, _roots(mdp, chain)).end_probabilities()
     )
+
+
+def reachable(mdp: MDP, actions: ArrayLike) -> Mask:
+    """The states in which an episode can find itself under a policy."""
+    chain = chain_of(mdp, Process.of(mdp, 1.0), actions)
+    return strong_components(chain, _roots(mdp, chain)).label[:-1] >= 0
 
 
 def from_start(mdp: MDP, v: Floats) -> Floats:

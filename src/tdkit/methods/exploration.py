@@ -80,6 +80,19 @@ class Softmax(NamedTuple):
         return total
 
 
+class NoChoice(NamedTuple):
+    """For a world with one action."""
+
+    def choose(self, q: Values, state: State, rng: Stream) -> int:
+        return 0
+
+    def probability(self, q: Values, state: State, action: int) -> float:
+        return 1.0
+
+    def expected(self, q: Values, state: State) -> Any:
+        return q.value(state, 0)
+
+
 class Given(NamedTuple):
     """A user's table of probabilities, rescaled over the actions that are legal."""
 

@@ -19,6 +19,7 @@ class Room(NamedTuple):
     name: str
     clock: Record
     shape: tuple[int, int]
+    settings: dict[str, Any]
 
 
 def remembered(create: Callable[[Room], Any]) -> Any:

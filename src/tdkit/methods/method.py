@@ -5,11 +5,13 @@ import numbers
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from tdkit.errors import InputError, check_count, check_number, suggestion
+from tdkit.jit.user_code import is_ours
 from tdkit.methods.schedules import Decay, PerVisit, Schedule
 from tdkit.methods.step import Step
+from tdkit.source_files import load_class, names_a_class
 from tdkit.values import Values
 
 RULES: dict[str, type["Method"]] = {}
@@ -39,10 +41,12 @@ class Method:
     temperature: Schedule | None = None
 
     name: ClassVar[str]
+    controls: ClassVar[bool] = True  # False for a rule that only predicts
     looks_ahead: ClassVar[bool] = False  # the next action is chosen before the update
     has_twins: ClassVar[bool] = False  # the store keeps two more estimates of each value
     is_on_policy: ClassVar[bool] = False  # it learns about its own exploration
     defaults: ClassVar[Mapping[str, Schedule]] = {}  # where the rule needs other schedules
+    prediction_alpha: ClassVar[Schedule] = PerVisit(1000, start=0.1)
 
     def learn(self, q: Values, step: Step) -> None:
         """Update `q` after one step."""
@@ -76,13 +80,20 @@ class Method:
         """Every setting in force, defaults included."""
         given = {name: getattr(self, name) for name in self.setting_names()}
         defaults = {**(_ON_POLICY if self.learns_its_behaviour else _OFF_POLICY), **self.defaults}
-        if self.temperature is not None:
+        if not self.controls:
+            defaults = {"alpha": self.prediction_alpha}
+        elif self.temperature is not None:
             del defaults["epsilon"]
         return defaults | {name: value for name, value in given.items() if value is not None}
 
     @property
     def learns_its_behaviour(self) -> bool:
         return self.is_on_policy and getattr(self, "target", None) is None
+
+    def for_prediction(self) -> Self:
+        if self.epsilon is not None or self.temperature is not None:
+            raise InputError("Prediction follows the given policy; leave out the exploration.")
+        return self if self.alpha else dataclasses.replace(self, alpha=self.prediction_alpha)
 
     def __repr__(self) -> str:
         given = ((name, getattr(self, name)) for name in self.setting_names())
@@ -122,23 +133,27 @@ def rule(cls: Rule) -> Rule:
     if "next_action" in made.learn.__code__.co_names and not made.looks_ahead:
         raise InputError(f"{cls.__name__} uses step.next_action, so set looks_ahead = True in it.")
     made.name = re.sub("(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", cls.__name__).lower()
+    if (taken := RULES.get(made.name)) and is_ours(taken.__module__):
+        made.name = f"my-{made.name}"  # so that a saved result never resumes under the other rule
     RULES[made.name] = made
     return cls
 
 
-def find_rule(name: str) -> type[Method]:
-    """The rule called `name`, however it is hyphenated or capitalised."""
+def as_rule(name: str) -> type[Method]:
+    """The rule called `name`, however it is hyphenated or capitalised, or `file.py:Class`."""
+    if names_a_class(name):
+        return type(as_method(load_class(name)))
     for known, found in RULES.items():
-        if known.replace("-", "") == re.sub("[-_ ]", "", name.lower()):
+        if known.replace("-", "") == re.sub("[-_ ()]", "", name.lower()):
             return found
     hint = suggestion(name, RULES, f"choose from {', '.join(RULES)}")
     raise InputError(f"There is no method called {name!r}; {hint}")
 
 
-def as_method(given: object) -> Method:
-    """A method from itself, its class or its name. None is Q-learning."""
+def as_method(given: object, default: str = "q-learning") -> Method:
+    """A method from itself, its class or its name."""
     if given is None or isinstance(given, str):
-        given = find_rule(given or "q-learning")
+        given = as_rule(given or default)
     if isinstance(given, type) and issubclass(given, Method):
         given = given()
     if not isinstance(given, Method) or "name" not in vars(type(given)):

@@ -21,6 +21,7 @@ class MonteCarlo(Method):
     seen: np.ndarray = table(bool)
 
     defaults = {"alpha": PerVisit(10, end=0.001)}  # whole returns are noisy
+    prediction_alpha = PerVisit()  # the plain average
     is_on_policy = True
     looks_ahead = True  # a cut-off episode's return ends in the value of what would have followed
 

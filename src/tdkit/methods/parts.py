@@ -12,7 +12,7 @@ from tdkit.jit import Memory, Record
 from tdkit.jit.fingerprint import fingerprint
 from tdkit.jit.memory import shared
 from tdkit.jit.user_code import CAREFUL, compilable, is_ours
-from tdkit.methods.exploration import EpsilonGreedy, Given, Softmax
+from tdkit.methods.exploration import EpsilonGreedy, Given, NoChoice, Softmax
 from tdkit.methods.memory import Room
 from tdkit.methods.method import Method
 from tdkit.methods.schedules import Constant, PerVisit, schedule_part
@@ -32,7 +32,8 @@ def rule_class(method: Method) -> Any:
     own = {n: v for n, v in scope.items() if n not in _NOT_THE_RULES and not n.startswith("__")}
     functions = {name: v for name, v in own.items() if isinstance(v, FunctionType)}
     constants = {name for name, value in own.items() if isinstance(value, int | float)}
-    fields = sorted({f.name for f in dataclasses.fields(method)} - _NOT_THE_RULES | constants)
+    numeric = {f.name for f in dataclasses.fields(method) if not isinstance(f.default, str)}
+    fields = sorted(numeric - _NOT_THE_RULES | constants)
     key = fingerprint(cls.__name__, fields, functions, is_users(method))
     if key not in _CLASSES:
         part = cast(Any, namedtuple)("Rule", fields)
@@ -50,12 +51,14 @@ def rule_part(
     values = {name: getattr(method, name) for name in cls._fields}
     for field in dataclasses.fields(method):
         if "create" in field.metadata:
-            room = Room(memory, f"rule.{field.name}", clock, shape)
+            room = Room(memory, f"rule.{field.name}", clock, shape, method.settings)
             values[field.name] = field.metadata["create"](room)
     return cls(**values)
 
 
-def behaviour_part(method: Method, clock: Record) -> EpsilonGreedy | Softmax:
+def behaviour_part(method: Method, clock: Record, n_actions: int) -> Any:
+    if n_actions == 1:
+        return NoChoice()
     if method.temperature is not None:
         return Softmax(schedule_part(method.temperature, clock))
     return EpsilonGreedy(schedule_part(method.settings["epsilon"], clock))

@@ -14,5 +14,6 @@ class Step(NamedTuple):
     next_action: int  # only for rules that look ahead
     discount: float  # gamma, or 0 after termination; a time limit is not termination
     gamma: float
+    terminated: bool
     policy: Any  # the policy being learned about
     rng: Stream

@@ -1,5 +1,12 @@
 """Figures."""
 
-from tdkit.plots.results import plot_result, plot_solution
+from tdkit.plots.diagram import draw_transitions, plot_transitions
+from tdkit.plots.results import plot_prediction, plot_result, plot_solution
 
-__all__ = ["plot_result", "plot_solution"]
+__all__ = [
+    "draw_transitions",
+    "plot_prediction",
+    "plot_result",
+    "plot_solution",
+    "plot_transitions",
+]

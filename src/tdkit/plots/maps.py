@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from tdkit.plots.figure import COLOURS, plain
 from tdkit.training.policy import Policy
-from tdkit.worlds.world import Grid
+from tdkit.worlds.world import Grid, World
 
 _MOST_ARROWS = 2500
 _MOST_LABELS = 20
@@ -59,8 +59,14 @@ def _by_state(axes: Axes, policy: Policy, values: np.ndarray) -> None:
         axes.legend(title="Action", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     else:
         axes.scatter(states, values, size)
+    label_states(axes, world)
+
+
+def label_states(axes: Axes, world: World) -> None:
+    """For a chart of values by state."""
     axes.set(xlabel="State number", ylabel="Value")
-    if len(values) <= _MOST_LABELS:
-        names = [plain(world.states.label(state)) for state in states.tolist()]
-        axes.set_xticks(states, names, rotation=90 * (sum(map(len, names)) > 40))
+    if world.n_states <= _MOST_LABELS:
+        names = [plain(world.states.label(state)) for state in range(world.n_states)]
+        slant: Any = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 40 else {}
+        axes.set_xticks(range(world.n_states), names, **slant)
         axes.set_xlabel("State")

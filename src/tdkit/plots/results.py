@@ -1,28 +1,52 @@
 """The figures behind `.plot()`."""
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from tdkit.files import PathLike
 from tdkit.plots.curves import mean_curve, zoom_past_start
 from tdkit.plots.figure import panels, plain, saved
-from tdkit.plots.maps import draw_policy
+from tdkit.plots.maps import draw_policy, label_states
+from tdkit.stats import mean_interval
+from tdkit.training.prediction import Prediction
 from tdkit.training.result import Result
+from tdkit.training.runs import Runs
 from tdkit.training.solve import Solution
 
 
 def plot_result(result: Result, path: PathLike | None, run: int) -> Figure:
     policy = result.policy(run)
     picture, (left, right) = panels(2)
-    picture.suptitle(plain(f"{result.method.name} on {result.world.name}, γ = {result.gamma:g}"))
+    picture.suptitle(_title(result))
     mean_curve(left, result.budget.positions(), result.returns)
     zoom_past_start(left)
     left.set(
-        title=f"Mean of {result.runs:,} runs, with 95% interval" if result.runs > 1 else "One run",
+        title=_over_runs(result),
         xlabel=result.budget.unit.capitalize(),
         ylabel="Return per episode, while exploring",
     )
     draw_policy(right, policy)
     right.set_title("Values and greedy policy" + (f" of run {run}" if result.runs > 1 else ""))
+    return saved(picture, path)
+
+
+def plot_prediction(result: Prediction, path: PathLike | None) -> Figure:
+    picture, (*left, right) = panels(1 if result.exact is None else 2)
+    picture.suptitle(_title(result))
+    for axes in left:
+        mean_curve(axes, result.budget.positions(), result.rms_error)
+        axes.set(
+            title=_over_runs(result), xlabel=result.budget.unit.capitalize(), ylabel="RMS error"
+        )
+        axes.set_ylim(bottom=0)
+    states = np.flatnonzero(result.visits.any(axis=0))
+    mean, low, high = mean_interval(result.v[:, states])
+    size = 6 if len(states) <= 50 else 2
+    right.errorbar(states, mean, [mean - low, high - mean], fmt="o", ms=size, label="Learned")
+    if result.exact is not None:
+        right.plot(result.exact, "x", ms=size * 1.3, label="Exact")
+    label_states(right, result.world)
+    right.legend(frameon=False)
     return saved(picture, path)
 
 
@@ -32,3 +56,11 @@ def plot_solution(solution: Solution, path: PathLike | None) -> Figure:
     when = f", {solution.horizon:,} steps to go" if solution.horizon else ""
     axes.set_title(plain(f"Optimum of {solution.world.name}, γ = {solution.gamma:g}{when}"))
     return saved(picture, path)
+
+
+def _title(result: Runs) -> str:
+    return plain(f"{result.method.name} on {result.world.name}, γ = {result.gamma:g}")
+
+
+def _over_runs(result: Runs) -> str:
+    return f"Mean of {result.runs:,} runs, with 95% interval" if result.runs > 1 else "One run"

@@ -16,7 +16,7 @@ from tdkit.training.estimates import Estimates
 from tdkit.training.learner import Setup
 from tdkit.training.loop import fresh_memory
 from tdkit.training.policy import Policy, best_allowed
-from tdkit.training.result import Result
+from tdkit.training.runs import Runs
 from tdkit.training.stepper import ABANDON, BEGIN, REMASK, STEP, TERMINATED, TRUNCATED, Stepper
 from tdkit.values.legal import lists_of
 from tdkit.worlds.numbering import Numbering, Range, mask_within, number_space
@@ -24,7 +24,7 @@ from tdkit.worlds.world import LiveWorld, World
 
 _OPEN_ENDED = Budget("steps", 10**15)
 _REASON = "it is stepped by your own loop"
-_CURVE = {"returns", "lengths", "bins", "tally"}
+_CURVE = {"returns", "lengths", "errors", "bins", "tally"}
 
 
 class Agent:
@@ -50,14 +50,14 @@ class Agent:
     ) -> None:
         states, actions = _number(observation_space, "observation"), _number(action_space, "action")
         world = LiveWorld(name="your environment", states=states, actions=actions, reason=_REASON)
-        setup = Setup.checked(world, as_method(method), gamma, seed)
-        self._start(setup, fresh_memory(setup, _OPEN_ENDED, 1, initial))
+        setup = Setup.checked(world, as_method(method), gamma, seed, initial)
+        self._start(setup, fresh_memory(setup, _OPEN_ENDED, 1))
 
     @classmethod
-    def from_result(cls, result: Result, run: int = 0) -> "Agent":
+    def from_result(cls, result: Runs, run: int = 0) -> "Agent":
         """Carry on from one run, with its values, visit counts, schedules and random stream."""
         source = result.estimates
-        source.policy(run)  # refuses a run that does not exist
+        run = source.checked_run(run)
         saving.require_rule(result.method)
         fields = {f.name: getattr(result.world, f.name) for f in dataclasses.fields(World)}
         setup = dataclasses.replace(source.setup, world=LiveWorld(reason=_REASON, **fields))
@@ -73,8 +73,8 @@ class Agent:
     @classmethod
     def load(cls, path: PathLike) -> "Agent":
         """An agent that was saved, or one that carries on from the first run of a saved result."""
-        saved = saving.read(path, None)
-        return cls.restore(saved) if saved.agent else cls.from_result(Result(*saved[:4]))
+        saved = saving.read(path)
+        return cls.restore(saved) if saved.agent else cls.from_result(Runs(*saved[:4]))
 
     @classmethod
     def restore(cls, saved: saving.Saved) -> "Agent":

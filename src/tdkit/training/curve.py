@@ -8,12 +8,13 @@ import numpy as np
 from tdkit.errors import InputError, check_count, check_fits
 from tdkit.jit import Memory, Record, u64
 from tdkit.jit.memory import record_dtype, shared
+from tdkit.worlds.world import LiveWorld, World
 
 BINS = 100
 # A run under an episode budget gives up if its first episodes, this many, all had to be cut off.
 PATIENCE = 10
 
-_BIN = record_dtype(returns=float, lengths=np.int64, episodes=np.int64)
+_BIN = record_dtype(returns=float, lengths=np.int64, errors=float, episodes=np.int64)
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,13 @@ class Budget:
             return cls("episodes", check_count("episodes", episodes))
         return None if steps is None else cls("steps", check_count("steps", steps))
 
+    @classmethod
+    def default(cls, world: World) -> "Budget":
+        pairs = world.n_states * world.n_actions
+        if isinstance(world, LiveWorld):
+            return cls("steps", min(max(200_000, 100 * pairs), 2_000_000))
+        return cls("steps", min(max(20_000_000, 5_000 * pairs), 1_000_000_000))
+
     def spent(self, memory: Memory) -> np.ndarray:
         origin = memory.arrays["tally"]["origin"]
         return np.asarray(memory.arrays["clock"][self.unit] - origin)
@@ -43,32 +51,36 @@ class Budget:
 
 
 class Curve(NamedTuple):
-    returns: np.ndarray  # these two have an entry per episode, under a budget of episodes
+    returns: np.ndarray  # these three have an entry per episode, under a budget of episodes
     lengths: np.ndarray
+    errors: np.ndarray
     bins: np.ndarray  # and this one is for a budget of steps
     tally: Record
     clock: Record
     total: int
     limit: int
     patience: int
+    has_errors: bool
 
     @classmethod
     def create(
-        cls, memory: Memory, clock: Record, budget: Budget, limit: int, limit_is_ours: bool
+        cls, memory: Memory, clock: Record, budget: Budget, world: World, has_errors: bool
     ) -> "Curve":
         episodes, bins = (budget.total, 0) if budget.unit == "episodes" else (0, BINS)
         whole = np.int64
         return cls(
             memory.array("returns", (episodes,), float),
             memory.array("lengths", (episodes,), whole),
+            memory.array("errors", (episodes * has_errors,), float),
             memory.array("bins", (bins,), _BIN),
             memory.record(
                 "tally", earned=float, began=whole, origin=whole, cut=whole, at_limit=whole
             ),
             clock,
             budget.total,
-            limit,
-            PATIENCE if limit_is_ours and episodes else -1,
+            world.episode_limit,
+            PATIENCE if episodes and not world.time_limit else -1,
+            has_errors,
         )
 
     def is_playing(self) -> bool:
@@ -85,7 +97,7 @@ class Curve(NamedTuple):
         stalled = self.tally.at_limit == self.patience and self.clock.episodes == self.patience
         return 0 if stalled or self.clock.episodes >= self.tally.origin + self.total else 2**60
 
-    def record(self, was_cut: bool) -> None:
+    def record(self, was_cut: bool, error: float) -> None:
         """Enter the episode that the learner has just finished."""
         tally, clock = self.tally, self.clock
         if len(self.bins):
@@ -93,9 +105,13 @@ class Curve(NamedTuple):
             slot.returns += tally.earned
             slot.lengths += clock.steps - tally.began
             slot.episodes += 1
+            if self.has_errors:
+                slot.errors += error
         else:
             episode = u64(clock.episodes - tally.origin - 1)
             self.returns[episode], self.lengths[episode] = tally.earned, clock.steps - tally.began
+            if self.has_errors:
+                self.errors[episode] = error
         tally.cut += was_cut
         tally.at_limit += clock.steps >= self.deadline()
         self.forget()
@@ -104,7 +120,7 @@ class Curve(NamedTuple):
         self.tally.earned, self.tally.began = 0.0, self.clock.steps
 
 
-def read(memory: Memory, budget: Budget, name: Literal["returns", "lengths"]) -> np.ndarray:
+def read(memory: Memory, budget: Budget, name: str) -> np.ndarray:
     """NaN stands where no episode has finished."""
     if budget.unit == "steps":
         bins = memory.arrays["bins"]
@@ -117,17 +133,17 @@ def read(memory: Memory, budget: Budget, name: Literal["returns", "lengths"]) ->
     )
 
 
-def extend(memory: Memory, old: Budget, more: Budget) -> Budget:
+def extend(memory: Memory, old: Budget, more: Budget, has_errors: bool) -> Budget:
     """Make room in the curve for `more`. In another unit, the curve begins again."""
     arrays = memory.arrays
     budget = Budget(more.unit, old.total + more.total) if more.unit == old.unit else more
     if more.unit != old.unit:
         arrays["tally"]["origin"] = arrays["clock"][more.unit]
-        for name in "returns", "lengths", "bins":
+        for name in "returns", "lengths", "errors", "bins":
             memory.resize(name, 0)
     if more.unit == "episodes":
-        check_fits("The curves", 16 * memory.runs * budget.total, "give the budget as steps=")
-        for name in "returns", "lengths":
+        check_fits("The curves", 24 * memory.runs * budget.total, "give the budget as steps=")
+        for name in ("returns", "lengths", "errors")[: 2 + has_errors]:
             memory.resize(name, budget.total)
     else:
         before, arrays["bins"] = arrays["bins"], np.zeros((memory.runs, BINS), _BIN)

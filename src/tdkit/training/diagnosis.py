@@ -25,7 +25,7 @@ def explain(
     endless[short] = ending[1:] < ending[0] - 1e-6
     if endless.any():
         notes.append(_never_ends(endless))
-    route = _route(model, best)
+    route = np.flatnonzero(mdp.reachable(model, best))
     visits = estimates.visits(short)[:, route, best[route]]
     if (rare := (visits < FEW_VISITS).mean()) > 0:
         notes.append(
@@ -64,20 +64,6 @@ def cut_episodes(estimates: Estimates) -> list[str]:
 def _unpaid(estimates: Estimates, budget: Budget) -> np.ndarray:
     returns = np.nan_to_num(curve.read(estimates.memory, budget, "returns"))
     return np.asarray(~returns.any(axis=1) & (estimates.memory.arrays["tally"]["earned"] == 0))
-
-
-def _route(model: mdp.MDP, actions: np.ndarray) -> np.ndarray:
-    """The states that `actions` can reach from the start."""
-    from scipy.sparse import coo_array, csgraph
-
-    pair = np.repeat(np.arange(model.legal.size), np.diff(model.offsets))
-    state, action = np.divmod(pair, model.n_actions)
-    taken, starts = (action == actions[state]) & ~model.terminated, np.flatnonzero(model.start)
-    root = model.n_states
-    sources = np.concatenate([state[taken], np.full(len(starts), root)])
-    targets = np.concatenate([model.next_state[taken], starts])
-    graph = coo_array((np.ones(len(sources)), (sources, targets)), shape=(root + 1, root + 1))
-    return np.asarray(csgraph.breadth_first_order(graph, root, return_predecessors=False)[1:])
 
 
 def _no_reward(runs: np.ndarray) -> str:

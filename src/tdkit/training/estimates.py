@@ -40,10 +40,14 @@ class Estimates:
         q, legal = self._layered("q", runs)[..., 0, :], self.legal(runs)
         return np.asarray((q if legal.all() else np.where(legal, q, -np.inf)).argmax(axis=-1))
 
-    def policy(self, run: int) -> Policy:
+    def checked_run(self, run: int) -> int:
         runs = self.memory.runs
         if not isinstance(run, int | np.integer) or not -runs <= run < runs:
             raise InputError(f"There is no run {run!r}; choose one from 0 to {runs - 1:,}.")
+        return int(run) % runs
+
+    def policy(self, run: int) -> Policy:
+        run = self.checked_run(run)
         visits = self.visits(run).sum(axis=-1)
         return Policy(self.setup.world, self.actions(run), self.q(run).copy(), visits)
 

@@ -13,6 +13,7 @@ from tdkit.methods import Method, parts
 from tdkit.methods.schedules import schedule_part
 from tdkit.methods.step import Step
 from tdkit.values import DenseTable, State
+from tdkit.values.gauge import Gauge
 from tdkit.values.legal import Legal
 from tdkit.worlds.world import TableWorld, World
 
@@ -45,6 +46,7 @@ class Learner(NamedTuple):
             action,
             discount,
             gamma,
+            terminated,
             self.target,
             self.rng,
         )
@@ -59,14 +61,14 @@ class Learner(NamedTuple):
     def abandon(self) -> None:
         """Drop the episode in progress, as if a time limit had struck on the previous step."""
         state, action, gamma = self.now.state, self.now.action, self.gamma
-        step = Step(state, action, 0.0, state, action, gamma, gamma, self.target, self.rng)
+        step = Step(state, action, 0.0, state, action, gamma, gamma, False, self.target, self.rng)
         self.rule.end(self.values, step)
 
     def _choose(self, state: State) -> Any:
         return self.behaviour.choose(self.values, state, self.rng)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Setup:
     """All that decides how a run goes, apart from its number."""
 
@@ -74,41 +76,47 @@ class Setup:
     method: Method
     gamma: float
     seed: int
+    initial: Any = 0.0
+    predicts: bool = False
+    truth: np.ndarray | None = None  # when predicting: the exact values, or NaN where none counts
 
     @classmethod
     def checked(
-        cls, world: World, method: Method, gamma: float | None, seed: int | None
+        cls, world: World, method: Method, gamma: float | None, seed: int | None, initial: Any
     ) -> "Setup":
+        if not method.controls and world.n_actions > 1:
+            raise InputError(
+                f"{method.name} predicts values and chooses no actions; use predict, or an Agent "
+                "with action_space=1."
+            )
         if seed is None:
             seed = int(np.random.default_rng().integers(2**53))
-        return cls(world, method, world.discount(gamma), check_count("seed", seed, 0, 2**128))
+        seed, shape = check_count("seed", seed, 0, 2**128), (world.n_states, world.n_actions)
+        table = f"A table of {shape[0]:,} states × {shape[1]:,} actions"
+        check_fits(table, 16 * math.prod(shape), "use a world with fewer states or actions")
+        return cls(world, method, world.discount(gamma), seed, _checked_initial(initial, shape))
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.world.n_states, self.world.n_actions
 
-    def learner(self, memory: Memory, initial: Any = 0.0) -> Learner:
-        """The learner over `memory`. `initial` matters only if that is fresh."""
+    def learner(self, memory: Memory) -> Learner:
         method = self.method
-        check_fits(
-            f"A table of {self.shape[0]:,} states × {self.shape[1]:,} actions",
-            16 * math.prod(self.shape),
-            "use a world with fewer states or actions",
-        )
         clock = memory.record("clock", steps=np.int64, episodes=np.int64, until=np.int64)
         values = DenseTable.create(
             memory,
-            self._initial_table(initial),
+            np.broadcast_to(self.initial, self.shape),
             layers=self.layers,
             legal=self._fixed_legal or Legal.learned(memory, self.shape, self.layers),
+            gauge=Gauge.create(memory, self.truth),
             alpha=schedule_part(method.settings["alpha"], clock),
             counts_states=parts.explores_by_visits(method),
             guarded=parts.is_users(method),
         )
-        behaviour = parts.behaviour_part(method, clock)
+        behaviour = parts.behaviour_part(method, clock, self.world.n_actions)
         return Learner(
             values,
-            parts.rule_part(self._rule_class, method, memory, clock, self.shape),
+            parts.rule_part(self._rule_class, method, memory, clock, values.q.shape[1:]),
             behaviour,
             parts.target_part(method, behaviour, self.shape),
             Stream.create(memory, "agent_rng", self.seed),
@@ -132,15 +140,15 @@ class Setup:
             return Legal.fixed(self.world.model.legal, self.layers)
         return None
 
-    def _initial_table(self, initial: Any) -> np.ndarray:
-        try:
-            table = np.asarray(initial, float)
-            # Minus infinity is how a table from another result marks illegal actions.
-            table = np.where(table == -np.inf, 0, table) if table.ndim == 2 else table
-            if np.isfinite(table).all():
-                return np.broadcast_to(table[:, None] if table.ndim == 1 else table, self.shape)
-        except (TypeError, ValueError):
-            pass
-        raise InputError(
-            f"initial must be finite: a number, or of shape {self.shape} or {self.shape[:1]}."
-        )
+
+def _checked_initial(initial: Any, shape: tuple[int, int]) -> np.ndarray:
+    """A copy that broadcasts to `shape`."""
+    try:
+        table = np.array(initial, float)
+        # Minus infinity is how a table from another result marks illegal actions.
+        table = np.where(table == -np.inf, 0, table) if table.ndim == 2 else table
+        if np.isfinite(table).all() and table.shape in ((), shape[:1], shape, (shape[0], 1)):
+            return table[:, None] if table.ndim == 1 else table
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"initial must be finite: a number, or of shape {shape} or {shape[:1]}.")

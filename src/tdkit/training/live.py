@@ -29,7 +29,7 @@ def run_live(
         view = views[run] = memory.view(run, run + 1)
         stepper = Stepper(setup, budget, view)
         with Stop() as stop:
-            _LiveRun(world, stepper, view, stop, tick).play(budget, setup.seed, run)
+            _LiveRun(world, stepper, view, stop, tick).play(budget, setup.seed)
         trim_tapes(view)
         if stop.requested:
             break
@@ -51,12 +51,14 @@ class _LiveRun:
         self._may_stall = world.time_limit is None
         self._stop, self._tick, self._next_tick = stop, tick, 0.0
 
-    def play(self, budget: Budget, seed: int, run: int) -> None:
+    def play(self, budget: Budget, seed: int) -> None:
         left = budget.total - int(budget.spent(self._memory)[0])
         if left <= 0:
             return
         by_steps, steps = budget.unit == "steps", int(self._memory.arrays["clock"]["steps"][0])
-        env_seed = int(stream_keys(seed, f"env from step {steps}", np.array([run]))[0] >> 33)
+        env_seed = int(
+            stream_keys(seed, f"env from step {steps}", np.array([self._memory.first]))[0] >> 33
+        )
         start = self._env.reset(seed=env_seed)
         if _restore_generator(self._env, self._memory.arrays["env_rng"][0]):
             start = self._env.reset()

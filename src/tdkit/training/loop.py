@@ -18,26 +18,26 @@ class Run(NamedTuple):
     curve: Curve
 
 
-def assemble(setup: Setup, budget: Budget, memory: Memory, initial: Any = 0.0) -> Any:
+def assemble(setup: Setup, budget: Budget, memory: Memory) -> Any:
     """A run's parts over `memory`. A live world is not among them: Python steps it."""
-    world, learner = setup.world, setup.learner(memory, initial)
-    limit_is_ours = world.time_limit is None
-    curve = Curve.create(memory, learner.clock, budget, world.episode_limit, limit_is_ours)
+    world, learner = setup.world, setup.learner(memory)
+    curve = Curve.create(memory, learner.clock, budget, world, setup.truth is not None)
     if isinstance(world, TableWorld):
         return Run(Sampler.create(memory, world.model, setup.seed), learner, curve)
     memory.array("env_rng", (6,), np.uint64)
     return Run(memory.scratch((world.n_actions,), np.bool_), learner, curve)
 
 
-def fresh_memory(setup: Setup, budget: Budget, runs: int, initial: Any = 0.0) -> Memory:
+def fresh_memory(setup: Setup, budget: Budget, runs: int, first: int = 0) -> Memory:
+    """For the runs numbered from `first`."""
     plan = Memory(0)
-    assemble(setup, budget, plan, initial)
+    assemble(setup, budget, plan)
     remedy = "use fewer runs, or a smaller world"
     if budget.unit == "episodes":
         remedy = "use fewer runs, a smaller world, or steps= in place of episodes="
     what = f"{runs:,} × {setup.shape[0]:,} states × {setup.shape[1]:,} actions, with their curves,"
     check_fits(what, runs * plan.bytes_per_run() + plan.scratch_bytes, remedy)
-    return plan.scaled_to(runs)
+    return plan.scaled_to(runs, first)
 
 
 @kernel
@@ -75,6 +75,6 @@ def _play(world: Sampler, learner: Learner, curve: Curve) -> None:
         if terminated or clock.steps + 1 >= deadline:
             state = learner.now.state if terminated else learner.values.locate(position)
             learner.observe(reward, state, terminated, True)
-            curve.record(not terminated)
+            curve.record(not terminated, learner.values.rms_error())
             return
         learner.observe(reward, learner.values.locate(position), False, False)

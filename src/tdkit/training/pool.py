@@ -10,6 +10,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from tdkit.jit import Bundle, Memory
 from tdkit.jit.tape import has_tapes, trim_tapes
+from tdkit.jit.user_errors import raised
 from tdkit.training.curve import Budget
 from tdkit.training.interrupt import Stop
 from tdkit.training.learner import Setup
@@ -62,7 +63,10 @@ def _advance(setup: Setup, budget: Budget, cohort: Memory, stop: Stop) -> None:
     while run < cohort.runs and not stop.requested:
         advance = advance or bind_loop(setup, budget, cohort)
         began = time.perf_counter()
-        run, unspent = advance(run, cohort.runs, allowance)
+        try:
+            run, unspent = advance(run, cohort.runs, allowance)
+        except Exception as error:
+            raise raised(error) from error
         if unspent:  # a part is short of room, which building it again provides
             advance = None
         else:

@@ -10,7 +10,7 @@ from tdkit.stats import mean_interval
 from tdkit.training import diagnosis
 from tdkit.training.curve import Budget
 from tdkit.training.estimates import Estimates
-from tdkit.training.evaluate import chooser
+from tdkit.training.given_policy import GivenPolicy
 from tdkit.training.rollouts import roll_out
 from tdkit.worlds.world import LiveWorld, TableWorld
 
@@ -74,7 +74,7 @@ def _exactly(estimates: Estimates, budget: Budget, world: TableWorld) -> Report:
 def _by_rollouts(estimates: Estimates, budget: Budget, world: LiveWorld) -> Report:
     gamma, runs = estimates.setup.gamma, estimates.memory.runs
     rng = np.random.default_rng(estimates.setup.seed)
-    policies = (chooser(world, estimates.policy(run), 0, rng) for run in range(runs))
+    policies = (GivenPolicy(world, estimates.policy(run)).choose for run in range(runs))
     played = [roll_out(world, choose, gamma, None, None, rng, 1 / runs) for choose in policies]
     values = np.array([episodes.discounted.mean() for episodes in played])
     interval = _interval(values if runs > 1 else played[0].discounted)

@@ -9,7 +9,7 @@ from tdkit.errors import InputError
 from tdkit.worlds.numbering import MASK_KEY
 from tdkit.worlds.world import LiveWorld
 
-Chooser = Callable[[Any, Any, int], Any]  # observation, mask and time to action
+Chooser = Callable[[Any, Any, int, np.random.Generator], Any]  # observation, mask and time
 
 # Without a stated number, play the most episodes that fit in these steps, within these bounds.
 STEPS, FEWEST_EPISODES, MOST_EPISODES = 100_000, 10, 10_000
@@ -46,7 +46,7 @@ def roll_out(
         for t in range(limit):
             mask = info.get(MASK_KEY) if world.masks else None
             observation, reward, terminated, truncated, info = env.step(
-                choose(observation, mask, t)
+                choose(observation, mask, t, rng)
             )
             discounted, undiscounted = (
                 discounted + weight * float(reward),

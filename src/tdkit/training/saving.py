@@ -60,7 +60,9 @@ def save(path: PathLike, saved: Saved) -> None:
         "format": FORMAT,
         "tdkit": __version__,
         "world": world,
-        "method": describe_method(setup.method),
+        # With the defaults written out, so that a resumed run keeps the schedules it began with.
+        "method": {"name": setup.method.name, **describe_settings(setup.method.settings)},
+        "predicts": setup.predicts,
         "gamma": setup.gamma,
         "seed": setup.seed,
         "budget": dataclasses.asdict(saved.budget),
@@ -69,23 +71,22 @@ def save(path: PathLike, saved: Saved) -> None:
     }
     named: Any = {f"model/{name}": array for name, array in arrays.items()}
     named |= {f"runs/{name}": array for name, array in saved.memory.arrays.items()}
+    named |= {"initial": setup.initial} | ({} if setup.truth is None else {"truth": setup.truth})
     text = np.frombuffer(json.dumps(header).encode(), np.uint8)
     with atomic_writer(path) as file:
         np.savez(file, header=text, allow_pickle=False, **named)
 
 
-def describe_method(method: Method) -> dict[str, Any]:
-    """With the defaults written out, so that a resumed run keeps the schedules it began with."""
-
+def describe_settings(settings: dict[str, Any]) -> dict[str, Any]:
     def plain(value: Any) -> Any:
         if isinstance(value, Decay | PerVisit):
             return {"schedule": type(value).__name__, **dataclasses.asdict(value)}
         return value.tolist() if isinstance(value, np.ndarray) else value
 
-    return {"name": method.name, **{name: plain(value) for name, value in method.settings.items()}}
+    return {name: plain(value) for name, value in settings.items()}
 
 
-def read(path: PathLike, world: Source | None) -> Saved:
+def read(path: PathLike, world: Source | None = None) -> Saved:
     arrays = read_archive(path)
     try:
         header = json.loads(arrays["header"].tobytes())
@@ -94,7 +95,12 @@ def read(path: PathLike, world: Source | None) -> Saved:
                 f"{path} is from a newer tdkit ({header['tdkit']}); upgrade to open it."
             )
         restored = restore_world(header["world"], _under("model/", arrays), world)
-        setup = Setup.checked(restored, _method(header["method"]), header["gamma"], header["seed"])
+        given = header["gamma"], header["seed"], arrays["initial"]
+        setup = Setup.checked(restored, _method(header["method"]), *given)
+        truth = (
+            arrays["truth"].astype(float).reshape(restored.n_states) if "truth" in arrays else None
+        )
+        setup = dataclasses.replace(setup, predicts=bool(header["predicts"]), truth=truth)
         budget = Budget.given(**{"episodes": None, "steps": None} | _amount(header["budget"]))
         runs = _under("runs/", arrays)
         if budget is None or not _is_sound(setup, budget, Memory(len(runs["q"]), runs)):
@@ -143,6 +149,7 @@ def _is_sound(setup: Setup, budget: Budget, memory: Memory) -> bool:
             return False
     rows, spent = arrays["q"].shape[1], budget.spent(memory)
     limits = {"state": rows - setup.layers + 1, "action": n_actions, "position": n_states}
+    limits |= {"next_state": limits["state"], "row": rows}
     checks = [(spent, budget.total + 1), (arrays["visits"], 2**63)]
     for array in arrays.values():
         checks += [

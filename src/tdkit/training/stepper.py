@@ -7,6 +7,7 @@ import numpy as np
 
 from tdkit.errors import InputError
 from tdkit.jit import Bundle, Memory, close_run, kernel, open_run
+from tdkit.jit.user_errors import raised
 from tdkit.training.curve import Budget
 from tdkit.training.learner import Setup
 from tdkit.training.loop import assemble
@@ -44,7 +45,7 @@ def handle_event(
             learner.clock.episodes -= 1
             curve.forget()
         elif event != STEP:
-            curve.record(event == TRUNCATED)
+            curve.record(event == TRUNCATED, learner.values.rms_error())
     elif event == ABANDON:
         learner.abandon()
         curve.forget()
@@ -97,7 +98,10 @@ class Stepper:
             if masked := self._masks and mask is not None:
                 fits = type(mask) is np.ndarray and mask.shape == self._mask.shape
                 self._mask[:] = mask if fits else check_mask(mask, self._setup.world.actions)
-        action, crowded = self._handle(event, position, reward, masked, taken)
+        try:
+            action, crowded = self._handle(event, position, reward, masked, taken)
+        except Exception as error:
+            raise raised(error) from error
         if crowded:
             self._bind()
         if action == _NO_LEGAL_ACTION:

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-from tdkit.errors import check_count
 from tdkit.methods import Method, as_method
 from tdkit.training.curve import Budget
 from tdkit.training.learner import Setup
-from tdkit.training.loop import fresh_memory
-from tdkit.training.result import Progress, Result, spend
+from tdkit.training.result import Result
+from tdkit.training.runs import Progress
 from tdkit.worlds.make import Source, make
-from tdkit.worlds.world import LiveWorld, World
 
 
 def train(
@@ -39,14 +37,6 @@ def train(
     Raises:
         Interrupted: on Ctrl-C, with the work so far as its `result`.
     """
-    setup = Setup.checked(make(world), as_method(method), gamma, seed)
-    budget = Budget.given(episodes, steps) or default_budget(setup.world)
-    memory = fresh_memory(setup, budget, check_count("runs", runs, high=10**9), initial)
-    return spend(setup, budget, memory, threads, progress)
-
-
-def default_budget(world: World) -> Budget:
-    pairs = world.n_states * world.n_actions
-    if isinstance(world, LiveWorld):
-        return Budget("steps", min(max(200_000, 100 * pairs), 2_000_000))
-    return Budget("steps", min(max(20_000_000, 5_000 * pairs), 1_000_000_000))
+    setup = Setup.checked(make(world), as_method(method), gamma, seed, initial)
+    budget = Budget.given(episodes, steps) or Budget.default(setup.world)
+    return Result.start(setup, budget, runs, threads, progress)

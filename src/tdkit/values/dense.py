@@ -9,22 +9,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdkit.jit import Memory, Record, Stream, u64
+from tdkit.jit import Memory, Record, Stream, i64, u64
 from tdkit.jit.memory import record_dtype
+from tdkit.values.gauge import Gauge
 from tdkit.values.legal import Legal
 
 State = Any  # a handle that only its store can interpret
 
-_RANK = record_dtype(best=float, ceiling=float, leader=np.int32, ties=np.uint32, visits=np.int64)
-_TIED = -1
+_RANK = record_dtype(best=float, ceiling=float, ties=np.int64, visits=np.int64)
+_TIED = 2**32 - 1
 
 
 class DenseTable(NamedTuple):
     q: np.ndarray  # a state's row is followed by those of its twins, if it has any
     visits: np.ndarray
     ranks: np.ndarray
+    leaders: np.ndarray  # apart from the ranks, because each step waits for this one
     status: Record
     legal: Legal
+    gauge: Gauge
     alpha: Any
     has_twins: bool
     counts_states: bool
@@ -38,6 +41,7 @@ class DenseTable(NamedTuple):
         *,
         layers: int,
         legal: Legal,
+        gauge: Gauge,
         alpha: Any,
         counts_states: bool,
         guarded: bool,
@@ -49,8 +53,10 @@ class DenseTable(NamedTuple):
             memory.array("q", shape, float, fill),
             memory.array("visits", shape, np.int64),
             memory.scratch(shape[:1], _RANK),
+            memory.scratch(shape[:1], np.uint32),
             memory.scratch((), record_dtype(ranked=bool)),
             legal,
+            gauge,
             alpha,
             layers > 1,
             counts_states,
@@ -70,25 +76,25 @@ class DenseTable(NamedTuple):
         """An action of the largest value; ties are broken at random."""
         row = self._row(state)
         rank = self.ranks[row]
-        if rank.leader != _TIED:
-            return np.int64(rank.leader)
+        if self.leaders[row] != _TIED:
+            return i64(self.leaders[row])
         skip, seen, index = rng.integers(rank.ties), 0, 0
         for other in range(self.legal.number(row) - u64(1)):
             seen += self.q[row, self.legal.nth(row, other)] == rank.best
             index += seen <= skip
-        return np.int64(self.legal.nth(row, index))
+        return i64(self.legal.nth(row, index))
 
     def ties(self, state: State) -> Any:
         """How many actions have the largest value."""
-        return np.int64(self.ranks[self._row(state)].ties)
+        return i64(self.ranks[self._row(state)].ties)
 
     def n_legal(self, state: State) -> Any:
-        return np.int64(self.legal.number(self._row(state)))
+        return i64(self.legal.number(self._row(state)))
 
     def nth_legal(self, state: State, index: int) -> Any:
         if self.guarded and not 0 <= index < self.n_legal(state):
             raise IndexError("A rule asked for more legal actions than the state has.")
-        return np.int64(self.legal.nth(u64(state), index))
+        return i64(self.legal.nth(u64(state), index))
 
     def number(self, state: State) -> Any:
         """The state's number in the world."""
@@ -100,7 +106,7 @@ class DenseTable(NamedTuple):
     def move(self, state: State, action: int, target: float) -> None:
         """Take one step of size alpha towards `target`."""
         row, column = self._cell(state, action)
-        self._count(row)
+        self.count_visit(row)
         self._move(row, column, target)
 
     def twin(self, state: State, which: int) -> State:
@@ -111,12 +117,39 @@ class DenseTable(NamedTuple):
 
     def move_twin(self, state: State, which: int, action: int, target: float) -> None:
         row, column = self._cell(self.twin(state, which), action)
-        self._count(u64(state))
+        self.count_visit(state)
         if self._move(row, column, target):
             total = self.q[u64(state) + u64(1), column] + self.q[u64(state) + u64(2), column]
             self._write(u64(state), column, total / 2)
 
+    # What traces use. A value is the sum of one weight for each of the state's features.
+
+    def n_features(self, state: State) -> int:
+        return 1
+
+    def feature(self, state: State, index: int) -> Any:
+        """The row that holds the feature's weights."""
+        return self._row(state)
+
+    def count_visit(self, state: State) -> None:
+        if self.counts_states:
+            self.ranks[self._row(state)].visits += 1
+
+    def step_size(self, row: Any, action: int) -> Any:
+        """Alpha for one more update of a weight."""
+        row, column = self._cell(row, action)
+        return self._step_size(row, column)
+
+    def nudge(self, row: Any, action: int, amount: float) -> None:
+        row, column = self._cell(row, action)
+        new = self.q[row, column] + amount
+        if new != self.q[row, column]:
+            self._write(row, column, new)
+
     # What the loop uses.
+
+    def rms_error(self) -> Any:
+        return self.gauge.rms_error(self.q)
 
     def wake(self) -> None:
         """Rank the rows, once, after the table is made or reloaded."""
@@ -153,14 +186,14 @@ class DenseTable(NamedTuple):
             raise IndexError("A rule used an action that is out of range.")
         return self._row(state), u64(action)
 
-    def _count(self, row: Any) -> None:
-        if self.counts_states:
-            self.ranks[row].visits += 1
+    def _step_size(self, row: Any, column: Any) -> Any:
+        earlier = self.visits[row, column]
+        self.visits[row, column] = earlier + 1
+        return self.alpha.at(earlier)
 
     def _move(self, row: Any, column: Any, target: float) -> bool:
-        old, earlier = self.q[row, column], self.visits[row, column]
-        new = old + self.alpha.at(earlier) * (target - old)
-        self.visits[row, column] = earlier + 1
+        old = self.q[row, column]
+        new = old + self._step_size(row, column) * (target - old)
         if new != old:
             self._write(row, column, new)
         return new != old
@@ -168,7 +201,8 @@ class DenseTable(NamedTuple):
     def _write(self, row: Any, column: Any, new: float) -> None:
         old, rank = self.q[row, column], self.ranks[row]
         self.q[row, column] = new
-        if rank.leader == np.int64(column) and new > rank.ceiling:
+        self.gauge.note(row, old, new)
+        if self.q.shape[1] == 1 or (self.leaders[row] == column and new > rank.ceiling):
             rank.best = new
         elif old < rank.best and new < rank.best:
             rank.ceiling = new if new > rank.ceiling else rank.ceiling
@@ -190,7 +224,7 @@ class DenseTable(NamedTuple):
             ties, leader = ties + is_best, leader + is_best * column
         rank = self.ranks[row]
         rank.best, rank.ceiling, rank.ties = best, second, ties
-        rank.leader = np.int64(leader) if ties == 1 else _TIED
+        self.leaders[row] = leader if ties == 1 else u64(_TIED)
 
 
 def _any(initial: np.ndarray) -> bool:

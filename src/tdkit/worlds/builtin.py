@@ -1,18 +1,52 @@
-"""The built-in tasks. The first line of each docstring is what `tdkit list` shows."""
+"""The built-in tasks. Example numbers are those of Sutton and Barto's second edition.
 
+The first line of each docstring is what `tdkit list` shows.
+"""
+
+import string
 from collections.abc import Callable
 
 import numpy as np
 
-from tdkit.errors import check_count
+from tdkit.errors import check_count, check_number
 from tdkit.mdp import MDP
 from tdkit.worlds.gridworld import COMPASS, KING, Map
 from tdkit.worlds.numbering import Range
 from tdkit.worlds.world import TableWorld
 
 
+def random_walk(states: int = 5, left_reward: float = 0.0) -> TableWorld:
+    """Step left or right at random from the middle; the right end pays 1 (example 6.2).
+
+    The book's 19-state walk is `states=19, left_reward=-1`.
+    """
+    n, left = check_count("states", states, 1, 10**7), check_number("left_reward", left_reward)
+    state = np.repeat(np.arange(n), 2)
+    there = state + np.tile([-1, 1], n)
+    reward, ends = np.select([there < 0, there == n], [left, 1]), (there < 0) | (there == n)
+    outcomes = state, 0, there.clip(0, n - 1), 0.5, reward, ends
+    model = MDP.from_outcomes(n, 1, *outcomes, start=n // 2, gamma=1)
+    letters = tuple(string.ascii_uppercase[:n]) if n <= 26 else ()
+    return TableWorld.of(model, "random-walk", states=Range(n, labels=letters))
+
+
+def driving_home() -> TableWorld:
+    """One drive home; rewards are minutes, so a value is the time to go (example 6.1)."""
+    legs = {
+        "leaving office": 5,
+        "reach car": 15,
+        "exiting highway": 10,
+        "behind truck": 10,
+        "home street": 3,
+    }
+    state = np.arange(len(legs))
+    outcomes = state, 0, (state + 1).clip(max=4), 1, list(legs.values()), state == 4
+    model = MDP.from_outcomes(len(legs), 1, *outcomes, start=0, gamma=1)
+    return TableWorld.of(model, "driving-home", states=Range(len(legs), labels=tuple(legs)))
+
+
 def windy(king: bool = False, stay: bool = False, random_wind: bool = False) -> TableWorld:
-    """Cross a grid against an upward wind (Sutton and Barto, example 6.5).
+    """Cross a grid against an upward wind (example 6.5).
 
     `king` adds diagonal moves and `stay` a move that only drifts. With `random_wind`, the wind in
     a windy column is one stronger or one weaker, each a third of the time.
@@ -52,9 +86,20 @@ def noisy_grid() -> TableWorld:
     return cells.world("noisy-grid", cells.destination(), reward, at_goal, gamma=0.95)
 
 
+def maze() -> TableWorld:
+    """Find the way round some walls; only the goal pays (example 8.1)."""
+    cells = Map([".......#G", "..#....#.", "S.#....#.", "..#......", ".....#...", "........."])
+    there = cells.destination()
+    ends = np.isin(cells.marks, ["G", "#"])
+    return cells.world("maze", there, cells.marks[there] == "G", terminal=ends, gamma=0.95)
+
+
 BUILT_IN: dict[str, Callable[..., TableWorld]] = {
+    "random-walk": random_walk,
+    "driving-home": driving_home,
     "windy": windy,
     "cliff": cliff,
     "max-bias": max_bias,
     "noisy-grid": noisy_grid,
+    "maze": maze,
 }

@@ -5,97 +5,76 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdkit.jit import Memory, Record, Stream, kernel, u64
+from tdkit.jit import Memory, Record, Stream, u64
+from tdkit.jit.layout import Fixed
 from tdkit.jit.memory import record_dtype, shared
-from tdkit.jit.random import wide_product
 from tdkit.mdp import MDP
+from tdkit.worlds.lottery import Lottery
 
-_OUTCOME = record_dtype(reward=float, position=np.uint32, terminated=bool)
+_OUTCOME = record_dtype(reward=float, terminated=bool)
 _SPAN = record_dtype(first=np.uint32, count=np.uint32)
-_ALIAS = record_dtype(threshold=np.uint64, other=np.uint64)
-
-
-class Lottery(NamedTuple):
-    """Walker's alias method: one draw picks a slot, then the slot's owner or its alias."""
-
-    aliases: np.ndarray
-    uniform: bool
-
-    @classmethod
-    def create(cls, probability: np.ndarray, offsets: np.ndarray) -> "Lottery":
-        """One lottery for each span between `offsets`."""
-        counts = np.diff(offsets)
-        share = probability * np.repeat(counts, counts)
-        if np.abs(share - 1).max() < 1e-14:
-            return cls(shared(np.zeros(0, _ALIAS)), True)
-        aliases, other = np.zeros(len(share), _ALIAS), np.arange(len(share))
-        _pair_off(share, other, shared(offsets), np.zeros(counts.max(), np.int64))
-        aliases["other"] = other
-        aliases["threshold"] = share.clip(0, np.nextafter(1, 0)) * 2.0**64
-        return cls(shared(aliases), False)
-
-    def draw(self, first: Any, count: Any, rng: Stream) -> Any:
-        slot, fraction = wide_product(rng.bits(), count)
-        slot += u64(first)
-        if self.uniform:
-            return slot
-        threshold, other = self.aliases[slot].threshold, self.aliases[slot].other
-        return slot if fraction < threshold else other
-
-
-@kernel
-def _pair_off(share: np.ndarray, other: np.ndarray, offsets: np.ndarray, poor: np.ndarray) -> None:
-    """Top up each slot whose share is under 1 from one whose share is over."""
-    for span in range(len(offsets) - 1):
-        waiting = 0
-        for slot in range(offsets[span], offsets[span + 1]):
-            poor[waiting] = slot
-            waiting += share[slot] < 1
-        for rich in range(offsets[span], offsets[span + 1]):
-            while waiting > 0 and share[rich] >= 1:
-                waiting -= 1
-                other[poor[waiting]] = rich
-                share[rich] -= 1 - share[poor[waiting]]
-                if share[rich] < 1:
-                    poor[waiting] = rich
-                    waiting += 1
+_WIDEST, _SMALL = 16, 2**16  # slots for a pair, and in all
 
 
 class Tables(NamedTuple):
-    """A model, arranged for drawing from."""
+    """A model, arranged for drawing from.
+
+    Where it wastes little, every pair has the same number of slots. A step then finds its slots
+    by arithmetic, and does not wait for memory to say where they are.
+    """
 
     spans: np.ndarray
+    width: int  # that number of slots, or 0 if `spans` says
     outcomes: np.ndarray
+    positions: np.ndarray  # apart from the outcomes, because each step waits for this one
     noise: np.ndarray
     moves: Lottery
     starts: np.ndarray
     openings: Lottery
-    certain: bool  # one outcome for every pair, so the pair's number finds it
+    n_starts: int
     noisy: bool
 
     @classmethod
     def create(cls, model: MDP) -> "Tables":
-        counts = np.diff(model.offsets)
-        spans = np.zeros(len(counts), _SPAN)
-        spans["first"], spans["count"] = model.offsets[:-1], counts
-        outcomes = np.zeros(len(model.reward), _OUTCOME)
-        outcomes["reward"], outcomes["position"] = model.reward, model.next_state
-        outcomes["terminated"] = model.terminated | _at_rest(model)[model.next_state]
-        noise = np.zeros(0) if model.reward_std is None else model.reward_std
-        if certain := bool(counts.max() == 1):
-            by_pair = model.offsets[:-1].clip(max=len(outcomes) - 1)
-            outcomes, noise = outcomes[by_pair], noise[by_pair] if len(noise) else noise
+        width, offsets, source, chance = _slots(model)
+        spans = np.zeros((0 if width else model.n_states, model.n_actions), _SPAN)
+        if not width:
+            spans["first"].flat, spans["count"].flat = offsets[:-1], np.diff(offsets)
+        moves, owners = Lottery.create(chance, offsets)
+        source = source[owners]
+        outcomes, positions = np.zeros(len(source), _OUTCOME), model.next_state[source]
+        outcomes["reward"] = model.reward[source]
+        outcomes["terminated"] = model.terminated[source] | _at_rest(model)[positions]
+        noise = np.zeros(0) if model.reward_std is None else model.reward_std[source]
         starts = np.flatnonzero(model.start)
+        openings, owners = Lottery.create(model.start[starts], np.array([0, len(starts)]))
         return cls(
-            shared(spans.reshape(model.legal.shape)),
+            shared(spans),
+            Fixed(width),
             shared(outcomes),
+            shared(positions.astype(np.uint32)),
             shared(noise),
-            Lottery.create(model.probability, model.offsets),
-            shared(starts.astype(np.uint32)),
-            Lottery.create(model.start[starts], np.array([0, len(starts)])),
-            certain,
+            moves,
+            shared(starts[owners].astype(np.uint32)),
+            openings,
+            len(starts),
             bool(noise.any()),
         )
+
+
+def _slots(model: MDP) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
+    """The width, each pair's offset, and each slot's outcome and probability."""
+    counts = np.diff(model.offsets)
+    width, total = int(counts.max()), len(model.reward)
+    if width > _WIDEST or width * len(counts) > max(2 * total, _SMALL):
+        return 0, model.offsets, np.arange(total), model.probability
+    # An outcome that fills several slots shares its probability among them.
+    counts = np.maximum(counts, 1)[:, None]
+    nth = np.arange(width) % counts
+    source = (model.offsets[:-1, None] + nth).clip(max=total - 1)
+    chance = model.probability[source] / ((width - nth - 1) // counts + 1)
+    chance[~model.legal.ravel()] = 1 / width
+    return width, np.arange(len(counts) + 1) * width, source.ravel(), chance.ravel()
 
 
 def _at_rest(model: MDP) -> np.ndarray:
@@ -126,14 +105,17 @@ class Sampler(NamedTuple):
         return cls(_TABLES[model], place, Stream.create(memory, "world_rng", seed))
 
     def reset(self) -> Any:
-        starts = self.tables.starts
-        self.place.position = starts[self.tables.openings.draw(0, len(starts), self.rng)]
+        tables = self.tables
+        self.place.position = tables.starts[tables.openings.draw(0, tables.n_starts, self.rng)]
         return self.place.position
 
     def step(self, action: int) -> tuple[Any, float, bool]:
         tables, position = self.tables, self.place.position
-        if tables.certain:
-            index = position * u64(tables.spans.shape[1]) + u64(action)
+        if tables.width:
+            pair = position * u64(tables.spans.shape[1]) + u64(action)
+            index = pair * u64(tables.width)
+            if tables.width > 1:
+                index = tables.moves.draw(index, tables.width, self.rng)
         else:
             span = tables.spans[position, u64(action)]
             index = tables.moves.draw(span.first, span.count, self.rng)
@@ -141,5 +123,5 @@ class Sampler(NamedTuple):
         reward = outcome.reward
         if tables.noisy and tables.noise[index] > 0:
             reward += tables.noise[index] * self.rng.standard_normal()
-        self.place.position = outcome.position
+        self.place.position = tables.positions[index]
         return self.place.position, reward, outcome.terminated

@@ -1,0 +1,81 @@
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tdkit.cli import options as o
+from tdkit.cli import output, running
+
+if TYPE_CHECKING:
+    from tdkit.training.prediction import Prediction
+
+_MOST_ROWS = 25
+
+
+def predict(
+    world: o.WorldOrResume = None,
+    policy: Annotated[str | None, typer.Option(help=o.POLICY_HELP)] = None,
+    method: Annotated[str | None, o.method_option("td0")] = None,
+    alpha: o.Alpha = None,
+    n: o.N = None,
+    lam: o.Lam = None,
+    trace: o.Trace = None,
+    settings: o.Settings = None,
+    gamma: o.Gamma = None,
+    initial: o.Initial = None,
+    episodes: o.Episodes = None,
+    steps: o.Steps = None,
+    runs: o.Runs = None,
+    seed: o.Seed = None,
+    threads: o.Threads = None,
+    td_errors: Annotated[
+        int | None, typer.Option(metavar="EPISODE", help="Show this episode step by step.")
+    ] = None,
+    keywords: o.Keywords = None,
+    masks: o.Masks = True,
+    live: o.Live = None,
+    time_limit: o.TimeLimit = None,
+    resume: o.Resume = None,
+    out: Annotated[
+        Path | None, o.out_option("Save the result (.npz) or the values (.csv, .tsv, .parquet).")
+    ] = None,
+    plot: o.Plot = None,
+    as_json: o.Json = False,
+) -> None:
+    """Learn a policy's values, and measure their error."""
+    import tdkit as td
+
+    o.check_outputs(out, plot)
+    made = o.world_unless(resume, world, keywords, masks=masks, live=live, time_limit=time_limit)
+    own = o.given(alpha=alpha, n=n, lam=lam, trace=trace) | o.pairs(settings)
+    chosen = o.make_method(method or "td0", own)
+    setup = o.given(gamma=gamma, initial=initial, runs=runs, seed=seed)
+    followed = o.make_policy(policy, made, gamma)[0] if policy and made else None
+    work: Any = partial(td.predict, made, chosen, policy=followed, **setup)
+    if resume:
+        work = running.saved(td.Prediction, resume, made, method, own | setup, followed).resume
+    work = partial(work, episodes=episodes, steps=steps, threads=threads)
+    result = running.carry_out("predict", work, out, resume)
+    steps_shown = None if td_errors is None else result.td_errors(td_errors)
+    error = _final_error(result)
+    if as_json:
+        found = {"rms_error": error, "v": result.v.mean(axis=0), "exact": result.exact}
+        found["td_errors"] = None if steps_shown is None else steps_shown.to_dicts()
+        output.show_json(running.facts(result) | found)
+    else:
+        output.show_facts(running.summary(result) | {"RMS error": output.cell(error)})
+        values = result.values()
+        output.show_frame(values.filter(values["visits"] > 0), _MOST_ROWS)
+        if steps_shown is not None:
+            output.show_frame(steps_shown)
+    if plot:
+        result.plot(plot)
+
+
+def _final_error(result: "Prediction") -> float | None:
+    import numpy as np
+
+    if result.exact is None:
+        return None
+    return float(np.sqrt(np.nanmean((result.v - result.exact) ** 2, axis=1)).mean())

@@ -1,0 +1,37 @@
+from tdkit.errors import InputError
+from tdkit.methods.memory import remembered
+from tdkit.methods.method import Method, rule, setting
+from tdkit.methods.step import Step
+from tdkit.methods.traces import Traces, check_kind
+from tdkit.values import Values
+
+
+@rule
+class QLambda(Method):
+    """Watkins's Q(lambda): Q-learning with traces, which are cut at each non-greedy action.
+
+    Attributes:
+        trace: "replacing" or "accumulating".
+        cutoff: a trace that has faded to this share of its start is dropped.
+    """
+
+    lam: float = setting(0.8, low=0, high=1)
+    trace: str = setting("replacing", check=check_kind)
+    cutoff: float = setting(1e-6, low=0, high=1)
+    traces: Traces = remembered(Traces.create)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.trace == "true-online":
+            raise InputError("Q(lambda) has no true-online form; use replacing or accumulating.")
+
+    def learn(self, q: Values, step: Step) -> None:
+        value = q.value(step.state, step.action)
+        if value < q.best(step.state):
+            self.traces.clear()
+        error = step.reward + step.discount * q.best(step.next_state) - value
+        self.traces.mark(q, step.state, step.action, 0.0)
+        self.traces.spread(q, error, step.gamma * self.lam)
+
+    def end(self, q: Values, step: Step) -> None:
+        self.traces.clear()

@@ -1,0 +1,69 @@
+"""A learned model that replays each outcome as often as it has happened."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tdkit.jit import Record, Stream, Tape, u64
+from tdkit.methods.memory import STATE, Room
+from tdkit.methods.step import Step
+
+_WHOLE, _NONE = np.int64, -1
+
+
+class SampleModel(NamedTuple):
+    """Each pair has a linked list of outcomes: a next state or an ending, with its mean reward."""
+
+    pairs: Tape
+    outcomes: Tape
+    numbers: np.ndarray  # each pair's place in `pairs`, counted from 1
+
+    @classmethod
+    def create(cls, room: Room) -> "SampleModel":
+        memory, name, clock = room.memory, room.name, room.clock
+        pair = {"state": STATE, "action": _WHOLE, "count": _WHOLE, "newest": _WHOLE}
+        outcome = {"next_state": STATE, "discount": float, "reward": float}
+        return cls(
+            Tape.create(memory, f"{name}.pairs", clock, **pair),
+            Tape.create(memory, f"{name}.outcomes", clock, **outcome, count=_WHOLE, older=_WHOLE),
+            memory.array(f"{name}.numbers", room.shape, np.uint32),
+        )
+
+    def add(self, step: Step) -> None:
+        pair = self._pair(step)
+        outcome = self._outcome(pair, step)
+        pair.count += 1
+        outcome.count += 1
+        outcome.reward += (step.reward - outcome.reward) / outcome.count
+
+    def any_pair(self, rng: Stream) -> Record:
+        return self.pairs.at(rng.integers(self.pairs.size()))
+
+    def any_outcome(self, pair: Record, rng: Stream) -> Record:
+        outcome = self.outcomes.at(pair.newest)
+        if outcome.older != _NONE:
+            left = rng.integers(pair.count)
+            while left >= outcome.count:
+                left -= outcome.count
+                outcome = self.outcomes.at(outcome.older)
+        return outcome
+
+    def _pair(self, step: Step) -> Record:
+        if not self.numbers[step.state, u64(step.action)]:
+            pair = self.pairs.append()
+            pair.state, pair.action, pair.count, pair.newest = step.state, step.action, 0, _NONE
+            self.numbers[step.state, u64(step.action)] = self.pairs.size()
+        return self.pairs.at(self.numbers[step.state, u64(step.action)] - 1)
+
+    def _outcome(self, pair: Record, step: Step) -> Record:
+        index = pair.newest
+        while index != _NONE:
+            outcome = self.outcomes.at(index)
+            if outcome.next_state == step.next_state and outcome.discount == step.discount:
+                return outcome
+            index = outcome.older
+        outcome = self.outcomes.append()
+        outcome.next_state, outcome.discount = step.next_state, step.discount
+        outcome.reward, outcome.count, outcome.older = 0.0, 0, pair.newest
+        pair.newest = self.outcomes.size() - 1
+        return outcome

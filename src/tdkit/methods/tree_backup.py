@@ -1,0 +1,32 @@
+from typing import Any
+
+from tdkit.methods.exploration import Target, check_target
+from tdkit.methods.method import rule, setting
+from tdkit.methods.n_step_sarsa import NStepSarsa
+from tdkit.methods.step import Step
+from tdkit.values import Values
+
+
+@rule
+class TreeBackup(NStepSarsa):
+    """Off-policy over n steps: the actions not taken enter by their estimates.
+
+    Attributes:
+        target: the policy to learn about, as for ExpectedSarsa.
+    """
+
+    target: Target = setting(
+        "greedy", check=lambda given: check_target(0 if given is None else given)
+    )
+
+    is_on_policy = False
+    looks_ahead = False
+
+    def future(self, q: Values, step: Step) -> Any:
+        future = step.discount * step.policy.expected(q, step.next_state)
+        for t in range(self.window.size() - 1, 0, -1):
+            visit = self.window.at(t)
+            news = visit.reward + future - q.value(visit.state, visit.action)
+            share = step.policy.probability(q, visit.state, visit.action)
+            future = step.gamma * (step.policy.expected(q, visit.state) + share * news)
+        return future

@@ -1,0 +1,92 @@
+"""Any form in which a user gives a policy, made into a table or into choices."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tdkit import mdp
+from tdkit.errors import InputError, check_number
+from tdkit.training.policy import Policy, TimedPolicy
+from tdkit.worlds.numbering import check_mask, mask_within
+from tdkit.worlds.world import World
+
+AnyPolicy = Policy | TimedPolicy | Callable[[Any], Any] | np.ndarray | list[Any] | str
+
+
+class GivenPolicy:
+    """With chance `epsilon`, a random legal action replaces the policy's."""
+
+    def __init__(self, world: World, policy: AnyPolicy, epsilon: float = 0.0) -> None:
+        self._world, self._epsilon = world, check_number("epsilon", epsilon, 0, 1)
+        self._decode = world.actions.decoder()
+        self._policy: Any = policy
+        if isinstance(policy, str):
+            if policy != "random":
+                raise InputError(f'The only policy with a name is "random", not {policy!r}.')
+            self._epsilon = 1.0
+        elif isinstance(policy, Policy | TimedPolicy):
+            if (policy.world.n_states, policy.world.n_actions) != (world.n_states, world.n_actions):
+                raise InputError(f"The policy is for {policy.world!r}; use it on its own world.")
+        elif not callable(policy):
+            self._policy = _checked_array(world, policy)
+
+    def chances(self, legal: np.ndarray) -> np.ndarray:
+        """The (states, actions) probabilities, in a world that allows the `legal` actions."""
+        world, policy, epsilon = self._world, self._policy, self._epsilon
+        if isinstance(policy, str):
+            return mdp.epsilon_greedy(legal.argmax(axis=1), legal, 1)
+        if isinstance(policy, Policy):
+            # As if it were called with each state's mask. Exploring splits ties, as in training.
+            stands = legal[np.arange(len(legal)), policy.actions]
+            actions = np.where(stands, policy.actions, np.where(legal, policy.q, -np.inf).argmax(1))
+            return mdp.epsilon_greedy(policy.q if epsilon else actions, legal, epsilon)
+        if callable(policy):
+            choices = (policy(world.states.value(state)) for state in range(world.n_states))
+            policy = np.array([world.actions.checked_index(c, "action") for c in choices])
+        table = np.arange(world.n_actions) == policy[:, None] if policy.ndim == 1 else policy
+        for state, action in np.argwhere((table > 0) & ~legal)[:1].tolist():
+            raise InputError(
+                f"The policy takes action {world.actions.label(action)!r} in state "
+                f"{world.states.label(state)!r}, where it is illegal; give it no chance there."
+            )
+        return np.asarray((1 - epsilon) * table + epsilon * legal / legal.sum(axis=1)[:, None])
+
+    def choose(self, observation: Any, mask: Any, t: int, rng: np.random.Generator) -> Any:
+        world, policy = self._world, self._policy
+        if mask is None and getattr(world, "masks", False):
+            mask = mask_within(observation)
+        if self._epsilon:
+            everything = np.ones(world.n_actions, bool)
+            allowed = everything if mask is None else check_mask(mask, world.actions)
+            if rng.random() < self._epsilon:
+                return self._any_of(allowed, rng)
+            if isinstance(policy, Policy):
+                q = policy.q[world.states.checked_index(observation, "observation")]
+                return self._any_of(allowed & (q == q[allowed].max()), rng)
+        if isinstance(policy, TimedPolicy):
+            return policy(observation, t)
+        if callable(policy):
+            return policy(observation, mask) if isinstance(policy, Policy) else policy(observation)
+        row = policy[world.states.checked_index(observation, "observation")]
+        return self._decode(int(rng.choice(len(row), p=row / row.sum()) if row.ndim else row))
+
+    def _any_of(self, allowed: np.ndarray, rng: np.random.Generator) -> Any:
+        numbers = allowed.nonzero()[0]
+        return self._decode(int(numbers[rng.integers(len(numbers))]))
+
+
+def _checked_array(world: World, policy: Any) -> np.ndarray:
+    shape = world.n_states, world.n_actions
+    try:
+        table = np.asarray(policy, float)
+    except (TypeError, ValueError):
+        table = np.zeros(0)
+    if table.shape == shape[:1] and np.isin(table, np.arange(world.n_actions)).all():
+        return table.astype(int)
+    if table.shape == shape and (table >= 0).all() and np.allclose(table.sum(axis=1), 1):
+        return table
+    raise InputError(
+        f"A policy must be a function, {shape[0]:,} action numbers from 0 to {shape[1] - 1}, "
+        f"or probabilities of shape {shape} whose rows sum to 1."
+    )

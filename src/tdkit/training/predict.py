@@ -1,0 +1,88 @@
+"""Learning what a fixed policy is worth."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from tdkit import mdp
+from tdkit.errors import InputError
+from tdkit.methods import Method, as_method
+from tdkit.training.curve import Budget
+from tdkit.training.given_policy import AnyPolicy, GivenPolicy
+from tdkit.training.learner import Setup
+from tdkit.training.policy import TimedPolicy
+from tdkit.training.prediction import Prediction
+from tdkit.training.runs import Progress
+from tdkit.worlds.following import live_following, table_following
+from tdkit.worlds.make import Source, make
+from tdkit.worlds.world import LiveWorld, TableWorld, World
+
+
+def predict(
+    world: Source,
+    method: Method | type[Method] | str | None = None,
+    gamma: float | None = None,
+    *,
+    policy: AnyPolicy | None = None,
+    episodes: int | None = None,
+    steps: int | None = None,
+    runs: int = 1,
+    seed: int | None = 0,
+    threads: int | None = None,
+    initial: Any = 0.0,
+    progress: Progress | None = None,
+) -> Prediction:
+    """Estimate each state's value under a policy. The other arguments are those of `train`.
+
+    Args:
+        method: TD0 (the default), NStepTD, TDLambda, MonteCarlo or a rule of your own.
+        policy: in any form that `evaluate` takes. A world with one action needs none.
+    """
+    setup = prediction_setup(make(world), as_method(method, "td0"), gamma, seed, initial, policy)
+    budget = Budget.given(episodes, steps) or Budget.default(setup.world)
+    return Prediction.start(setup, budget, runs, threads, progress)
+
+
+def prediction_setup(
+    world: World,
+    method: Method,
+    gamma: float | None,
+    seed: int | None,
+    initial: Any,
+    policy: AnyPolicy | None,
+) -> Setup:
+    if method.has_twins:
+        raise InputError(f"{method.name} is for control; use train, or predict with td0.")
+    setup = Setup.checked(following(world, policy), method.for_prediction(), gamma, seed, initial)
+    truth = _exact(setup.world, setup.gamma) if isinstance(setup.world, TableWorld) else None
+    return dataclasses.replace(setup, predicts=True, truth=truth)
+
+
+def following(world: World, policy: AnyPolicy | None) -> World:
+    if policy is None:
+        if world.n_actions > 1:
+            raise InputError(
+                f'{world.name} has {world.n_actions} actions; give the policy, or "random".'
+            )
+        return world
+    if isinstance(policy, TimedPolicy):
+        raise InputError("A policy for a horizon has no one value for each state; use evaluate.")
+    given = GivenPolicy(world, policy)
+    if isinstance(world, TableWorld):
+        return table_following(world, given.chances(world.model.legal))
+    assert isinstance(world, LiveWorld)
+    return live_following(world, given.choose)
+
+
+def _exact(world: TableWorld, gamma: float) -> np.ndarray:
+    only_action = np.zeros(world.n_states, int)
+    truth = np.full(world.n_states, np.nan)
+    reached = mdp.reachable(world.model, only_action)
+    truth[reached] = mdp.evaluate(world.model, only_action, gamma).v[reached]
+    if not np.isfinite(truth[reached]).all():
+        raise InputError(
+            "The policy never ends some episodes, so at gamma 1 its values are not finite; "
+            "use a gamma below 1."
+        )
+    return truth

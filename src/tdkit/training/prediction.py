@@ -1,0 +1,94 @@
+"""What `predict` returns."""
+
+import dataclasses
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tdkit.errors import InputError, check_count
+from tdkit.files import PathLike
+from tdkit.methods.recording import LOG, recording
+from tdkit.stats import mean_interval
+from tdkit.training import curve
+from tdkit.training.curve import Budget
+from tdkit.training.policy import labels
+from tdkit.training.runs import Runs
+
+if TYPE_CHECKING:
+    import polars as pl
+    from matplotlib.figure import Figure
+
+
+class Prediction(Runs):
+    """Many independent runs that estimate one policy's state values."""
+
+    _CURVES = "rms_error", "returns", "lengths"
+
+    @cached_property
+    def v(self) -> np.ndarray:
+        """(runs, states)."""
+        return self.estimates.q(slice(None))[..., 0]
+
+    @cached_property
+    def visits(self) -> np.ndarray:
+        """(runs, states): how often each value was updated."""
+        return self.estimates.visits(slice(None))[..., 0]
+
+    @property
+    def exact(self) -> np.ndarray | None:
+        """The true values, if the world has a model. NaN marks states that are never reached."""
+        return self._setup.truth
+
+    @cached_property
+    def rms_error(self) -> np.ndarray:
+        """After each episode, over the states that can be reached; arranged like `returns`."""
+        if self.exact is None:
+            raise InputError(f"{self.world.name} has no model, so no exact values; look at v.")
+        return curve.read(self._memory, self.budget, "errors")
+
+    def values(self, run: int | None = None) -> "pl.DataFrame":
+        """Each state's value in one run, or its mean over all runs with a 95% interval."""
+        import polars as pl
+
+        runs = slice(None) if run is None else [self.estimates.checked_run(run)]
+        mean, low, high = mean_interval(self.v[runs])
+        columns = {"state": labels(self.world.states), "value": mean}
+        if run is None and self.runs > 1:
+            columns |= {"low": low, "high": high}
+        if self.exact is not None:
+            columns["exact"] = self.exact
+        return pl.DataFrame(columns | {"visits": self.visits[runs].mean(axis=0)}).fill_nan(None)
+
+    def td_errors(self, episode: int = 1, run: int = 0) -> "pl.DataFrame":
+        """One episode of one run, step by step, by playing the run again up to it.
+
+        `episode` counts from 1. `value` and `next_value` are as they stood before that step's
+        update, and `change` is how far the state's value had moved when the episode was over.
+        """
+        import polars as pl
+
+        run = self.estimates.checked_run(run)
+        episode = check_count("episode", episode, 1, max(1, int(self.episodes[run])))
+        setup = dataclasses.replace(self._setup, method=recording(self.method))
+        replay = Prediction.start(setup, Budget("episodes", episode), 1, first=run)
+        log = replay._memory.arrays[LOG][0, : replay.lengths[0, -1]]
+        before = np.broadcast_to(setup.initial, setup.shape)[:, 0]
+        if episode > 1:
+            before = Prediction.start(setup, Budget("episodes", episode - 1), 1, first=run).v[0]
+        names, ended = labels(self.world.states), pl.Series(log["terminated"])
+        columns = {
+            "step": np.arange(1, len(log) + 1),
+            "state": names.gather(log["state"]),
+            "reward": log["reward"],
+            "next_state": pl.when(~ended).then(names.gather(log["next_state"])),
+            **{name: log[name] for name in ("value", "next_value", "td_error")},
+            "change": (replay.v[0] - before)[log["state"]],
+        }
+        return pl.select(**columns)
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """The error curve, and the values beside the exact ones; saved to `path` if it is given."""
+        from tdkit.plots import plot_prediction
+
+        return plot_prediction(self, path)

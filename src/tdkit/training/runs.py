@@ -1,0 +1,170 @@
+"""What every kind of result has: its runs' counts and curves, and the means to carry them on."""
+
+import os
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from tdkit.errors import InputError, check_count
+from tdkit.files import PathLike
+from tdkit.jit import Memory
+from tdkit.stats import mean_interval
+from tdkit.training import curve, saving
+from tdkit.training.curve import PATIENCE, Budget
+from tdkit.training.estimates import Estimates
+from tdkit.training.learner import Setup
+from tdkit.training.live import run_live
+from tdkit.training.loop import fresh_memory
+from tdkit.training.pool import bind_loop, run_compiled
+from tdkit.training.stepper import Stepper
+from tdkit.worlds.world import LiveWorld
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Progress = Callable[[float], None]  # is told the share of the work that is done
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped training. `result` holds the work so far, to save or resume."""
+
+    def __init__(self, result: "Runs") -> None:
+        super().__init__("The work so far is this exception's .result")
+        self.result = result
+
+
+class Diverged(InputError):
+    """The values became infinite or NaN."""
+
+
+class Endless(InputError):
+    """A budget of episodes cannot be spent, because they do not end."""
+
+
+class Runs:
+    """Many independent runs of one method on one world. It never changes once it is made."""
+
+    _CURVES: ClassVar[tuple[str, ...]] = "returns", "lengths"
+
+    def __init__(self, setup: Setup, budget: Budget, memory: Memory, seconds: float = 0.0) -> None:
+        self.world, self.method = setup.world, setup.method
+        self.gamma, self.seed = setup.gamma, setup.seed
+        self.runs, self.budget, self.seconds = memory.runs, budget, seconds
+        self.estimates = Estimates(setup, memory)
+        self._setup, self._memory = setup, memory
+
+    @classmethod
+    def start(
+        cls,
+        setup: Setup,
+        budget: Budget,
+        runs: int,
+        threads: int | None = None,
+        progress: Progress | None = None,
+        first: int = 0,
+    ) -> Self:
+        """Do the runs numbered from `first`."""
+        memory = fresh_memory(setup, budget, check_count("runs", runs, high=10**9), first)
+        return cls(setup, budget, memory)._spend(threads, progress)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The method's settings in force, defaults included."""
+        unused = ("epsilon", "temperature") if self.world.n_actions == 1 else ()
+        return {name: value for name, value in self.method.settings.items() if name not in unused}
+
+    @property
+    def steps(self) -> np.ndarray:
+        """(runs,): environment steps taken."""
+        return self._memory.arrays["clock"]["steps"].copy()
+
+    @property
+    def episodes(self) -> np.ndarray:
+        """(runs,): episodes finished."""
+        return self._memory.arrays["clock"]["episodes"].copy()
+
+    @cached_property
+    def returns(self) -> np.ndarray:
+        """Undiscounted: (runs, episodes), or under `steps=` the means in (runs, 100) bins."""
+        return curve.read(self._memory, self.budget, "returns")
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """The episodes' numbers of steps, arranged like `returns`."""
+        return curve.read(self._memory, self.budget, "lengths")
+
+    @property
+    def finished(self) -> bool:
+        """False if Ctrl-C stopped it before its budget was spent."""
+        return bool((self.budget.spent(self._memory) >= self.budget.total).all())
+
+    def curve(self, of: str | None = None) -> "pl.DataFrame":
+        """The mean over runs of `returns`, `lengths` or `rms_error`, with its 95% interval."""
+        import polars as pl
+
+        if (of := of or self._CURVES[0]) not in self._CURVES:
+            raise InputError(f"There is no curve of {of!r}; choose from {', '.join(self._CURVES)}.")
+        axis = {self.budget.unit.removesuffix("s"): self.budget.positions()}
+        return pl.DataFrame(axis | mean_interval(getattr(self, of))._asdict())
+
+    def save(self, path: PathLike) -> None:
+        saving.save(path, saving.Saved(self._setup, self.budget, self._memory, self.seconds))
+
+    def resume(
+        self,
+        episodes: int | None = None,
+        steps: int | None = None,
+        *,
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Take every run further, as a new result. With no budget, finish the last one."""
+        saving.require_rule(self.method)
+        more, memory, budget = Budget.given(episodes, steps), self._memory.copy(), self.budget
+        if more:
+            budget = curve.extend(memory, budget, more, self._setup.truth is not None)
+        elif self.finished:
+            raise InputError("This result has spent its budget; give more episodes or steps.")
+        return type(self)(self._setup, budget, memory, self.seconds)._spend(threads, progress)
+
+    def __repr__(self) -> str:
+        return (
+            f"<{type(self).__name__} of {self.method!r} on {self.world.name} at gamma "
+            f"{self.gamma:g}: {self.runs:,} × {self.budget.total:,} {self.budget.unit}>"
+        )
+
+    def _spend(self, threads: int | None, progress: Progress | None) -> Self:
+        """Run until the budget is spent. Only for a result that nobody has seen yet."""
+        setup, budget, memory, world = self._setup, self.budget, self._memory, self.world
+        threads = usable_cores() if threads is None else check_count("threads", threads, 1, 1024)
+
+        def tick() -> None:
+            if progress:
+                progress(float(budget.spent(memory).mean()) / budget.total)
+
+        compile_first = Stepper if isinstance(world, LiveWorld) else bind_loop
+        compile_first(setup, budget, memory.view(0, 0))
+        began = time.perf_counter()
+        if isinstance(world, LiveWorld):
+            undisturbed = run_live(setup, world, budget, memory, tick)
+        else:
+            undisturbed = run_compiled(setup, budget, memory, threads, tick)
+        self.seconds += time.perf_counter() - began
+        if not undisturbed:
+            raise Interrupted(self)
+        if not self.finished:
+            raise Endless(
+                f"Episodes of {world.name} do not end: a run's first {PATIENCE} each went on for "
+                f"{world.episode_limit:,} steps; give the budget as steps, or set a time_limit."
+            )
+        if not np.isfinite([memory.arrays["q"].min(), memory.arrays["q"].max()]).all():
+            raise Diverged("The values became infinite or NaN; lower alpha, or scale the rewards.")
+        return self
+
+
+def usable_cores() -> int:
+    usable: Any = getattr(os, "sched_getaffinity", None)
+    return len(usable(0)) if usable else os.cpu_count() or 1
