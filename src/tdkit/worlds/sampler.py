@@ -39,7 +39,7 @@ class Tables(NamedTuple):
         width, offsets, source, chance = _slots(model)
         spans = np.zeros((0 if width else model.n_states, model.n_actions), _SPAN)
         if not width:
-            spans["first"].flat, spans["count"].flat = offsets[:-1], np.diff(offsets)
+            spans["first"].flat[:], spans["count"].flat[:] = offsets[:-1], np.diff(offsets)
         moves, owners = Lottery.create(chance, offsets)
         source = source[owners]
         outcomes, positions = np.zeros(len(source), _OUTCOME), model.next_state[source]
