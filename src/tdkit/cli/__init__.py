@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from tdkit.cli import apply, evaluate, fit, listing, predict, solve, train
+from tdkit.cli import apply, evaluate, fit, listing, predict, reproduce, solve, train
 from tdkit.errors import InputError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app.command()(evaluate.evaluate)
 app.command()(predict.predict)
 app.command()(fit.fit)
 app.command()(apply.apply)
+app.command()(reproduce.reproduce)
 app.command("list")(listing.list_names)
 
 

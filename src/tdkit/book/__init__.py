@@ -1,0 +1,17 @@
+"""The textbook's figures, measured afresh and set beside its claims."""
+
+from tdkit.book.catalogue import figure_names, reproduce
+from tdkit.book.claims import Measured, about, above, below, between, exactly
+from tdkit.book.sheet import Sheet
+
+__all__ = [
+    "Measured",
+    "Sheet",
+    "about",
+    "above",
+    "below",
+    "between",
+    "exactly",
+    "figure_names",
+    "reproduce",
+]

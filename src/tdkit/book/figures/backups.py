@@ -1,0 +1,51 @@
+"""Backup diagrams.
+
+Each shows what one update of its top node looks at. An arc takes the best of its branches, and
+branches without one are averaged. Double Q-learning picks the ringed action by one estimate and
+values it by the other. The λ methods blend backups of every length, and Q(λ) stops at the first
+exploring action. Dyna-Q's dashed backups are drawn from its model.
+"""
+
+from tdkit.book import Sheet
+from tdkit.plots.backups import draw_backup, label_nodes
+
+SOURCE, PLACE = "Chapters 6, 7, 8 and 12", 160
+
+# Each method's class, its name and its backups. A ~ marks one that is imagined.
+ROWS = [
+    {
+        "TD0": ("TD(0)", "sas"),
+        "Sarsa": ("Sarsa", "asa"),
+        "QLearning": ("Q-learning", "asM"),
+        "ExpectedSarsa": ("Expected\nSarsa", "asE"),
+        "DoubleQLearning": ("Double\nQ-learning", "asD"),
+        "AfterstateTD": ("Afterstate\nTD", "xsX"),
+        "DynaQ": ("Dyna-Q", "asM ~asM ~asM"),
+    },
+    {
+        "MonteCarlo": ("Monte\nCarlo", "sasas:aT"),
+        "NStepTD": ("n-step\nTD", "sasas:as"),
+        "NStepSarsa": ("n-step\nSarsa", "asasa:sa"),
+        "TreeBackup": ("Tree\nbackup", "asEsE:sE"),
+        "TDLambda": ("TD(λ)", "sas sasas sasas:aT"),
+        "SarsaLambda": ("Sarsa(λ)", "asa asasa asasa:aT"),
+        "QLambda": ("Watkins's Q(λ)", "asM asasM asasa:sM"),
+    },
+]
+WIDTH = 27
+
+
+def draw(sheet: Sheet) -> None:
+    [axes] = sheet.panels(width=10.8, height=6.6)
+    for row, top in zip(ROWS, [0, -4.8], strict=True):
+        widths = [2 + 1.5 * backups.count(" ") for _, backups in row.values()]
+        gap, edge = (WIDTH - sum(widths)) / len(row), 0.0
+        for (name, backups), width in zip(row.values(), widths, strict=True):
+            axes.text(edge + (gap + width) / 2, top + 0.5, name, ha="center", va="bottom")
+            for index, steps in enumerate(backups.split()):
+                x = edge + gap / 2 + 1 + 1.5 * index
+                draw_backup(axes, steps.lstrip("~"), x, top, imagined="~" in steps)
+            edge += gap + width
+    label_nodes(axes)
+    axes.set(xlim=(0, WIDTH), ylim=(-12.3, 1.8), aspect="equal")
+    axes.set_axis_off()
