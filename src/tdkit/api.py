@@ -22,6 +22,7 @@ from tdkit.methods import (
     memory,
     rule,
 )
+from tdkit.studies import Study, sweep
 from tdkit.training.agent import Agent
 from tdkit.training.evaluate import evaluate
 from tdkit.training.predict import predict
@@ -52,6 +53,7 @@ __all__ = [
     "Result",
     "Sarsa",
     "SarsaLambda",
+    "Study",
     "TDLambda",
     "TreeBackup",
     "batch_updates",
@@ -64,5 +66,6 @@ __all__ = [
     "read_log",
     "rule",
     "solve",
+    "sweep",
     "train",
 ]

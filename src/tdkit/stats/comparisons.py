@@ -1,0 +1,24 @@
+"""Differences between things that were tried on the same seeds."""
+
+import numpy as np
+
+from tdkit.stats.intervals import CONFIDENCE, Estimate
+from tdkit.stats.moments import Moments
+
+_ROUNDING = 1e-9  # a smaller share of the scores is the arithmetic's doing
+
+
+def paired_difference(one: np.ndarray, other: np.ndarray, among: int = 2) -> Estimate:
+    """The mean of `one` - `other` over the seeds that both have.
+
+    The intervals of all pairs `among` so many things hold together with 95% confidence
+    (Bonferroni), so a pair may be picked after looking at the scores.
+    """
+    shared, pairs = min(len(one), len(other)), among * (among - 1) // 2
+    one, other = one[:shared], other[:shared]
+    gaps = np.where(np.isclose(one, other, rtol=_ROUNDING, atol=0), 0, one - other)
+    return Moments.of(gaps).interval(1 - (1 - CONFIDENCE) / max(pairs, 1))
+
+
+def is_clear(difference: Estimate) -> bool:
+    return bool(difference.low > 0 or difference.high < 0)

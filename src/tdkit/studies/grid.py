@@ -1,0 +1,147 @@
+"""Worlds × methods × settings, spelled out as the cells of a table."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tdkit.errors import InputError, suggestion
+from tdkit.methods import Method, as_method
+from tdkit.studies.measures import MEASURES, Measure, as_measure
+from tdkit.training.curve import Budget
+from tdkit.training.learner import Setup
+from tdkit.training.predict import prediction_setup
+from tdkit.worlds.make import make
+from tdkit.worlds.world import TableWorld, World
+
+_RIVALS = {"epsilon": "temperature", "temperature": "epsilon"}
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """One method at one setting on one world."""
+
+    world: str
+    method: str
+    settings: dict[str, Any]  # those that someone chose, and gamma
+    setup: Setup
+    budget: Budget
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    worlds: dict[str, World]
+    policy: Any
+    measure: Measure
+    cells: list[Cell]
+
+
+def lay_out(
+    sources: Any,
+    methods: Any,
+    settings: dict[str, Any],
+    *,
+    gamma: Any,
+    initial: Any,
+    policy: Any,
+    measure: Any,
+    budget: Budget | None,
+    seed: int | None,
+) -> Grid:
+    worlds = dict(_labelled("world", sources, make))
+    asked = None if measure is None else as_measure(measure)
+    no_choice = all(isinstance(w, TableWorld) and w.n_actions == 1 for w in worlds.values())
+    predicts = bool(policy is not None or no_choice or (asked and asked.predicts))
+    default = "td0" if predicts else "q-learning"
+    named = _labelled("method", methods, lambda method: as_method(method, default))
+    predicts |= not all(method.controls for _, method in named)
+    asked = asked or MEASURES["rms-error" if predicts else "return"]
+    variants = list(_variants(named, {name: axis(name, v) for name, v in settings.items()}))
+    shown = dict.fromkeys([*settings, *(name for _, method in named for name in _chosen(method))])
+    # An array of starting values is one table, as in train.
+    starts = [initial] if isinstance(initial, np.ndarray) else axis("initial", initial)
+
+    cells = []
+    for world_label, world in worlds.items():
+        bases = []
+        for discount, start in itertools.product(axis("gamma", gamma), starts):
+            given = variants[0][1], discount, seed, 0.0 if start is None else start
+            base = (
+                prediction_setup(world, *given, policy)
+                if predicts
+                else Setup.checked(world, *given)
+            )
+            asked.check(base)
+            seed = base.seed  # None picks one, which all cells then share
+            bases.append((base, {} if start is None else {"initial": start}))
+        for (label, method), (base, start) in itertools.product(variants, bases):
+            if predicts and method.has_twins:
+                raise InputError(f"{method.name} is for control; sweep it without the predictors.")
+            setup = dataclasses.replace(
+                base, method=method.for_prediction() if predicts else method
+            )
+            in_force = setup.method.settings
+            own = {name: in_force.get(name) for name in shown} | start | {"gamma": base.gamma}
+            cells.append(Cell(world_label, label, own, setup, budget or Budget.default(world)))
+    return Grid(worlds, policy, asked, cells)
+
+
+def axis(name: str, given: Any) -> list[Any]:
+    """The values to try: those of a list, or else the one that is given."""
+    if isinstance(given, np.ndarray) and given.ndim == 1:
+        given = given.tolist()
+    values = list(given) if type(given) in (list, tuple, range) else [given]
+    if not values:
+        raise InputError(f"The list for {name} is empty; give at least one.")
+    return values
+
+
+def _labelled(kind: str, given: Any, convert: Any) -> list[tuple[str, Any]]:
+    """By a mapping's keys, else by their own names. One rule at two settings keeps one name."""
+    if isinstance(given, Mapping):
+        return [(str(label), convert(thing)) for label, thing in axis(kind, list(given.items()))]
+    namesakes: dict[str, list[object]] = {}
+    labelled = []
+    for thing in map(convert, axis(kind, given)):
+        same, identity = namesakes.setdefault(thing.name, []), thing
+        if isinstance(thing, Method):
+            identity = type(thing)
+        if identity not in same:
+            same.append(identity)
+        number = same.index(identity) + 1
+        labelled.append((thing.name if number == 1 else f"{thing.name} ({number})", thing))
+    return labelled
+
+
+def _variants(
+    methods: list[tuple[str, Method]], axes: dict[str, list[Any]]
+) -> Iterator[tuple[str, Method]]:
+    """Each method at every combination of the settings that it has and has left open."""
+    known = {name for _, method in methods for name in method.setting_names()}
+    for name in axes:
+        if name not in known:
+            hint = suggestion(name, known, f"they have {', '.join(sorted(known))}")
+            raise InputError(f"None of the methods has a setting {name!r}; {hint}")
+        if not any(_is_open(method, name) for _, method in methods):
+            raise InputError(f"Every method has settled its own {name}; give it in one place.")
+    for label, method in methods:
+        names = [name for name in axes if _is_open(method, name)]
+        for values in itertools.product(*(axes[name] for name in names)):
+            yield label, dataclasses.replace(method, **dict(zip(names, values, strict=True)))
+
+
+def _is_open(method: Method, name: str) -> bool:
+    return name in method.setting_names() and not {name, _RIVALS.get(name)} & {*_chosen(method)}
+
+
+def _chosen(method: Method) -> list[str]:
+    """The settings that differ from the rule's defaults."""
+
+    def is_default(field: dataclasses.Field[Any]) -> bool:
+        default, check = field.default, field.metadata.get("check")
+        return np.array_equal(getattr(method, field.name), check(default) if check else default)
+
+    return [f.name for f in dataclasses.fields(method) if f.init and not is_default(f)]

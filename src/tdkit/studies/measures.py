@@ -1,0 +1,116 @@
+"""The one number by which a run is judged."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tdkit import mdp
+from tdkit.errors import InputError, suggestion
+from tdkit.jit.random import stream_keys
+from tdkit.stats.moments import Moments
+from tdkit.training.evaluate import evaluate
+from tdkit.training.learner import Setup
+from tdkit.training.result import Result
+from tdkit.training.solve import solve
+from tdkit.worlds.world import TableWorld, World
+
+ROLLOUTS = 30  # for each run's policy, where there is no model
+
+
+class Measure(NamedTuple):
+    name: str
+    meaning: str
+    score: Callable[[Any], Any]  # from a result, one number for each of its runs
+    sign: int = 1  # -1 if lower is better
+    predicts: bool | None = None  # whether it is for prediction or for control; None for both
+    discounted: bool = False  # then scores at different gammas cannot be compared
+
+    def check(self, setup: Setup) -> None:
+        world = setup.world
+        if self.predicts is False and setup.predicts:
+            raise InputError(f"Prediction learns no policy to have a {self.name}; use rms-error.")
+        if self.predicts and setup.truth is None:
+            raise InputError(
+                f"{world.name} has no model, so no exact values to measure the error from; "
+                "give a function of the result as the measure."
+            )
+        if self.name == "regret":
+            if not isinstance(world, TableWorld):
+                raise InputError(f"{world.name} has no model, so no known optimum; measure value.")
+            _optimum(world, setup.gamma)
+
+
+def row_means(curves: np.ndarray) -> np.ndarray:
+    """Over the last axis, leaving out the bins in which no episode ended."""
+    moments = Moments.of(curves.T)
+    return np.where(moments.size, moments.mean, np.nan).T
+
+
+def _return(result: Any) -> np.ndarray:
+    return row_means(result.returns)
+
+
+def _final_return(result: Any) -> np.ndarray:
+    return row_means(result.returns[:, -max(1, result.returns.shape[1] // 10) :])
+
+
+def _reward(result: Any) -> np.ndarray:
+    arrays = result.estimates.memory.arrays
+    finished = arrays["returns"].sum(axis=1) + arrays["bins"]["returns"].sum(axis=1)
+    return (finished + arrays["tally"]["earned"]) / result.steps
+
+
+def _value(result: Result) -> np.ndarray:
+    world, gamma = result.world, result.gamma
+    if isinstance(world, TableWorld):
+        return mdp.start_values(world.model, result.estimates.actions(slice(None)), gamma)
+    numbers = result.estimates.memory.first + np.arange(result.runs)
+    worths = (
+        evaluate(world, result.policy(run), gamma, episodes=ROLLOUTS, seed=seed)
+        for run, seed in enumerate(stream_keys(result.seed, "grading", numbers).tolist())
+    )
+    return np.array([worth.start_value for worth in worths])
+
+
+def _regret(result: Result) -> np.ndarray:
+    optimum, error_bound = _optimum(result.world, result.gamma)
+    regret = optimum - _value(result)
+    return np.where(regret <= error_bound + 1e-12 * abs(optimum), 0, regret)
+
+
+@functools.lru_cache(8)
+def _optimum(world: World, gamma: float) -> tuple[float, float]:
+    best = solve(world, gamma)
+    return best.start_value, best.error_bound
+
+
+def _rms_error(result: Any) -> np.ndarray:
+    return row_means(result.rms_error)
+
+
+def _final_rms_error(result: Any) -> np.ndarray:
+    return np.sqrt(row_means((result.v - result.exact) ** 2))
+
+
+_ALL = (
+    Measure("return", "Mean return while learning", _return),
+    Measure("final-return", "Mean return in the last tenth", _final_return),
+    Measure("reward", "Reward per step while learning", _reward),
+    Measure("value", "Value of the greedy policy", _value, 1, False, True),
+    Measure("regret", "Regret of the greedy policy", _regret, -1, False, True),
+    Measure("rms-error", "Mean RMS error while learning", _rms_error, -1, True, True),
+    Measure("final-rms-error", "Final RMS error", _final_rms_error, -1, True, True),
+)
+MEASURES = {measure.name: measure for measure in _ALL}
+
+
+def as_measure(given: object) -> Measure:
+    if callable(given):
+        name = getattr(given, "__name__", "score").replace("<lambda>", "score")
+        return Measure(name, name.replace("_", " ").capitalize(), given)
+    if (name := str(given).lower().replace("_", "-")) not in MEASURES:
+        hint = suggestion(name, MEASURES, f"choose from {', '.join(MEASURES)}")
+        raise InputError(f"There is no measure called {given!r}; {hint}")
+    return MEASURES[name]

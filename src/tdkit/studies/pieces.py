@@ -1,0 +1,145 @@
+"""The unit of work: some consecutive runs of one cell, boiled down to scores and mean curves."""
+
+import contextlib
+import copy
+import dataclasses
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tdkit.errors import InputError
+from tdkit.stats.moments import Moments
+from tdkit.stats.spread import FEWEST_FOR_SPREAD
+from tdkit.studies.grid import Cell, Grid
+from tdkit.studies.measures import Measure
+from tdkit.training.curve import Budget
+from tdkit.training.learner import Setup
+from tdkit.training.prediction import Prediction
+from tdkit.training.result import Result
+from tdkit.training.runs import Diverged, Endless, Progress, Runs
+from tdkit.worlds.world import LiveWorld, TableWorld
+
+OK, DIVERGED, ENDLESS, CIRCLING = "ok", "diverged", "never ends", "policy never ends"
+FRESH = 2**40  # the number of the first run that plays no part in choosing a winner
+MOST_POINTS = 1000  # of a curve; more episodes are averaged in blocks
+
+_STEPS, _LIVE_STEPS, _BYTES = 2**23, 2**15, 2**25  # what a piece should come to
+_TASK_SECONDS = 0.5
+_WORTH_A_TRIAL = 256  # runs
+
+
+class Span(NamedTuple):
+    cell: int
+    runs: range
+
+
+class Piece(NamedTuple):
+    status: str
+    steps: int
+    scores: np.ndarray  # (runs,)
+    # (5, kinds, points): the three Moments, then the least and the greatest of the earliest runs
+    curves: np.ndarray
+
+
+def work(
+    grid: Grid, spans: Sequence[Span], tick: Progress | None = None
+) -> list[tuple[Span, Piece]]:
+    """One task: as many of `spans` as fit in a moment, so that little is ever in flight."""
+    done, deadline = [], time.monotonic() + _TASK_SECONDS
+    for span in spans:
+        with np.errstate(all="ignore"):  # overflow is reported as divergence
+            piece = _piece(grid.cells[span.cell], grid.measure, span.runs, tick)
+        done.append((span, piece))
+        if piece.status != OK or time.monotonic() > deadline:
+            break
+    return done
+
+
+def runs_per_piece(cell: Cell) -> int:
+    """Never from a clock or a count of workers: the cuts decide how a mean curve is rounded."""
+    world, budget = cell.setup.world, cell.budget
+    states = world.n_states if isinstance(world, TableWorld | LiveWorld) else 100
+    steps, size = budget.total, 16 * cell.setup.layers * states * world.n_actions + 4096
+    if budget.unit == "episodes":
+        steps, size = steps * min(states + 10, world.episode_limit), size + 32 * budget.total
+    most = _LIVE_STEPS if isinstance(world, LiveWorld) else _STEPS
+    return max(1, min(most // steps, _BYTES // size))
+
+
+def curve_names(setup: Setup) -> tuple[str, ...]:
+    return ("returns", "lengths") if setup.truth is None else ("rms_error", "returns", "lengths")
+
+
+def thinned(curves: np.ndarray) -> np.ndarray:
+    if (points := curves.shape[-1]) <= MOST_POINTS:
+        return curves
+    starts = np.arange(0, points, -(-points // MOST_POINTS))
+    return np.add.reduceat(curves, starts, axis=-1) / np.diff(starts, append=points)
+
+
+def _piece(cell: Cell, measure: Measure, runs: range, tick: Progress | None) -> Piece:
+    try:
+        result = _run(_own_copy(cell.setup), cell.budget, runs, tick)
+    except Diverged:
+        return _failed(DIVERGED)
+    except Endless:
+        return _failed(ENDLESS)
+    scores = _scores(measure, result)
+    if not np.isfinite(scores).all():
+        return _failed(CIRCLING if measure.predicts is False else ENDLESS)
+    curves = [_summary(thinned(getattr(result, name)), runs) for name in curve_names(cell.setup)]
+    return Piece(OK, int(result.steps.sum()), scores, np.stack(curves, axis=1))
+
+
+def _own_copy(setup: Setup) -> Setup:
+    """An environment is never shared between threads, nor marked by an earlier piece."""
+    world = setup.world
+    if isinstance(world, LiveWorld):
+        with contextlib.suppress(Exception):  # then it cannot travel either, and has one thread
+            world = copy.deepcopy(world)
+    return dataclasses.replace(setup, world=world)
+
+
+def _run(setup: Setup, budget: Budget, runs: range, tick: Progress | None) -> Runs:
+    kind = Prediction if setup.predicts else Result
+    if len(runs) >= _WORTH_A_TRIAL and budget.unit == "episodes" and not setup.world.time_limit:
+        kind.start(setup, budget, 1, 1, tick, runs.start)  # endless runs are slow to give up
+    result = kind.start(setup, budget, len(runs), 1, tick, runs.start)
+    values = result.estimates.memory.arrays["q"]
+    if max(values.max(), -values.min()) > _absurd_value(setup):
+        raise Diverged
+    return result
+
+
+def _absurd_value(setup: Setup) -> float:
+    """Values that are still finite have diverged too, if no return could come near them."""
+    world = setup.world
+    if not isinstance(world, TableWorld):
+        return 1e100
+    noise = 0 if world.model.reward_std is None else world.model.reward_std.max()
+    horizon = 1 / max(1 - setup.gamma, 1e-5)
+    reward = np.abs(world.model.reward).max() + noise
+    return float(1000 * (1 + np.abs(setup.initial).max() + reward * horizon))
+
+
+def _scores(measure: Measure, result: Runs) -> np.ndarray:
+    given: Any = measure.score(result)
+    with contextlib.suppress(TypeError, ValueError):
+        if (scores := np.array(given, float)).shape == (result.runs,):
+            return scores
+    raise InputError(
+        f"The measure {measure.name} must return one number for each run of the result, "
+        "as result.returns.mean(axis=1) does."
+    )
+
+
+def _summary(curves: np.ndarray, runs: range) -> np.ndarray:
+    earliest = curves[: max(0, FEWEST_FOR_SPREAD - runs.start % FRESH)].astype(float)
+    extremes = earliest.min(axis=0, initial=np.inf), earliest.max(axis=0, initial=-np.inf)
+    return np.array([*Moments.of(curves), *extremes], float)
+
+
+def _failed(status: str) -> Piece:
+    return Piece(status, 0, np.zeros(0), np.zeros(0))

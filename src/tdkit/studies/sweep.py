@@ -1,0 +1,109 @@
+"""Which method, at which settings, and how sure."""
+
+import contextlib
+import time
+from collections.abc import Callable
+from typing import Any
+
+from tdkit.errors import InputError, check_count, check_fits, check_number
+from tdkit.files import PathLike
+from tdkit.stats.sample_size import FEWEST_FOR_PRECISION, next_size
+from tdkit.studies import folder, ranking, tables
+from tdkit.studies.dispatch import Dispatcher
+from tdkit.studies.grid import lay_out
+from tdkit.studies.identity import cell_keys, world_digest
+from tdkit.studies.pieces import FRESH
+from tdkit.studies.series import Series
+from tdkit.studies.study import Effort, Study
+from tdkit.studies.workers import hire
+from tdkit.training.curve import Budget
+from tdkit.training.given_policy import AnyPolicy
+from tdkit.training.runs import Progress
+
+
+def sweep(
+    world: Any,
+    methods: Any = None,
+    gamma: Any = None,
+    *,
+    episodes: int | None = None,
+    steps: int | None = None,
+    runs: int = 50,
+    seed: int | None = 0,
+    measure: str | Callable[[Any], Any] | None = None,
+    precision: float | None = None,
+    max_runs: int = 100_000,
+    rerun: bool = True,
+    initial: Any = None,
+    policy: AnyPolicy | None = None,
+    out: PathLike | None = None,
+    threads: int | None = None,
+    client: Any = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Study:
+    """Try every method at every setting on every world. Run i is the same as in `train`.
+
+    Args:
+        world, methods: one, a list, or a dict whose keys are the names to show.
+        settings, gamma, initial: a value or a list to try. A setting goes to each method that
+            has it and has not been given its own.
+        measure: "return", "final-return", "reward", "value", "regret", "rms-error",
+            "final-rms-error", or a function from a result to each run's score (higher is better).
+            By default "return", or "rms-error" for prediction.
+        precision: add runs, up to `max_runs`, until `high - low` is at most this.
+        rerun: score each method's best setting again on fresh seeds, free of selection bias.
+        policy: the policy whose values prediction methods learn.
+        out: a folder that keeps work as it is finished, and then the tables and the report.
+        threads: by default, all cores. Live environments get as many processes.
+        client: a Dask client, or the address of a scheduler.
+        progress: called now and then with the share of the work that is done.
+    """
+    began, runs = time.perf_counter(), check_count("runs", runs, high=10**9)
+    max_runs = check_count("max_runs", max_runs, FEWEST_FOR_PRECISION, 10**9)
+    if precision is not None and check_number("precision", precision, 0) == 0:
+        raise InputError("No interval has a width of 0; give a precision above 0.")
+    grid = lay_out(
+        world,
+        methods,
+        settings,
+        gamma=gamma,
+        initial=initial,
+        policy=policy,
+        measure=measure,
+        budget=Budget.given(episodes, steps),
+        seed=seed,
+    )
+    tables.check_names(grid)
+    check_fits("The scores", 16 * runs * len(grid.cells), "use fewer runs or settings")
+    digests = {label: world_digest(made) for label, made in grid.worlds.items()}
+    contests = [cells for cells in ranking.contests(grid) if rerun and len(cells) > 1]
+    rerun_runs = runs * sum(len({grid.cells[c].method for c in cells}) for cells in contests)
+
+    def complete(wanted: dict[Series, int], later: int) -> None:
+        while wanted:
+            dispatcher.fill(wanted, later)
+            if precision is None:
+                return
+            sizes = {s: min(next_size(s.scores, precision), max_runs) for s in wanted if s.ok}
+            wanted = {each: size for each, size in sizes.items() if size > each.runs}
+
+    with contextlib.ExitStack() as stack:
+        hired = hire(grid, threads, client)
+        kept = None
+        if out is not None:
+            kept = stack.enter_context(folder.opened(out, cell_keys(grid, digests)))
+        with hired as workers:
+            dispatcher = Dispatcher(grid, workers, kept, progress)
+            series = [Series(cell) for cell in range(len(grid.cells))]
+            complete(dict.fromkeys(series, runs), rerun_runs)
+            winners = (c for cells in contests for c in ranking.leaders(grid, series, cells))
+            fresh = {cell: Series(cell, FRESH) for cell in winners}
+            complete(dict.fromkeys(fresh.values(), runs), 0)
+            dispatcher.report(1.0)
+        effort = Effort(dispatcher.computed, dispatcher.reused, time.perf_counter() - began)
+        study = Study(grid, series, fresh, digests, precision, effort, kept)
+        if kept:
+            with folder.writing(kept.path):
+                study.write_outputs(kept.path)
+    return study

@@ -1,0 +1,135 @@
+"""Where tasks run: on threads, in local processes or on a Dask cluster."""
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+from tdkit.errors import InputError, check_count
+from tdkit.studies.grid import Grid
+from tdkit.studies.pieces import Span, work
+from tdkit.studies.travel import Parcel, pack, work_abroad
+from tdkit.training.runs import usable_cores
+from tdkit.worlds.world import LiveWorld
+
+_CONNECT_SECONDS = 10
+
+
+class Workers(NamedTuple):
+    # Gives a future of the finished pieces. The flag says that a worker has asked for the grid.
+    submit: Callable[[Sequence[Span], bool], Any]
+    count: Callable[[], int]
+
+
+def hire(
+    grid: Grid, threads: int | None, client: Any
+) -> contextlib.AbstractContextManager[Workers]:
+    if client is not None:
+        if threads is not None:
+            raise InputError("A cluster's workers have their own threads; leave out threads.")
+        return _cluster(pack(grid), client)
+    count = usable_cores() if threads is None else check_count("threads", threads, 1, 1024)
+    if count > 1 and any(isinstance(world, LiveWorld) for world in grid.worlds.values()):
+        try:
+            return _processes(pack(grid), count)  # Python steps these, so threads would take turns
+        except InputError:
+            count = 1
+    return _threads(grid, count)
+
+
+@contextlib.contextmanager
+def _threads(grid: Grid, count: int) -> Iterator[Workers]:
+    dismissed = threading.Event()
+
+    def tick(share: float) -> None:
+        if dismissed.is_set():
+            raise CancelledError
+
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield Workers(lambda spans, _: pool.submit(work, grid, spans, tick), lambda: count)
+    finally:
+        dismissed.set()
+        pool.shutdown(cancel_futures=True)
+
+
+@contextlib.contextmanager
+def _processes(parcel: Parcel, count: int) -> Iterator[Workers]:
+    import loky  # unlike multiprocessing, it does not run the user's script again
+
+    pool = loky.ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),))
+    try:
+        yield Workers(_sender(pool.submit, parcel), lambda: count)
+    except BrokenExecutor as error:
+        raise InputError(
+            "A worker process died, perhaps in the environment's code or short of memory; "
+            "try threads=1 to see why."
+        ) from error
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _follow(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it."""
+    import signal
+
+    import psutil
+
+    def watch() -> None:
+        with contextlib.suppress(psutil.Error):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextlib.contextmanager
+def _cluster(parcel: Parcel, given: Any) -> Iterator[Workers]:
+    try:
+        import distributed
+    except ImportError:
+        raise InputError("Clusters need Dask; pip install 'tdkit[cluster]'.") from None
+
+    def submit(*task: Any) -> Any:
+        return client.submit(*task, pure=False)
+
+    def count() -> int:  # asked again and again, because a cluster may grow
+        return max(1, sum(client.nthreads().values()))
+
+    with contextlib.ExitStack() as stack:
+        client = stack.enter_context(_connected(given)) if isinstance(given, str) else given
+        if not isinstance(client, distributed.Client):
+            raise InputError(f"client must be a Dask Client or an address, not {given!r}.")
+        try:
+            yield Workers(_sender(submit, parcel), count)
+        except distributed.KilledWorker as error:
+            raise InputError(
+                "One task killed several workers in turn; give them more memory, or see their logs."
+            ) from error
+        except ImportError as error:
+            raise InputError(f"The cluster lacks {error.name}; install it there.") from error
+        except (CancelledError, distributed.comm.CommClosedError) as error:
+            raise InputError("The scheduler has gone; start it and run the sweep again.") from error
+
+
+def _connected(address: str) -> Any:
+    import distributed
+
+    try:
+        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}; check the address, as in tcp://host:8786."
+        ) from error
+
+
+def _sender(submit: Callable[..., Any], parcel: Parcel) -> Callable[[Sequence[Span], bool], Any]:
+    """A model may be large, so it travels only when a worker turns out to lack it."""
+    light = parcel._replace(content=None)
+    return lambda spans, asked: submit(work_abroad, parcel if asked else light, spans)
