@@ -19,13 +19,14 @@ class Waits(NamedTuple):
 
     band: Ints  # of each row; an open row may turn out like the steps of its band or later ones
     firsts: Ints  # the bands of state s are firsts[s]:firsts[s + 1]
-    weight: Floats  # of each row, after correction
+    weight: Floats  # of each row, after correction; 0 for an open one
 
     @staticmethod
     def of(log: Log, weight: Floats) -> "Waits":
+        if len(log.open_rows):
+            weight = np.where(log.next_state == OPEN, 0, weight)
         if log.lasted is None or not len(log.open_rows):
             return Waits(log.state, np.arange(log.n_states + 1), weight)
-        weight = np.where(log.next_state == OPEN, 0, weight)
         waited = _waited(log, np.where(weight > 0, log.lasted, np.float32(-1)))
         rows = log.open_rows[waited >= 0]
         order = np.lexsort((waited[waited >= 0], log.state[rows]))

@@ -75,6 +75,8 @@ def find_columns(table: Table, options: dict[str, Any]) -> Columns:
             columns[role] = [header] if header and header not in taken else []
     if not (columns.get("reward") or "goal" in options or "action" in options):
         columns["action"] = []  # in an event log, that word is seldom a choice
+    if not (columns.get("episode") or "time" in options):
+        columns["time"] = []  # without a key, only the order of the file joins rows up
     return {role: columns[role] for role in roles if columns.get(role)}
 
 

@@ -70,7 +70,7 @@ class Assembly:
         ends = self.terminal[reached] | (reached < 0) | cells.get("done", False)
         ends |= cells.get("truncated", False)
         if after is None:
-            rows.split_after(ends | (self.cases and not self.marked))
+            rows.split_after(ends | (self.cases and "done" not in cells))
             return True
         joins = after == np.append(state[1:], -1)
         telling = joins[:-1][(~ends & (after != state))[:-1]]

@@ -1,5 +1,6 @@
 """Forecasts for episodes under way."""
 
+from dataclasses import replace
 from inspect import signature
 from typing import Any
 
@@ -18,7 +19,11 @@ def forecast(
     tables: list[pl.DataFrame], reading: Reading, source: Any, options: dict[str, Any]
 ) -> pl.DataFrame:
     """One row for each case, from the longest of its histories that `tables` can be trusted on."""
-    cases = _cases(source, reading, options, tables[0]["state"])
+    known = tables[0]["state"]
+    cases = _cases(source, reading, options, known)
+    names, pointed = cases.state_names, cases.state_names + ".0"
+    lost_point = (positions(names, known) < 0) & (positions(pointed, known) >= 0)
+    cases = replace(cases, state_names=pointed.zip_with(pl.Series(lost_point), names))
     place, offset = np.full(len(cases), -1), 0  # in all the tables, end to end
     for depth, level in enumerate(history.levels(cases, len(tables) - 1)):
         table, reached = tables[depth], level.log.state[cases.last_rows]
@@ -27,7 +32,7 @@ def forecast(
         place = np.where(np.append(trusted, False)[row], row + offset, place)
         offset += len(table)
     state = cases.state_names.gather(cases.state[cases.last_rows])
-    seen = positions(state, tables[0]["state"]) >= 0
+    seen = positions(state, known) >= 0
     status = np.select(
         [~cases.unfinished, place >= 0, seen], ["finished", "open", "unknown"], "unseen"
     )

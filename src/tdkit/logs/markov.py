@@ -23,20 +23,18 @@ class Markov:
 
     def __init__(self, log: Log, gamma: float) -> None:
         self.log, self.gamma = log, gamma
-        weight, moves = log.row_weight, Transitions.of(log, log.state, log.row_weight)
-        self.visits = sum_by(moves.source, moves.weight, log.n_states)
-        self.dead_ends = self.unknown = self.visits == 0
-        # A finished log has dead ends too, if a row names a next state that no row carries on from.
-        if partial := len(log.open_rows) or np.append(self.dead_ends, False)[moves.target].any():
-            process = moves.chain(log.n_states, gamma)
-            self.dead_ends = _dead_ends(process)
-            self.unknown = _share_beyond(process, self.dead_ends) > MOST_UNSEEN
-            blind = np.append(self.dead_ends, [True, False])[log.next_state]
-            weight = np.where(blind, 0, weight)
+        weight, self.moves = log.row_weight, Transitions.of(log, log.state, log.row_weight)
+        self._process = self.moves.chain(log.n_states, gamma)
+        self.visits = sum_by(self.moves.source, self.moves.weight, log.n_states)
+        self.dead_ends = self.unknown = _dead_ends(self._process)
+        blind = np.append(self.dead_ends, [False, False])
+        if blind[self.moves.target].any():
+            self.unknown = _share_beyond(self._process, self.dead_ends) > MOST_UNSEEN
+            weight = np.where(blind[log.next_state], 0, weight)
         self.waits = Waits.of(log, weight)
-        if partial:
-            moves = Transitions.of(log, log.state, self.waits.weight)
-        self.moves, self._process = moves, moves.chain(log.n_states, gamma)
+        if self.waits.weight is not log.row_weight:
+            self.moves = Transitions.of(log, log.state, self.waits.weight)
+            self._process = self.moves.chain(log.n_states, gamma)
 
     @cached_property
     def v(self) -> Floats:
@@ -53,8 +51,13 @@ class Markov:
         return self.waits.expected(outcomes, log.open_rows)
 
     def solve(self, reward: Floats) -> Floats:
-        """The values of the chain if each state paid `reward`."""
-        return Chain(replace(self._process, reward=reward.copy())).values()[:-1]
+        """The values of the chain if each state paid `reward`, or each row of it in turn."""
+        if reward.ndim == 1:
+            paid = replace(self._process, reward=np.where(self.dead_ends, 0, reward))
+            return Chain(paid).values()[:-1]
+        if len(reward) > self.log.n_states:
+            return reward @ self.solve(np.eye(self.log.n_states))
+        return np.array([self.solve(row) for row in reward])
 
 
 def _dead_ends(process: Process) -> Mask:
@@ -68,7 +71,8 @@ def _dead_ends(process: Process) -> Mask:
 
 def _share_beyond(process: Process, dead_ends: Mask) -> Floats:
     """The discounted chance of running into a dead end."""
-    if not dead_ends.any():
-        return np.zeros(process.n_states)
-    target = np.where(dead_ends[process.source], np.int32(process.sink), process.target)
-    return Chain(replace(process, target=target, reward=dead_ends.astype(float))).values()[:-1]
+    enters = np.append(dead_ends, False)[process.target]
+    target = np.where(enters, np.int32(process.sink), process.target)
+    reward = process.gamma * sum_by(process.source, process.probability * enters, len(dead_ends))
+    shares = Chain(replace(process, target=target, reward=reward)).values()[:-1]
+    return np.where(dead_ends, 1, shares)

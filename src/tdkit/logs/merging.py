@@ -31,6 +31,11 @@ def merged(old: Log, source: Any) -> Log:
     notes = [*was.notes, *(f"In {now.source}: {note}" for note in now.notes)]
     if repeated.any():
         notes.append(f"{repeated.sum():,} episodes of {now.source} replace their earlier selves.")
+    if old.keys is not None and new.keys is not None:
+        reused = new.keys.is_in(old.keys.implode()).sum()
+        notes += [f"{reused:,} episodes of {now.source} reuse a key, and count as new."] * (
+            reused > 0
+        )
     counts = "rows", "filtered_rows", "dropped_episodes"
     totals = {name: getattr(was, name) + getattr(now, name) for name in counts}
     reading = replace(was, chained=was.chained and now.chained, notes=tuple(notes), **totals)
@@ -86,7 +91,7 @@ def _repeated(old: Log, new: Log) -> Mask:
     repeated = np.zeros(len(old), bool)
     if old.keys is None or new.keys is None:
         return repeated
-    match = positions(old.keys, new.keys)
+    match = positions(old.keys, new.keys.set(~new.keys.is_first_distinct(), None))
     olds = np.flatnonzero(match >= 0)
     news = match[olds]
     lengths = np.minimum(old.lengths[olds], new.lengths[news])
@@ -96,14 +101,18 @@ def _repeated(old: Log, new: Log) -> Mask:
     )
     same = np.bincount(np.repeat(olds, lengths), differs, len(old))[olds] == 0
     same &= lengths == old.lengths[olds]
-    if old.first_time is None or new.first_time is None:
+    if old.first_time is None or new.first_time is None or not _is_dated(old):
         repeated[olds] = same & old.unfinished[olds]
         return repeated
     repeated[olds] = same & (old.first_time[olds] == new.first_time[news])
-    dated = old.reading.unit is not None  # and not mere step numbers
-    if dated and len(clashing := olds[~repeated[olds]]):
+    if len(clashing := olds[~repeated[olds]]):
         raise InputError(
             f"Episode {old.keys[int(clashing[0])]!r} is in both logs with different rows; "
             "give the whole of each episode, or give new ones new keys."
         )
-    return repeated if dated else repeated & old.unfinished
+    return repeated
+
+
+def _is_dated(log: Log) -> bool:
+    """Whether its times are more than step numbers."""
+    return log.reading.unit is not None or log.reading.measure == "time"

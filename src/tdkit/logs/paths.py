@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from tdkit.errors import InputError
 from tdkit.logs.columns import Columns
 from tdkit.logs.rows import Rows, read_cells
 from tdkit.mdp.process import spans, starts
@@ -24,6 +25,8 @@ def read_paths(table: Table, columns: Columns, spelling: str | None) -> Rows:
     if "conversions" in cells:
         counts = np.column_stack([cells.pop("conversions"), cells.pop("failures")])
         origins, failed = np.nonzero(counts)
+        if not len(origins):
+            raise InputError(f"Every count in {table.name} is 0; give a path a weight above 0.")
         cells = {role: cell[origins] for role, cell in cells.items()}
         cells |= {
             "reward": 1.0 - failed,

@@ -105,6 +105,8 @@ def _shape(table: Table, columns: Columns, options: dict[str, Any], cases: bool)
         return "paths", "chance" if counted else measure
     if len(columns.get("next_state", columns["state"])) != len(columns["state"]):
         raise InputError("state and next_state have different numbers of columns; make them match.")
+    if not columns.keys() & {"episode", "next_state", "reward"}:
+        raise missing(table, "episodes", "episode")
     if measure == "time" and ("time" not in columns or "next_state" in columns):
         raise missing(table, "rewards or times", "reward or time; or set goal")
     if "episode" in columns:

@@ -23,7 +23,6 @@ class Replay:
     def __init__(self, markov: Markov) -> None:
         self._markov, log, waits = markov, markov.log, markov.waits
         usable, bands = waits.weight > 0, waits.firsts[-1]
-        usable[log.open_rows] = False
         self._bounds, rows = group(np.where(usable, waits.band, bands), bands + 1)
         rows = rows[: self._bounds[bands]]
         steps = np.empty(len(rows), _STEP)

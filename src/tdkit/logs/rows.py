@@ -94,7 +94,7 @@ def read_rows(table: Table, columns: Columns, options: dict[str, Any]) -> Rows:
         rows.cells["action"], rows.action_names = codes % len(names), names
     if key:
         _sort_into_episodes(rows, key, "time" in options)
-    elif "time" in rows.cells and "time" in options:
+    elif "time" in rows.cells:
         rows.take(rows.cells["time"].argsort(kind="stable"))
     return rows
 
@@ -106,7 +106,11 @@ def _sort_into_episodes(rows: Rows, parts: list[Labels | Ints], time_was_named: 
 
     def sort(*by: np.ndarray) -> np.ndarray:
         columns = pl.DataFrame({str(place): column for place, column in enumerate(by)})
-        order = columns.select(pl.arg_sort_by(pl.all(), maintain_order=True)).to_series().to_numpy()
+        order = (
+            columns.select(pl.arg_sort_by(columns.columns, maintain_order=True))
+            .to_series()
+            .to_numpy()
+        )
         rows.take(order)
         return by[0][order]
 

@@ -1,6 +1,6 @@
 """Steps, counted by where they start and where they lead."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,6 +8,9 @@ from tdkit.jit import inline, kernel
 from tdkit.logs.log import END, OPEN, Log, sum_by
 from tdkit.mdp.checks import Floats, Ints
 from tdkit.mdp.process import Process
+
+_FIELDS = "key", "weight", "gain", "squares"
+_MOVE = np.dtype({"names": _FIELDS, "formats": [np.int64, float, float, float]})
 
 
 class Transitions(NamedTuple):
@@ -21,18 +24,16 @@ class Transitions(NamedTuple):
 
     @staticmethod
     def of(log: Log, source: Ints, weight: Floats) -> "Transitions":
-        """`source` numbers each row's state, or its state and action. Weight 0 leaves it out."""
-        slots, done, found = np.full((16, 2), -1), 0, 0
-        totals = np.zeros((0, 3))
+        """`source` numbers each row's state, or its state and action. Open rows are left out."""
+        moves, done = np.zeros(0, _MOVE), 0
+        size = 4 << min(len(source), 8 * log.n_states).bit_length()
         while done < len(source):
-            moves = slots[slots[:, 1] >= 0]
-            slots = np.full((max(4 * len(slots), min(2**16, 1 << len(source).bit_length())), 2), -1)
-            totals = np.concatenate([totals, np.zeros((len(slots) // 2 - found, 3))])
+            table, size = np.zeros(size, _MOVE), 4 * size
             steps = source, log.next_state, log.reward, weight
-            done, found = _count(*steps, log.n_states, done, moves, slots, totals)
-        moves = slots[slots[:, 1] >= 0]
-        key, place = moves[moves[:, 0].argsort()].T
-        total, gain, squares = totals[place].T
+            done = _count(*steps, log.n_states, done, moves, table)
+            moves = table[table["weight"] > 0]
+        moves = moves[moves["key"].argsort()]
+        key, total, gain, squares = (moves[name].copy() for name in _FIELDS)
         mean = gain / total
         spread = squares / total - mean**2
         spread[spread < 1e-12 * mean**2] = 0
@@ -58,37 +59,32 @@ def _count(
     weight: Floats,
     n_states: int,
     start: int,
-    moves: Ints,
-    slots: Ints,
-    totals: Floats,
-) -> tuple[int, int]:
-    """Add rows to a hash table of (move, place in `totals`) until they end or it is half full."""
-    found = len(moves)
-    for move in range(found):
-        slot = _find(slots, moves[move, 0])
-        slots[slot, 0], slots[slot, 1] = moves[move, 0], moves[move, 1]
+    earlier: Any,
+    table: Any,
+) -> int:
+    """Add rows to a hash table of moves. Returns the row at which they end or it is half full."""
+    for index in range(len(earlier)):
+        table[_find(table, earlier[index].key)] = earlier[index]
+    room = len(table) // 2 - len(earlier)
     for row in range(start, len(source)):
         if next_state[row] == OPEN or weight[row] == 0:
             continue
-        if found == len(totals):
-            return row, found
-        key = source[row] * (n_states + 1) + (
-            n_states if next_state[row] == END else next_state[row]
-        )
-        slot = _find(slots, key)
-        if slots[slot, 1] < 0:
-            slots[slot, 0], slots[slot, 1] = key, found
-            found += 1
-        place = slots[slot, 1]
-        totals[place, 0] += weight[row]
-        totals[place, 1] += weight[row] * reward[row]
-        totals[place, 2] += weight[row] * reward[row] ** 2
-    return len(source), found
+        if room == 0:
+            return row
+        target = n_states if next_state[row] == END else next_state[row]
+        key = source[row] * (n_states + 1) + target
+        move = table[_find(table, key)]
+        room -= move.weight == 0
+        move.key = key
+        move.weight += weight[row]
+        move.gain += weight[row] * reward[row]
+        move.squares += weight[row] * reward[row] ** 2
+    return len(source)
 
 
 @inline
-def _find(slots: Ints, key: int) -> int:
-    slot = (key * 0x2545F4914F6CDD1D >> 32) & (len(slots) - 1)
-    while slots[slot, 1] >= 0 and slots[slot, 0] != key:
-        slot = (slot + 1) & (len(slots) - 1)
+def _find(table: Any, key: int) -> int:
+    slot = (key * 0x2545F4914F6CDD1D >> 32) & (len(table) - 1)
+    while table[slot].key != key and table[slot].weight > 0:
+        slot = (slot + 1) & (len(table) - 1)
     return slot

@@ -31,7 +31,7 @@ class Uncertainty:
         self._spare = np.where(batch.episodes > 1, batch.episodes - 1, np.nan)
         self._freedom = 1 / (1 / self._spare + (1 / groups if groups < len(log) else 0))
         self._td_errors = self._errors(TD) / np.maximum(batch.markov.visits, 1e-300)
-        self._shifts = {TD: np.array([batch.markov.solve(row) for row in self._td_errors])}
+        self._shifts = {TD: batch.markov.solve(self._td_errors)}
 
     def interval(self, estimator: Estimator) -> tuple[Floats, Floats]:
         """NaN for a state that only one episode visits."""
@@ -66,9 +66,7 @@ class Uncertainty:
         if estimator not in self._shifts:
             errors = self._errors(estimator) + self._borrowed(estimator)
             errors /= np.maximum(self._batch.counts(estimator), 1e-300)
-            self._shifts[estimator] = np.array(
-                [self._batch.correction(estimator, e) for e in errors]
-            )
+            self._shifts[estimator] = self._batch.correction(estimator, errors)
         return self._shifts[estimator]
 
     def _borrowed(self, estimator: Estimator) -> Floats | float:

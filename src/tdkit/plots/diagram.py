@@ -54,7 +54,7 @@ def draw_transitions(
         if place < len(shown):
             state = shown[place]
             name = str(model.state_names[state] if model.state_names else state)
-            text = textwrap.fill(name, 10, max_lines=3, placeholder="…")
+            text = textwrap.fill(printable(name), 10, max_lines=3, placeholder="…")
             text += "" if values is None or np.isnan(values[state]) else f"\n{values[state]:.3g}"
         axes.add_patch(Circle(centre, radius, **(_NODE if place < len(shown) else _END)))
         axes.annotate(plain(text), centre, ha="center", va="center", fontsize=size, zorder=4)
@@ -85,6 +85,10 @@ def draw_transitions(
     reach = 1 + radius * (2.3 if chance.diagonal().any() else 1.1)
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     axes.set_axis_off()
+
+
+def printable(name: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in name)
 
 
 def _moves(model: MDP, shown: Ints) -> tuple[Floats, Floats]:

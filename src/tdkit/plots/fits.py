@@ -11,7 +11,7 @@ from matplotlib.transforms import ScaledTranslation
 from tdkit.files import PathLike
 from tdkit.logs.quantiles import column_name
 from tdkit.logs.summary import meaning, most_visited
-from tdkit.plots.diagram import MOST_STATES, draw_transitions
+from tdkit.plots.diagram import MOST_STATES, draw_transitions, printable
 from tdkit.plots.figure import COLOURS, panels, plain, saved
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def draw_values(axes: Axes, fit: "Fit") -> None:
             label=name,
         )
     names = [name if len(name) <= 32 else f"…{name[-31:]}" for name in shown["state"]]
-    axes.set_yticks(rows, [plain(" ".join(name.split())) for name in names])
+    axes.set_yticks(rows, [plain(printable(name)) for name in names])
     axes.set_xlabel(plain(_capitalised(meaning(fit))))
     axes.set_title(_heading("Values", len(shown), len(known)))
     axes.grid(axis="y", color="#EEEEEE")

@@ -20,6 +20,8 @@ class Labels(NamedTuple):
         """From a categorical column. Each distinct name is tidied only once."""
         categories: Any = column.dtype
         raw = tidy(categories.categories.to_series())
+        if raw.str.contains(r"^-?\d+\.0$").all():  # whole numbers that have been through floats
+            raw = raw.str.strip_suffix(".0")
         codes = column.to_physical().fill_null(len(raw)).to_numpy()
         return Labels(codes, raw).renamed(raw)
 

@@ -1,6 +1,7 @@
 """Typed columns from a table. A cell that cannot be read is an error that names its row."""
 
 import itertools
+import re
 from collections.abc import Collection, Sequence
 from typing import Any, Literal
 
@@ -15,6 +16,7 @@ from tdkit.tables.sources import SPARE, open_source, reading, simplified
 Kind = Literal["name", "key", "number", "time", "flag"]
 
 _SAMPLE_ROWS = 200
+_TOTAL = re.compile(r"(grand )?(total|sum)s?:?$", re.IGNORECASE)
 _WANTED = {"number": "a finite number", "time": "a date or a number", "flag": "true or false"}
 
 
@@ -94,10 +96,10 @@ class Table:
         floats; a flag one of booleans; a time one of datetime64[us] or of floats. Only the
         `optional` headers may have empty cells, which give the code -1, NaN or false.
         """
-        spare = [pl.col(SPARE)] if self._source.separator else []
+        spare = [pl.col(SPARE).is_not_null()] if self._source.separator else []
         columns = self._collect(*(self._plain(*each) for each in wanted), *spare)
-        if spare and (surplus := columns.pop()).count():
-            self._refuse_surplus(surplus)
+        if spare and columns.pop().any():
+            self._refuse_surplus()
         if any(column.has_nulls() for column in columns) and self._drop_blank_rows():
             return self.read(wanted, optional)
         self.n_rows = len(columns[0])
@@ -111,6 +113,7 @@ class Table:
             if len(unread):
                 self._refuse_unread(unread, header, kind, header in optional)
             found.append(result)
+        self._refuse_total(wanted, found)
         return found
 
     def fault(self, row: int, header: str, problem: str, remedy: str) -> InputError:
@@ -176,12 +179,27 @@ class Table:
         if not optional:
             raise self.fault(rows[0], header, "is empty", f"fill it in{otherwise}")
 
-    def _refuse_surplus(self, cells: pl.Series) -> None:
+    def _refuse_surplus(self) -> None:
+        [cells] = self._collect(pl.col(SPARE))
         if len(rows := tidy(cells).is_not_null().arg_true()):
             raise InputError(
                 f"Row {self.row_number(rows[0]):,} of {self.name} has more cells than the header; "
                 f"put quotes around any cell that holds {self._source.separator!r}."
             )
+
+    def _refuse_total(self, wanted: Sequence[tuple[str, Kind]], found: list[Any]) -> None:
+        amounts = [each for (_, kind), each in zip(wanted, found, strict=True) if kind == "number"]
+        for (header, _), each in zip(wanted, found, strict=True):
+            name = (
+                isinstance(each, Labels) and each.codes[-1] >= 0 and each.names[int(each.codes[-1])]
+            )
+            if (
+                name
+                and _TOTAL.match(name)
+                and any(np.isclose(a[:-1].sum(), a[-1]) for a in amounts)
+            ):
+                remedy = "that row sums the others, so delete it, or leave it out with where"
+                raise self.fault(self.n_rows - 1, header, f"has {name!r}", remedy)
 
     def _guess(self, header: str) -> list[pl.Series]:
         """A column as numbers, dates or flags if its cells are; and as text."""
@@ -189,7 +207,9 @@ class Table:
         typed, text = self._collect(cell, self._text(header))
         text = tidy(text)
         if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
-            readings = self._parse(text, header, "time"), numbers.parse_flags(text)
+            distinct = text.unique()
+            parsed = self._parse(distinct, header, "time"), numbers.parse_flags(distinct)
+            readings = (text.replace_strict(distinct, each) for each in parsed)
             typed = next((each for each in readings if each.count() * 2 > text.count()), text)
         if typed.dtype == pl.Datetime:  # so that text compares as the dates do
             text = typed.dt.strftime("%Y-%m-%d %H:%M:%S").str.strip_suffix(" 00:00:00")

@@ -4,6 +4,8 @@ import contextlib
 import csv
 import gzip
 import io
+import json
+import logging
 import os
 import re
 import unicodedata
@@ -20,6 +22,7 @@ from tdkit.errors import InputError
 SPARE = "spare"  # a column after those of a text file, which a cell too many lands in
 _HEAD_CHARACTERS, _HEAD_ROWS = 2**18, 60
 _SEPARATORS = ",;\t|"
+_JSON = ".jsonl", ".ndjson", ".json"
 _WORKBOOKS = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
 
 
@@ -37,7 +40,7 @@ def simplified(header: str) -> str:
 
 
 def is_text_file(source: Any) -> bool:
-    structured = ".parquet", ".jsonl", ".ndjson", ".json", *_WORKBOOKS
+    structured = ".parquet", *_JSON, *_WORKBOOKS
     return isinstance(source, str | os.PathLike) and _suffix(Path(source)) not in structured
 
 
@@ -52,10 +55,8 @@ def open_source(source: Any, expected: Collection[str]) -> Source:
         path.open("rb").close()
         if suffix == ".parquet":
             return _whole(path.name, pl.scan_parquet(path, glob=False))
-        if suffix in (".jsonl", ".ndjson"):
-            return _whole(path.name, pl.read_ndjson(path.read_bytes(), infer_schema_length=None))
-        if suffix == ".json":
-            return _whole(path.name, pl.read_json(path.read_bytes(), infer_schema_length=None))
+        if suffix in _JSON:
+            return _whole(path.name, _records(path))
         return _workbook(path, wanted) if suffix in _WORKBOOKS else _separated(path, wanted)
 
 
@@ -156,11 +157,32 @@ def _separated(path: Path, wanted: set[str]) -> Source:
     return Source(path.name, frame, headers, at + 2, separator)
 
 
+def _records(path: Path) -> pl.DataFrame:
+    """One JSON object on each line, or an array of them."""
+    if not (text := read_text(path)).strip():
+        raise InputError(f"{path.name} is empty; export it again.")
+    if text.lstrip().startswith("["):
+        return pl.read_json(text.encode(), infer_schema_length=None)
+    try:
+        return pl.read_ndjson(text.replace("\r", "\n").encode(), infer_schema_length=None)
+    except pl.exceptions.PolarsError:
+        for number, line in enumerate(io.StringIO(text, newline=None), 1):
+            try:
+                json.loads(line.strip() or "{}")
+            except ValueError:
+                raise InputError(
+                    f"Line {number:,} of {path.name}, {line.strip()[:60]!r}, is not JSON; "
+                    "write one object on each line."
+                ) from None
+        raise
+
+
 def _workbook(path: Path, wanted: set[str]) -> Source:
     try:
         import fastexcel
     except ImportError:
         raise InputError(f"Reading {path.name} needs fastexcel; install the excel extra.") from None
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it warns of every empty column
     try:
         book = fastexcel.read_excel(path.read_bytes())
         top: Any = {"header_row": None, "skip_rows": 0, "n_rows": _HEAD_ROWS, "dtypes": "string"}

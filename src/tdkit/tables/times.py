@@ -57,7 +57,7 @@ def likely_count(numbers: np.ndarray) -> str | None:
 
 def from_count(numbers: pl.Series, count: str) -> pl.Series:
     seconds, origin = COUNTS[count]
-    micros = ((numbers - origin) * (seconds * 1e6)).round(-3 if count == "spreadsheet" else 0)
+    micros = ((numbers - origin) * (seconds * 1e6)).round()
     return micros.cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
 
 
