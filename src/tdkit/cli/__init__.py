@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from tdkit.cli import apply, evaluate, fit, listing, predict, reproduce, solve, train
+from tdkit.cli import apply, evaluate, fit, listing, predict, reproduce, solve, sweep, train
 from tdkit.errors import InputError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app.command()(train.train)
 app.command()(solve.solve)
 app.command()(evaluate.evaluate)
 app.command()(predict.predict)
+app.command()(sweep.sweep)
 app.command()(fit.fit)
 app.command()(apply.apply)
 app.command()(reproduce.reproduce)

@@ -87,5 +87,5 @@ class Dispatcher:
 
     def _worker_count(self) -> int:
         if time.monotonic() > self._counted + _RECOUNT_SECONDS:
-            self._count, self._counted = self._workers.count(), time.monotonic()
+            self._count, self._counted = self._workers.size(), time.monotonic()
         return self._count

@@ -141,7 +141,7 @@ def _chosen(method: Method) -> list[str]:
     """The settings that differ from the rule's defaults."""
 
     def is_default(field: dataclasses.Field[Any]) -> bool:
-        default, check = field.default, field.metadata.get("check")
-        return np.array_equal(getattr(method, field.name), check(default) if check else default)
+        default = field.metadata.get("check", lambda value: value)(field.default)
+        return np.array_equal(getattr(method, field.name), default)
 
     return [f.name for f in dataclasses.fields(method) if f.init and not is_default(f)]

@@ -43,11 +43,12 @@ def world_digest(world: World) -> str:
 
 def cell_keys(grid: Grid, worlds: dict[str, str]) -> list[str]:
     """`worlds` has their digests."""
-    common, of_rule = digest([engine_digest(), grid.policy, grid.measure]), functools.cache(digest)
+    common = digest([engine_digest(), grid.policy, grid.measure])
+    rules = {rule: digest(rule) for rule in {type(cell.setup.method) for cell in grid.cells}}
     keys = []
     for cell in grid.cells:
         setup = cell.setup
-        method = of_rule(type(setup.method)), setup.method.settings
+        method = rules[type(setup.method)], setup.method.settings
         run = setup.gamma, setup.seed, setup.initial, setup.predicts, cell.budget
         keys.append(digest([common, worlds[cell.world], method, run]))
     return keys
@@ -62,8 +63,8 @@ def is_users(module_name: str | None) -> bool:
     """Whether the module is neither ours nor installed, so that it may be edited at any time."""
     if module_name == "__main__" or module_name not in sys.modules:
         return not is_ours(module_name)
-    file = getattr(sys.modules[module_name], "__dict__", {}).get("__file__")
-    if is_ours(module_name) or not str(file).endswith(".py"):
+    file = str(getattr(sys.modules[module_name], "__dict__", {}).get("__file__"))
+    if is_ours(module_name) or not file.endswith(".py"):
         return False
     installed = {"site-packages", "dist-packages"} & {*Path(file).parts}
     return not installed and not Path(file).is_relative_to(_STANDARD_LIBRARY)

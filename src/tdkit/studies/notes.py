@@ -60,7 +60,7 @@ def about_edges(grid: Grid, contest: Sequence[int], leader: int) -> Iterator[str
     own = [grid.cells[cell] for cell in contest if grid.cells[cell].method == best.method]
     where = f" on {best.world}" if len(grid.worlds) > 1 else ""
     for name, value in best.settings.items():
-        tried = {v for cell in own if _is_number(v := cell.settings.get(name))}
+        tried: set[Any] = {v for cell in own if _is_number(v := cell.settings.get(name))}
         if len(tried) > 1 and _is_number(value) and value not in _bounds(best, name):
             for edge, side in (min(tried), "lower"), (max(tried), "higher"):
                 if value == edge:

@@ -142,7 +142,7 @@ class Study:
         write_table(self.table, path)
 
     def plot(self, path: PathLike | None = None, kind: str | None = None) -> "Figure":
-        """Draw "sensitivity", "curves" or "heat-map"; saved to `path` if it is given."""
+        """Draw "sensitivity", "curves", "heat-map" or "best"; saved to `path` if it is given."""
         from tdkit.plots.sweeps import plot_study
 
         return plot_study(self, path, kind)

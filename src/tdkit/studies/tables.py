@@ -81,17 +81,18 @@ def curve(grid: Grid, series: Series, of: str | None) -> "pl.DataFrame":
         raise InputError(f"There is no curve of {of!r}; choose from {', '.join(known)}.")
     x = {budget.unit.removesuffix("s"): thinned(budget.positions()).astype(int)}
     if not series.ok:
-        return pl.DataFrame(x).with_columns(**dict.fromkeys(SCORES, pl.lit(None, float)))
+        return pl.DataFrame(x).with_columns(**dict.fromkeys(SCORES, pl.lit(None, pl.Float64)))
     *moments, least, greatest = series.curves[:, known.index(of)]
     spread = np.where(series.runs >= FEWEST_FOR_SPREAD, [least, greatest], np.nan)
     columns = zip(SCORES, [*Moments(*moments).interval(), *spread], strict=True)
     return pl.DataFrame(x | dict(columns)).fill_nan(None)
 
 
-def descriptions(grid: Grid) -> list[str]:
+def descriptions(grid: Grid, *left_out: str) -> list[str]:
     """Each cell's method, with the settings that are not the same throughout its world."""
     texts = [
-        {name: text(v) for name, v in cell.settings.items() if v is not None} for cell in grid.cells
+        {n: text(v) for n, v in cell.settings.items() if v is not None and n not in left_out}
+        for cell in grid.cells
     ]
     seen: dict[tuple[str, str], set[str]] = {}
     for cell, own in zip(grid.cells, texts, strict=True):

@@ -21,7 +21,7 @@ _CONNECT_SECONDS = 10
 class Workers(NamedTuple):
     # Gives a future of the finished pieces. The flag says that a worker has asked for the grid.
     submit: Callable[[Sequence[Span], bool], Any]
-    count: Callable[[], int]
+    size: Callable[[], int]
 
 
 def hire(
