@@ -2,9 +2,10 @@
 
 from tdkit.errors import InputError
 from tdkit.logs import batch_updates, fit, load, read_log
-from tdkit.mdp import MDP
+from tdkit.mdp import MDP, explore
 from tdkit.methods import (
     TD0,
+    AfterstateTD,
     Decay,
     DoubleQLearning,
     DynaQ,
@@ -32,10 +33,12 @@ from tdkit.training.runs import Interrupted
 from tdkit.training.solve import solve
 from tdkit.training.train import train
 from tdkit.worlds.make import make
+from tdkit.worlds.simulator import simulator
 
 __all__ = [
     "MDP",
     "TD0",
+    "AfterstateTD",
     "Agent",
     "Decay",
     "DoubleQLearning",
@@ -58,6 +61,7 @@ __all__ = [
     "TreeBackup",
     "batch_updates",
     "evaluate",
+    "explore",
     "fit",
     "load",
     "make",
@@ -65,6 +69,7 @@ __all__ = [
     "predict",
     "read_log",
     "rule",
+    "simulator",
     "solve",
     "sweep",
     "train",

@@ -17,4 +17,4 @@ ENVIRONMENTS: dict[str, dict[str, object]] = {
 
 def register_environments() -> None:
     for env_id, keywords in ENVIRONMENTS.items():
-        gymnasium.register(env_id, "tdkit.worlds.model_env:built_in_env", kwargs=keywords)
+        gymnasium.register(env_id, "tdkit.worlds.builtin:built_in_env", kwargs=keywords)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import tdkit as td
+from tdkit.jit.fingerprint import fingerprint
 
 RULE = """
 import tdkit as td
@@ -57,3 +58,12 @@ def test_a_constant_changed_within_one_process_is_seen(monkeypatch):
     assert td.train("cliff", Bonus(alpha=1), steps=9).q.max() == 1
     monkeypatch.setitem(globals(), "BONUS", 2.0)
     assert td.train("cliff", Bonus(alpha=1), steps=9).q.max() == 2
+
+
+def test_a_global_that_only_shares_an_attributes_name_is_no_edit(monkeypatch):
+    def learn(self, q, step):
+        q.move(step.state, step.action, step.reward)
+
+    before = fingerprint(learn)
+    monkeypatch.setitem(globals(), "reward", 3.0)
+    assert fingerprint(learn) == before

@@ -13,7 +13,9 @@ from tdkit.methods import RULES
 from tdkit.worlds.model_env import ModelEnv
 
 CONTROL = [
-    rule for rule in RULES.values() if rule.controls and rule.__module__.startswith("tdkit.")
+    rule
+    for rule in RULES.values()
+    if rule.controls and not rule.on_afterstates and rule.__module__.startswith("tdkit.")
 ]
 every_rule = pytest.mark.parametrize("rule", CONTROL, ids=lambda rule: rule.name)
 WORLD = td.make(random_mdp(0, masked=True, time_limit=6))

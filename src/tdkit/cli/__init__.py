@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from tdkit.cli import apply, evaluate, fit, listing, predict, reproduce, solve, sweep, train
+from tdkit.cli import apply, evaluate, fit, listing, play, predict, reproduce, solve, sweep, train
 from tdkit.errors import InputError
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ app.command()(sweep.sweep)
 app.command()(fit.fit)
 app.command()(apply.apply)
 app.command()(reproduce.reproduce)
+app.command()(play.play)
 app.command("list")(listing.list_names)
 
 

@@ -32,7 +32,7 @@ def evaluate(
 
     o.check_outputs(out)
     made = o.make_world(world, keywords, masks=masks, live=live, time_limit=time_limit)
-    if out and hasattr(made, "reason"):
+    if out and not hasattr(made, "model"):
         raise InputError("Rollouts give no value for each state; leave out --out, and use --json.")
     chosen, gamma = o.make_policy(policy, made, gamma, run, horizon)
     worth = td.evaluate(

@@ -29,7 +29,9 @@ def _number(help: str, metavar: str = "N") -> Any:
     )
 
 
-WORLD_HELP = "A name from `tdkit list`, a Gymnasium id, or an .npz file of arrays."
+WORLD_HELP = (
+    "A name from `tdkit list`, a Gymnasium id, file.py:Class, or a .txt, .csv or .npz file."
+)
 POLICY_HELP = 'A saved result or agent, "optimal" or "random".'
 _SCHEDULE_HELP = "a number, 'Decay(1, 0.1, steps=1e5)' or 'PerVisit(100)'. [default: a schedule]"
 
@@ -133,7 +135,7 @@ def make_policy(
         return name, gamma
     if name == "optimal":
         return td.solve(world, gamma, horizon=horizon).policy, gamma
-    saved = td.load(name)
+    saved = td.load(name, world if hasattr(world, "simulator") else None)
     if not isinstance(saved, td.Result | td.Agent):
         raise InputError(f"{name} holds no policy; give a file that train has saved.")
     policy = saved.policy(run) if isinstance(saved, td.Result) else saved.policy()

@@ -66,8 +66,7 @@ def cell(entry: Any) -> str:
 
 
 def describe_world(world: "World") -> str:
-    limit = f", time limit {world.time_limit:,}" if world.time_limit else ""
-    return f"{world.name}: {world.n_states:,} states, {world.n_actions:,} actions{limit}"
+    return str(world)
 
 
 def with_interval(number: float, interval: tuple[float, float] | None) -> str:

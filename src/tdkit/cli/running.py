@@ -41,15 +41,16 @@ def carry_out(command: str, work: Callable[..., Any], out: Path | None, resume: 
     """Do the work with progress, and write `out`. On Ctrl-C, save what there is."""
     from tdkit.tables import write_table
     from tdkit.training.runs import Interrupted
+    from tdkit.values.hashed import OutOfRoom
 
     is_table = out is not None and out.suffix.lower() in _TABLES
     try:
         with output.progress("Training") as progress:
             result = work(progress=progress)
-    except Interrupted as interrupted:
+    except (Interrupted, OutOfRoom) as stopped:
         path = Path("interrupted.npz") if out is None or is_table else out
         path = path if path == resume else _unused(path)  # unfinished work replaces no other file
-        interrupted.result.save(path)
+        stopped.result.save(path)
         again = f"tdkit {command} --resume {shlex.quote(str(path))}"
         print(f"Stopped. To go on: {again}", file=sys.stderr)
         raise

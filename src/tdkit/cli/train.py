@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 
 def train(
     world: o.WorldOrResume = None,
-    method: Annotated[str | None, o.method_option("q-learning")] = None,
+    method: Annotated[
+        str | None, o.method_option("q-learning, or afterstate-td if it applies")
+    ] = None,
     alpha: o.Alpha = None,
     epsilon: o.Epsilon = None,
     temperature: o.Temperature = None,
@@ -40,12 +42,13 @@ def train(
 ) -> None:
     """Learn a policy, and grade it against the optimum."""
     import tdkit as td
+    from tdkit.training.train import default_method
 
     o.check_outputs(out, plot)
     made = o.world_unless(resume, world, keywords, masks=masks, live=live, time_limit=time_limit)
     own = o.given(alpha=alpha, epsilon=epsilon, temperature=temperature)
     own |= o.given(n=n, lam=lam, trace=trace, planning=planning) | o.pairs(settings)
-    chosen = o.make_method(method or "q-learning", own)
+    chosen = o.make_method(method or default_method(made), own)
     setup = o.given(gamma=gamma, initial=initial, runs=runs, seed=seed)
     work: Any = partial(td.train, made, chosen, **setup)
     if resume:

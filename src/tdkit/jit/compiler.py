@@ -20,6 +20,8 @@ i64: Any = np.int64
 
 # No reference counts, so no allocation; and no test before each division.
 LEAN = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Users may allocate, and their mistakes must raise instead of corrupting memory.
+CAREFUL = LEAN | {"_nrt": True, "boundscheck": True}
 INLINED = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": InlineCompiler}
 
 

@@ -1,5 +1,7 @@
 """A digest of everything that compiling a function reads, so that no edit goes unnoticed."""
 
+import dis
+import functools
 import hashlib
 import sys
 from collections.abc import Iterator
@@ -18,6 +20,35 @@ def fingerprint(*things: object) -> str:
     for fact in _facts(things, (), {}):
         digest.update(repr(fact).encode() + b"\0")
     return digest.hexdigest()[:32]
+
+
+def functions_used(cls: type) -> list[FunctionType]:
+    """A class's methods, and all the functions that they can reach."""
+    seen: dict[object, object] = {}
+    list(_facts(cls, (), seen))
+    return [thing for thing in seen.values() if isinstance(thing, FunctionType)]
+
+
+@functools.cache
+def lookups(code: CodeType) -> tuple[tuple[str, ...], ...]:
+    """Each global that `code` and its inner functions load, with the attributes that follow it."""
+    chains: list[list[str]] = []
+    is_open = False
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "LOAD_GLOBAL":
+            chains.append([instruction.argval])
+            is_open = True
+        elif is_open and instruction.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+            chains[-1].append(instruction.argval)
+        elif instruction.opname != "EXTENDED_ARG":
+            is_open = False
+    inner = [chain for c in code.co_consts if isinstance(c, CodeType) for chain in lookups(c)]
+    return (*map(tuple, chains), *inner)
+
+
+def globals_of(function: FunctionType) -> dict[str, Any]:
+    scope = function.__globals__
+    return {name: scope[name] for name, *_ in lookups(function.__code__) if name in scope}
 
 
 def names_in(code: CodeType) -> list[str]:
@@ -69,6 +100,6 @@ def _contents(
     if is_library(module):
         return thing.__code__, names
     names = tuple(names_in(thing.__code__))
-    used = {name: thing.__globals__[name] for name in names if name in thing.__globals__}
+    used = globals_of(thing)
     cells = [cell.cell_contents for cell in thing.__closure__ or ()]
     return (thing.__code__, thing.__defaults__, thing.__kwdefaults__, cells, used), names

@@ -57,6 +57,17 @@ class Constant:
 
 
 @dataclass(frozen=True)
+class Text:
+    value: str
+
+    def type(self) -> Any:
+        return types.unicode_type
+
+    def load(self, reader: Reader) -> Any:
+        return reader.context.get_constant_generic(reader.builder, self.type(), self.value)
+
+
+@dataclass(frozen=True)
 class Number:
     at: int
     is_float: bool
@@ -124,7 +135,8 @@ class Part:
     members: tuple["Layout", ...]
 
     def type(self) -> Any:
-        return part_type(self.cls, [member.type() for member in self.members])
+        members = [member.type() for member in self.members]
+        return types.Tuple(members) if self.cls is tuple else part_type(self.cls, members)
 
     def load(self, reader: Reader) -> Any:
         members = [member.load(reader) for member in self.members]
@@ -140,16 +152,21 @@ class Part:
         return [self.cls, *inner]
 
 
-Layout = Constant | Number | Block | Registers | Part
+Layout = Constant | Text | Number | Block | Registers | Part
 
 
 def lay_out(value: Any, words: list[int], done: dict[int, Layout]) -> Layout:
     """Append `value` to `words` and say how to read it back."""
     if isinstance(value, bool | np.bool_ | Fixed):
         return Constant(int(value), not isinstance(value, Fixed))
-    if isinstance(value, float | int | np.integer):
-        is_float = isinstance(value, float)
-        words.append(int(np.float64(value).view(np.int64)) if is_float else int(value))
+    if isinstance(value, str):
+        return Text(value)
+    if isinstance(value, float | int | np.number):
+        is_float = isinstance(value, float | np.floating)
+        signed = (
+            np.float64(value).view(np.int64) if is_float else (int(value) + 2**63) % 2**64 - 2**63
+        )
+        words.append(int(signed))
         return Number(len(words) - 1, is_float)
     if id(value) not in done:
         if isinstance(value, np.ndarray):

@@ -11,8 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tdkit.errors import InputError
-
 # A first value for all runs, or a function that gives one for each numbered run.
 Fill = ArrayLike | Callable[[np.ndarray], ArrayLike] | None
 
@@ -36,6 +34,7 @@ class Memory:
         self.arrays = {} if arrays is None else arrays
         self.scratch_bytes = 0  # per run
         self._fills: dict[str, Fill] = {}
+        self._elastic: dict[str, tuple[str, int]] = {}
 
     def array(
         self, name: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill = None
@@ -45,10 +44,32 @@ class Memory:
             self.arrays[name] = _allocate(
                 range(self.first, self.first + self.runs), shape, dtype, fill
             )
-        array = self.arrays[name]
-        if array.shape != (self.runs, *shape) or array.dtype != dtype:
-            raise InputError(f"The saved {name} does not fit this world and method; start afresh.")
-        return array
+        return self.arrays[name]
+
+    def elastic(
+        self, name: str, shape: tuple[int, ...], dtype: DTypeLike, counter: str, per_entry: int = 1
+    ) -> np.ndarray:
+        """Zeros that can grow. `per_entry` times the `size` of the record `counter` are in use."""
+        self._elastic[name] = counter, per_entry
+        if name in self.arrays and self.arrays[name].shape[1] != shape[0]:
+            self.resize(name, shape[0])
+        return self.array(name, shape, dtype)
+
+    def used(self, counter: str) -> int:
+        """The largest `size` of any run."""
+        return int(self.arrays[counter]["size"].max(initial=0)) if counter in self.arrays else 0
+
+    def trim(self) -> None:
+        """Let go of the room that elastic arrays do not use."""
+        for name, (counter, per_entry) in self._elastic.items():
+            array, length = self.arrays[name], per_entry * self.used(counter)
+            self.arrays[name] = (
+                array[:, :length] if 2 * length > array.shape[1] else array[:, :length].copy()
+            )
+
+    @property
+    def can_grow(self) -> bool:
+        return any(name.endswith(".used") for name in self.arrays)
 
     def record(self, name: str, fill: Fill = None, **fields: DTypeLike) -> np.ndarray:
         """A few named numbers per run."""
@@ -72,6 +93,22 @@ class Memory:
         }
         return Memory(runs, arrays, first)
 
+    def describes(self, other: "Memory") -> bool:
+        """Whether `other` has just these arrays, each with room for what it says is in use."""
+        if self.arrays.keys() != other.arrays.keys():
+            return False
+        for name, ours in self.arrays.items():
+            theirs, shape = other.arrays[name], (other.runs, *ours.shape[1:])
+            if name in self._elastic:
+                counter, per_entry = self._elastic[name]
+                sizes = per_entry * other.arrays[counter]["size"]
+                if sizes.min() < 0 or sizes.max() > theirs.shape[1]:
+                    return False
+                shape = other.runs, theirs.shape[1], *ours.shape[2:]
+            if (theirs.shape, theirs.dtype) != (shape, ours.dtype):
+                return False
+        return True
+
     def view(self, first: int, last: int) -> "Memory":
         arrays = {name: array[first:last] for name, array in self.arrays.items()}
         return Memory(last - first, arrays, self.first + first)
@@ -91,12 +128,14 @@ class Memory:
             moved = {
                 first: view.arrays[name]
                 for first, view in views.items()
-                if not np.may_share_memory(view.arrays[name], array)
+                if view.arrays[name].size and not np.may_share_memory(view.arrays[name], array)
             }
-            if moved:
+            if len(views) == 1 and moved and len(moved[0]) == self.runs:
+                self.arrays[name] = moved[0]
+            elif moved:
                 self.resize(name, max(a.shape[1] for a in (array, *moved.values())))
-            for first, piece in moved.items():
-                self.arrays[name][first : first + len(piece), : piece.shape[1]] = piece
+                for first, piece in moved.items():
+                    self.arrays[name][first : first + len(piece), : piece.shape[1]] = piece
 
 
 def _allocate(runs: range, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill) -> np.ndarray:

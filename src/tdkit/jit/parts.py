@@ -7,14 +7,23 @@ parts costs nothing.
 import functools
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
 from numba import types
 from numba.core.datamodel import models
 from numba.extending import overload_method, register_model
 
-from tdkit.jit.compiler import INLINED, LEAN
+from tdkit.jit.compiler import CAREFUL, INLINED, LEAN
 from tdkit.jit.fingerprint import fingerprint
+
+Class = TypeVar("Class", bound=type)
+_CAREFUL: set[type] = set()
+
+
+def careful(cls: Class) -> Class:
+    """Let a part's methods allocate, and check their indices."""
+    _CAREFUL.add(cls)
+    return cls
 
 
 def part_type(cls: type, members: list[Any]) -> Any:
@@ -33,7 +42,7 @@ def _family(cls: Any) -> Any:
     scope = {"__init__": init, "__bool__": lambda self: True}
     family = type(f"{cls.__name__}Type", (types.NamedTuple,), scope)
     register_model(family)(models.TupleModel)
-    options = getattr(cls, "_jit_options", LEAN) | INLINED
+    options = (CAREFUL if cls in _CAREFUL else LEAN) | INLINED
     for name, method in vars(cls).items():
         if isinstance(method, FunctionType) and not name.startswith("__"):
             overload_method(family, name, jit_options=options, strict=False)(_always(method))

@@ -1,6 +1,7 @@
 """Random streams: one word of state each, fixed by the seed, the run and the stream's name."""
 
 import math
+import operator
 import zlib
 from typing import Any, NamedTuple
 
@@ -74,3 +75,23 @@ class Stream(NamedTuple):
             square = x * x + y * y
             if 0 < square < 1:
                 return x * math.sqrt(-2 * math.log(square) / square)
+
+
+class PythonStream:
+    """A `Stream` for ordinary Python, whose integers do not wrap round by themselves."""
+
+    def __init__(self, word: int) -> None:
+        self.word = word
+
+    def bits(self) -> int:
+        self.word = (self.word + int(_INCREMENT)) % 2**64
+        high, low = divmod(self.word * (self.word ^ int(_MASK)), 2**64)
+        return high ^ low
+
+    def random(self) -> float:
+        return (self.bits() >> 11) * 2.0**-53
+
+    def integers(self, high: int) -> int:
+        return self.bits() * operator.index(high) >> 64
+
+    standard_normal = Stream.standard_normal

@@ -1,19 +1,32 @@
 """Making a user's plain Python compilable, together with the plain functions that it calls."""
 
+from collections import namedtuple
 from types import CellType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numba
 
-from tdkit.jit.compiler import INLINED
-from tdkit.jit.fingerprint import is_library, names_in
+from tdkit.jit import parts
+from tdkit.jit.compiler import CAREFUL, INLINED
+from tdkit.jit.fingerprint import fingerprint, globals_of, is_library, names_in
 
-# Users may allocate, and their mistakes must raise instead of corrupting memory.
-CAREFUL = {"_nrt": True, "boundscheck": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_CLASSES: dict[str, Any] = {}
 
 
 def is_ours(module: str | None) -> bool:
     return (module or "").partition(".")[0] == "tdkit"
+
+
+def part_class(name: str, fields: list[str], functions: dict[str, Any], careful: bool) -> Any:
+    """A part with these methods. An edit to them, or to a constant they use, makes a new one."""
+    key = fingerprint(name, fields, functions, careful)
+    if key not in _CLASSES:
+        cls = cast(Any, namedtuple)("Custom", fields, rename=True)
+        cls._fields = tuple(fields)  # which, unlike a namedtuple's, may begin with an underscore
+        for method, function in functions.items():
+            setattr(cls, method, compilable(function) if careful else function)
+        _CLASSES[key] = parts.careful(cls) if careful else cls
+    return _CLASSES[key]
 
 
 def compilable(function: FunctionType, done: dict[Any, Any] | None = None) -> FunctionType:
@@ -24,7 +37,7 @@ def compilable(function: FunctionType, done: dict[Any, Any] | None = None) -> Fu
     cells = tuple(CellType() for _ in function.__closure__ or ())
     copy = FunctionType(function.__code__, scope, None, function.__defaults__, cells)
     done[function] = numba.njit(copy, **INLINED, **CAREFUL)
-    scope.update({name: _adapt(scope[name], names, done) for name in names if name in scope})
+    scope.update({name: _adapt(scope[name], names, done) for name in globals_of(function)})
     for cell, original in zip(cells, function.__closure__ or (), strict=True):
         cell.cell_contents = _adapt(original.cell_contents, names, done)
     return copy
@@ -33,7 +46,10 @@ def compilable(function: FunctionType, done: dict[Any, Any] | None = None) -> Fu
 def _adapt(thing: Any, names: list[str], done: dict[Any, Any]) -> Any:
     # A helper that the user has already compiled may hold constants that have since changed.
     plain = getattr(thing, "py_func", thing) if numba.extending.is_jitted(thing) else thing
-    if isinstance(plain, FunctionType) and _is_users(plain.__module__):
+    is_plain = (
+        plain is thing and isinstance(plain, FunctionType) and not is_library(plain.__module__)
+    )
+    if is_plain or (isinstance(plain, FunctionType) and _is_users(plain.__module__)):
         if plain not in done:
             compilable(plain, done)
         return done[plain]

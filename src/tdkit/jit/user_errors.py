@@ -9,11 +9,13 @@ from pathlib import Path
 import numba
 
 from tdkit.errors import InputError
+from tdkit.jit.callback import take_failure
 
 _LIBRARY_FOLDERS = str(Path(__file__).parents[1]), str(Path(numba.__file__).parent)
 _PLACE = re.compile(r"^\s*During: [^\n]*? at ([^\n]+?) \((\d+)\)", re.MULTILINE)
 _CAUSES = [
-    (r"Unknown attribute '(\w+)' of type (?:Step|Rule|[A-Z])", "there is no attribute {!r} there"),
+    (r"The (state changes type[^\n]*)", "the {}"),
+    (r"Unknown attribute '(\w+)' of type [A-Z]", "there is no attribute {!r} there"),
     (r"Untyped global name '(\w+)'", "compiled code cannot use {!r}"),
     (r"NameError: name '(\w+)' is not defined", "{!r} is not defined"),
     (r"((?:missing a required|too many positional) argument[^\n]*)", "{}"),
@@ -38,14 +40,16 @@ def explained() -> Iterator[None]:
             where = f"{Path(file).name}, line {line} (`{linecache.getline(file, line).strip()}`)"
         raise InputError(
             f"{where} does not compile: {_cause(report)}; "
-            "use numbers, tuples, NumPy arrays and the documented methods."
+            "use numbers, tuples, arrays and the documented methods (or for a simulator, "
+            "compiled=False)."
         ) from error
 
 
-def raised(error: Exception) -> InputError:
+def raised(error: Exception) -> BaseException:
     """Compiled code raises only on behalf of users' code, and has no traceback to give."""
-    return InputError(
-        f"Your code raised {type(error).__name__}: {str(error).rstrip('.')}; fix that."
+    return take_failure() or InputError(
+        f"Your code raised {type(error).__name__}: {str(error).rstrip('.')}; fix that "
+        "(a simulator made with compiled=False shows the line)."
     )
 
 

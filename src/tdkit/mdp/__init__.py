@@ -1,6 +1,7 @@
 """The sparse finite model, and exact planning and evaluation on it."""
 
 from tdkit.mdp.evaluation import Worth, end_probabilities, evaluate, reachable, start_values
+from tdkit.mdp.exploring import explore
 from tdkit.mdp.model import MDP
 from tdkit.mdp.planning import Plan, plan
 from tdkit.mdp.policies import epsilon_greedy
@@ -12,6 +13,7 @@ __all__ = [
     "end_probabilities",
     "epsilon_greedy",
     "evaluate",
+    "explore",
     "plan",
     "reachable",
     "start_values",

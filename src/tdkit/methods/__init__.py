@@ -1,5 +1,6 @@
 """Learning rules, exploration and schedules. Importing a rule's file registers it."""
 
+from tdkit.methods.afterstate_td import AfterstateTD
 from tdkit.methods.double_q_learning import DoubleQLearning
 from tdkit.methods.dyna_q import DynaQ
 from tdkit.methods.expected_sarsa import ExpectedSarsa
@@ -17,6 +18,7 @@ from tdkit.methods.tree_backup import TreeBackup
 __all__ = [
     "RULES",
     "TD0",
+    "AfterstateTD",
     "Decay",
     "DoubleQLearning",
     "DynaQ",

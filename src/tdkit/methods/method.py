@@ -43,6 +43,7 @@ class Method:
     name: ClassVar[str]
     controls: ClassVar[bool] = True  # False for a rule that only predicts
     looks_ahead: ClassVar[bool] = False  # the next action is chosen before the update
+    on_afterstates: ClassVar[bool] = False  # actions share the values of the positions they reach
     has_twins: ClassVar[bool] = False  # the store keeps two more estimates of each value
     is_on_policy: ClassVar[bool] = False  # it learns about its own exploration
     defaults: ClassVar[Mapping[str, Schedule]] = {}  # where the rule needs other schedules

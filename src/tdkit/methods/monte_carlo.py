@@ -17,7 +17,7 @@ class MonteCarlo(Method):
     """
 
     first_visit: bool = False
-    episode: Tape = tape(state=STATE, action=np.int32, counts=bool, reward=float)
+    episode: Tape = tape(state=STATE, action=np.int32, counts=bool, reward=float, discount=float)
     seen: np.ndarray = table(bool)
 
     defaults = {"alpha": PerVisit(10, end=0.001)}  # whole returns are noisy
@@ -27,16 +27,16 @@ class MonteCarlo(Method):
 
     def learn(self, q: Values, step: Step) -> None:
         visit = self.episode.append()
-        visit.state, visit.action, visit.reward = step.state, step.action, step.reward
+        visit.state, visit.action = step.state, step.action
+        visit.reward, visit.discount = step.reward, step.discount
         visit.counts = not (self.first_visit and self.seen[step.state, step.action])
         self.seen[step.state, step.action] = True
 
     def end(self, q: Values, step: Step) -> None:
-        future = step.discount * q.value(step.next_state, step.next_action)
+        future = q.value(step.next_state, step.next_action)
         for t in range(self.episode.size() - 1, -1, -1):
             visit = self.episode.at(t)
-            visit.reward += future  # now the return from here
-            future = step.gamma * visit.reward
+            future = visit.reward = visit.reward + visit.discount * future  # now the whole return
         for t in range(self.episode.size()):
             visit = self.episode.at(t)
             self.seen[visit.state, visit.action] = False

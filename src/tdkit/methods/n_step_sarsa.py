@@ -14,14 +14,15 @@ class NStepSarsa(Method):
     """Sarsa that waits for n rewards before it trusts an estimate."""
 
     n: int = setting(4, low=1)
-    window: Tape = tape(state=STATE, action=np.int64, reward=float)
+    window: Tape = tape(state=STATE, action=np.int64, reward=float, discount=float)
 
     is_on_policy = True
     looks_ahead = True
 
     def learn(self, q: Values, step: Step) -> None:
         visit = self.window.append()
-        visit.state, visit.action, visit.reward = step.state, step.action, step.reward
+        visit.state, visit.action = step.state, step.action
+        visit.reward, visit.discount = step.reward, step.discount
         if self.window.size() >= self.n:
             self.update_oldest(q, step)
 
@@ -31,12 +32,13 @@ class NStepSarsa(Method):
 
     def update_oldest(self, q: Values, step: Step) -> None:
         oldest = self.window.at(0)
-        q.move(oldest.state, oldest.action, oldest.reward + self.future(q, step))
+        q.move(oldest.state, oldest.action, oldest.reward + oldest.discount * self.future(q, step))
         self.window.drop_first()
 
     def future(self, q: Values, step: Step) -> Any:
-        """The discounted return after the oldest step."""
-        future = step.discount * q.value(step.next_state, step.next_action)
+        """The return after the oldest step."""
+        future = q.value(step.next_state, step.next_action)
         for t in range(self.window.size() - 1, 0, -1):
-            future = step.gamma * (self.window.at(t).reward + future)
+            visit = self.window.at(t)
+            future = visit.reward + visit.discount * future
         return future

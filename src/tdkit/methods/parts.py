@@ -1,24 +1,22 @@
 """Turning a method into the parts that compiled code runs."""
 
 import dataclasses
-from collections import namedtuple
 from types import FunctionType
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from tdkit.errors import InputError
-from tdkit.jit import Memory, Record
-from tdkit.jit.fingerprint import fingerprint
+from tdkit.jit import Record
 from tdkit.jit.memory import shared
-from tdkit.jit.user_code import CAREFUL, compilable, is_ours
+from tdkit.jit.rows import Rows
+from tdkit.jit.user_code import is_ours, part_class
 from tdkit.methods.exploration import EpsilonGreedy, Given, NoChoice, Softmax
 from tdkit.methods.memory import Room
 from tdkit.methods.method import Method
 from tdkit.methods.schedules import Constant, PerVisit, schedule_part
 
 _NOT_THE_RULES = {*vars(Method), "target"} - {"learn", "end"}
-_CLASSES: dict[str, Any] = {}
 
 
 def is_users(method: Method) -> bool:
@@ -26,7 +24,6 @@ def is_users(method: Method) -> bool:
 
 
 def rule_class(method: Method) -> Any:
-    """The rule as a part. An edit to its code, or to a constant that it uses, makes a new one."""
     cls = type(method)
     scope = {name: v for base in cls.__mro__[-2::-1] for name, v in vars(base).items()}
     own = {n: v for n, v in scope.items() if n not in _NOT_THE_RULES and not n.startswith("__")}
@@ -34,26 +31,16 @@ def rule_class(method: Method) -> Any:
     constants = {name for name, value in own.items() if isinstance(value, int | float)}
     numeric = {f.name for f in dataclasses.fields(method) if not isinstance(f.default, str)}
     fields = sorted(numeric - _NOT_THE_RULES | constants)
-    key = fingerprint(cls.__name__, fields, functions, is_users(method))
-    if key not in _CLASSES:
-        part = cast(Any, namedtuple)("Rule", fields)
-        for name, function in functions.items():
-            setattr(part, name, compilable(function) if is_users(method) else function)
-        if is_users(method):
-            part._jit_options = CAREFUL
-        _CLASSES[key] = part
-    return _CLASSES[key]
+    return part_class(cls.__name__, fields, functions, careful=is_users(method))
 
 
-def rule_part(
-    cls: Any, method: Method, memory: Memory, clock: Record, shape: tuple[int, int]
-) -> Any:
+def rule_part(cls: Any, method: Method, rows: Rows, clock: Record, n_actions: int) -> Any:
     values = {name: getattr(method, name) for name in cls._fields}
     for field in dataclasses.fields(method):
         if "create" in field.metadata:
-            room = Room(memory, f"rule.{field.name}", clock, shape, method.settings)
+            room = Room(rows, f"rule.{field.name}", clock, n_actions, method.settings)
             values[field.name] = field.metadata["create"](room)
-    return cls(**values)
+    return cls._make(values.values())
 
 
 def behaviour_part(method: Method, clock: Record, n_actions: int) -> Any:

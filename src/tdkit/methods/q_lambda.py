@@ -31,7 +31,7 @@ class QLambda(Method):
             self.traces.clear()
         error = step.reward + step.discount * q.best(step.next_state) - value
         self.traces.mark(q, step.state, step.action, 0.0)
-        self.traces.spread(q, error, step.gamma * self.lam)
+        self.traces.spread(q, error, step.discount * self.lam)
 
     def end(self, q: Values, step: Step) -> None:
         self.traces.clear()

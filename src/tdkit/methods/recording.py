@@ -36,7 +36,7 @@ def _learn(self: Any, q: Values, step: Step) -> None:
     entry.reward, entry.terminated = step.reward, step.terminated
     entry.value = q.value(step.state, 0)
     entry.next_value = 0.0 if step.terminated else q.value(step.next_state, 0)
-    entry.td_error = step.reward + step.gamma * entry.next_value - entry.value
+    entry.td_error = step.reward + step.discount * entry.next_value - entry.value
     self.own_learn(q, step)
 
 

@@ -20,13 +20,11 @@ class SampleModel(NamedTuple):
 
     @classmethod
     def create(cls, room: Room) -> "SampleModel":
-        memory, name, clock = room.memory, room.name, room.clock
-        pair = {"state": STATE, "action": _WHOLE, "count": _WHOLE, "newest": _WHOLE}
         outcome = {"next_state": STATE, "discount": float, "reward": float}
         return cls(
-            Tape.create(memory, f"{name}.pairs", clock, **pair),
-            Tape.create(memory, f"{name}.outcomes", clock, **outcome, count=_WHOLE, older=_WHOLE),
-            memory.array(f"{name}.numbers", room.shape, np.uint32),
+            room.tape(".pairs", state=STATE, action=_WHOLE, count=_WHOLE, newest=_WHOLE),
+            room.tape(".outcomes", **outcome, count=_WHOLE, older=_WHOLE),
+            room.table(".numbers", np.uint32),
         )
 
     def add(self, step: Step) -> None:

@@ -32,7 +32,7 @@ class SarsaLambda(Method):
         drift = value - self.previous.next_value if self.traces.dutch else 0.0
         self.previous.next_value = next_value
         self.traces.mark(q, step.state, step.action, drift)
-        self.traces.spread(q, error + drift, step.gamma * self.lam)
+        self.traces.spread(q, error + drift, step.discount * self.lam)
 
     def end(self, q: Values, step: Step) -> None:
         self.traces.clear()

@@ -12,8 +12,7 @@ class Step(NamedTuple):
     reward: float
     next_state: State  # after termination, any valid state
     next_action: int  # only for rules that look ahead
-    discount: float  # gamma, or 0 after termination; a time limit is not termination
-    gamma: float
+    discount: float  # gamma; 0 after termination, but not a time limit; -gamma if the turn passes
     terminated: bool
     policy: Any  # the policy being learned about
     rng: Stream

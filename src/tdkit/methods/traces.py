@@ -29,9 +29,8 @@ class Traces(NamedTuple):
 
     @classmethod
     def create(cls, room: Room) -> "Traces":
-        fields = {"row": STATE, "action": np.int64, "size": float, "floor": float}
-        live = Tape.create(room.memory, room.name, room.clock, **fields)
-        slots = room.memory.array(f"{room.name}.slots", room.shape, np.uint32)
+        live = room.tape("", row=STATE, action=np.int64, size=float, floor=float)
+        slots = room.table(".slots", np.uint32)
         kind = room.settings["trace"]
         return cls(live, slots, room.settings["cutoff"], kind == "replacing", kind == "true-online")
 

@@ -23,10 +23,10 @@ class TreeBackup(NStepSarsa):
     looks_ahead = False
 
     def future(self, q: Values, step: Step) -> Any:
-        future = step.discount * step.policy.expected(q, step.next_state)
+        future = step.policy.expected(q, step.next_state)
         for t in range(self.window.size() - 1, 0, -1):
             visit = self.window.at(t)
-            news = visit.reward + future - q.value(visit.state, visit.action)
+            news = visit.reward + visit.discount * future - q.value(visit.state, visit.action)
             share = step.policy.probability(q, visit.state, visit.action)
-            future = step.gamma * (step.policy.expected(q, visit.state) + share * news)
+            future = step.policy.expected(q, visit.state) + share * news
         return future

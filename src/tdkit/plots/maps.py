@@ -8,7 +8,8 @@ from matplotlib.ticker import MaxNLocator
 
 from tdkit.plots.figure import COLOURS, plain
 from tdkit.training.policy import Policy
-from tdkit.worlds.world import Grid, World
+from tdkit.worlds.numbering import Numbering
+from tdkit.worlds.world import Grid
 
 _MOST_ARROWS = 2500
 _MOST_LABELS = 20
@@ -52,21 +53,21 @@ def _by_state(axes: Axes, policy: Policy, values: np.ndarray) -> None:
     world, states = policy.world, np.arange(len(values))
     size = 30 if len(values) <= 50 else 8
     used = np.unique(policy.actions[~np.isnan(values)])
-    if 1 <= len(used) <= len(COLOURS):
+    if policy.q.shape[1] > 1 and 1 <= len(used) <= len(COLOURS):
         for action, marker in zip(used.tolist(), "os^vDP<>", strict=False):
             own, label = policy.actions == action, plain(world.actions.label(action))
             axes.scatter(states[own], values[own], size, marker=marker, label=label)
         axes.legend(title="Action", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     else:
         axes.scatter(states, values, size)
-    label_states(axes, world)
+    label_states(axes, world.states)
 
 
-def label_states(axes: Axes, world: World) -> None:
+def label_states(axes: Axes, states: Numbering) -> None:
     """For a chart of values by state."""
     axes.set(xlabel="State number", ylabel="Value")
-    if world.n_states <= _MOST_LABELS:
-        names = [plain(world.states.label(state)) for state in range(world.n_states)]
+    if states.size <= _MOST_LABELS:
+        names = [plain(states.label(state)) for state in range(states.size)]
         slant: Any = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 40 else {}
-        axes.set_xticks(range(world.n_states), names, **slant)
+        axes.set_xticks(range(states.size), names, **slant)
         axes.set_xlabel("State")

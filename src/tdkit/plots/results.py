@@ -45,7 +45,7 @@ def plot_prediction(result: Prediction, path: PathLike | None) -> Figure:
     right.errorbar(states, mean, [mean - low, high - mean], fmt="o", ms=size, label="Learned")
     if result.exact is not None:
         right.plot(result.exact, "x", ms=size * 1.3, label="Exact")
-    label_states(right, result.world)
+    label_states(right, result.estimates.states)
     right.legend(frameon=False)
     return saved(picture, path)
 

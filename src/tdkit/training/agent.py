@@ -13,10 +13,10 @@ from tdkit.methods import Method, as_method
 from tdkit.training import saving
 from tdkit.training.curve import Budget
 from tdkit.training.estimates import Estimates
-from tdkit.training.learner import Setup
 from tdkit.training.loop import fresh_memory
 from tdkit.training.policy import Policy, best_allowed
 from tdkit.training.runs import Runs
+from tdkit.training.setup import Setup
 from tdkit.training.stepper import ABANDON, BEGIN, REMASK, STEP, TERMINATED, TRUNCATED, Stepper
 from tdkit.values.legal import lists_of
 from tdkit.worlds.numbering import Numbering, Range, mask_within, number_space
@@ -59,6 +59,8 @@ class Agent:
         source = result.estimates
         run = source.checked_run(run)
         saving.require_rule(result.method)
+        if not result.world.n_states:
+            raise InputError("An Agent needs numbered states; use a simulator's policy, or resume.")
         fields = {f.name: getattr(result.world, f.name) for f in dataclasses.fields(World)}
         setup = dataclasses.replace(source.setup, world=LiveWorld(reason=_REASON, **fields))
         memory = fresh_memory(setup, _OPEN_ENDED, 1)

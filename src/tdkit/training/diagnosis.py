@@ -51,9 +51,11 @@ def explain_live(estimates: Estimates, budget: Budget, endless: np.ndarray) -> l
     return notes
 
 
-def cut_episodes(estimates: Estimates) -> list[str]:
+def cut_episodes(estimates: Estimates, budget: Budget) -> list[str]:
     world, arrays = estimates.setup.world, estimates.memory.arrays
     if world.time_limit or not (count := arrays["tally"]["at_limit"].sum()):
+        return []
+    if budget.unit == "steps" and count == arrays["clock"]["episodes"].sum():  # a continuing task
         return []
     return [
         f"The world has no time limit, and {count:,} episodes that had not ended after "

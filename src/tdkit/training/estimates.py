@@ -7,9 +7,10 @@ import numpy as np
 
 from tdkit.errors import InputError
 from tdkit.jit import Memory
-from tdkit.training.learner import Setup
 from tdkit.training.policy import Policy
+from tdkit.training.setup import Setup
 from tdkit.values.legal import mask_of
+from tdkit.worlds.numbering import Numbering
 from tdkit.worlds.world import TableWorld
 
 
@@ -40,6 +41,15 @@ class Estimates:
         q, legal = self._layered("q", runs)[..., 0, :], self.legal(runs)
         return np.asarray((q if legal.all() else np.where(legal, q, -np.inf)).argmax(axis=-1))
 
+    @property
+    def states(self) -> Numbering:
+        """What the state axis of a table of all runs stands for."""
+        return self.setup.world.states
+
+    def aligned(self, array: np.ndarray, absent: Any) -> np.ndarray:
+        """A table of all runs, arranged by `states`. `absent` stands where a run lacks a state."""
+        return array
+
     def checked_run(self, run: int) -> int:
         runs = self.memory.runs
         if not isinstance(run, int | np.integer) or not -runs <= run < runs:
@@ -54,6 +64,8 @@ class Estimates:
     def _layered(self, name: str, runs: Any) -> np.ndarray:
         """With an axis for a state's own row and its twins', before the last."""
         array = self.memory.arrays[name]
-        layered = array.reshape(len(array), self.setup.world.n_states, -1, array.shape[-1])[runs]
+        n_runs, rows, width = array.shape
+        layers = rows // n_states if (n_states := self.setup.world.n_states) else self.setup.layers
+        layered = array.reshape(n_runs, rows // layers, layers, width)[runs]
         layered.flags.writeable = False
         return np.asarray(layered)

@@ -10,8 +10,10 @@ from tdkit.errors import InputError, check_count
 from tdkit.stats import mean_interval
 from tdkit.training.given_policy import AnyPolicy, GivenPolicy
 from tdkit.training.policy import TimedPolicy, labels
-from tdkit.training.rollouts import roll_out
+from tdkit.training.rollouts import Played, roll_out
+from tdkit.training.simulator_rollouts import roll_out_simulator
 from tdkit.worlds.make import Source, make
+from tdkit.worlds.simulator import SimulatorWorld
 from tdkit.worlds.world import LiveWorld, TableWorld, World
 
 if TYPE_CHECKING:
@@ -78,12 +80,27 @@ def evaluate(
         )
         worth = mdp.evaluate(made.model, table, gamma, horizon=horizon, timed=timed)
         return Evaluation(made, gamma, worth.start_value, worth.end_probability, v=worth.v)
-    assert isinstance(made, LiveWorld)
     episodes = None if episodes is None else check_count("episodes", episodes, 2)
-    rng = np.random.default_rng(check_count("seed", seed, 0, 2**128))
-    played = roll_out(made, given.choose, gamma, horizon, episodes, rng)
+    played = play_out(made, given, gamma, horizon, episodes, check_count("seed", seed, 0, 2**128))
     mean, low, high = map(float, mean_interval(played.discounted))
     ended = float(played.terminated.mean())
     return Evaluation(
         made, gamma, mean, ended, interval=(low, high), episodes=len(played.terminated)
+    )
+
+
+def play_out(
+    world: World,
+    policy: GivenPolicy,
+    gamma: float,
+    horizon: int | None,
+    episodes: int | None,
+    seed: int,
+    share: float = 1.0,
+) -> Played:
+    if isinstance(world, SimulatorWorld):
+        return roll_out_simulator(world, policy, gamma, horizon, episodes, seed, share)
+    assert isinstance(world, LiveWorld)
+    return roll_out(
+        world, policy.choose, gamma, horizon, episodes, np.random.default_rng(seed), share
     )

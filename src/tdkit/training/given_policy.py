@@ -8,7 +8,9 @@ import numpy as np
 from tdkit import mdp
 from tdkit.errors import InputError, check_number
 from tdkit.training.policy import Policy, TimedPolicy
+from tdkit.training.simulator_policy import SimulatorPolicy
 from tdkit.worlds.numbering import check_mask, mask_within
+from tdkit.worlds.simulator import SimulatorWorld
 from tdkit.worlds.world import World
 
 AnyPolicy = Policy | TimedPolicy | Callable[[Any], Any] | np.ndarray | list[Any] | str
@@ -18,22 +20,30 @@ class GivenPolicy:
     """With chance `epsilon`, a random legal action replaces the policy's."""
 
     def __init__(self, world: World, policy: AnyPolicy, epsilon: float = 0.0) -> None:
-        self._world, self._epsilon = world, check_number("epsilon", epsilon, 0, 1)
+        self._world, self.epsilon = world, check_number("epsilon", epsilon, 0, 1)
         self._decode = world.actions.decoder()
         self._policy: Any = policy
+        self.n_actions = world.n_actions
+        by_name = isinstance(policy, SimulatorPolicy) or isinstance(world, SimulatorWorld)
+        if by_name and isinstance(policy, Policy):  # its numbering is not the world's
+            self._policy = policy = policy.__call__
         if isinstance(policy, str):
             if policy != "random":
                 raise InputError(f'The only policy with a name is "random", not {policy!r}.')
-            self._epsilon = 1.0
+            self.epsilon = 1.0
         elif isinstance(policy, Policy | TimedPolicy):
             if (policy.world.n_states, policy.world.n_actions) != (world.n_states, world.n_actions):
                 raise InputError(f"The policy is for {policy.world!r}; use it on its own world.")
         elif not callable(policy):
+            if isinstance(world, SimulatorWorld):
+                raise InputError(
+                    "A simulator's states have no numbers; give a function of the state."
+                )
             self._policy = _checked_array(world, policy)
 
     def chances(self, legal: np.ndarray) -> np.ndarray:
         """The (states, actions) probabilities, in a world that allows the `legal` actions."""
-        world, policy, epsilon = self._world, self._policy, self._epsilon
+        world, policy, epsilon = self._world, self._policy, self.epsilon
         if isinstance(policy, str):
             return mdp.epsilon_greedy(legal.argmax(axis=1), legal, 1)
         if isinstance(policy, Policy):
@@ -56,10 +66,10 @@ class GivenPolicy:
         world, policy = self._world, self._policy
         if mask is None and getattr(world, "masks", False):
             mask = mask_within(observation)
-        if self._epsilon:
+        if self.epsilon:
             everything = np.ones(world.n_actions, bool)
             allowed = everything if mask is None else check_mask(mask, world.actions)
-            if rng.random() < self._epsilon:
+            if rng.random() < self.epsilon:
                 return self._any_of(allowed, rng)
             if isinstance(policy, Policy):
                 q = policy.q[world.states.checked_index(observation, "observation")]
@@ -70,6 +80,17 @@ class GivenPolicy:
             return policy(observation, mask) if isinstance(policy, Policy) else policy(observation)
         row = policy[world.states.checked_index(observation, "observation")]
         return self._decode(int(rng.choice(len(row), p=row / row.sum()) if row.ndim else row))
+
+    def action_in(self, state: Any) -> int:
+        """For a simulator. It leaves exploring to the caller."""
+        world = self._world
+        assert isinstance(world, SimulatorWorld)
+        action = world.actions.checked_index(self._policy(state), "action")
+        if world.masked and not world.simulator.legal(state, action):
+            raise InputError(
+                f"The policy takes action {action} in state {state}, where it is illegal."
+            )
+        return action
 
     def _any_of(self, allowed: np.ndarray, rng: np.random.Generator) -> Any:
         numbers = allowed.nonzero()[0]

@@ -8,10 +8,9 @@ import numpy as np
 
 from tdkit.jit import Memory
 from tdkit.jit.random import stream_keys
-from tdkit.jit.tape import trim_tapes
 from tdkit.training.curve import PATIENCE, Budget
 from tdkit.training.interrupt import Stop
-from tdkit.training.learner import Setup
+from tdkit.training.setup import Setup
 from tdkit.training.stepper import BEGIN, OUT_OF_BUDGET, STEP, TERMINATED, TRUNCATED, Stepper
 from tdkit.worlds.numbering import MASK_KEY
 from tdkit.worlds.world import LiveWorld
@@ -30,7 +29,7 @@ def run_live(
         stepper = Stepper(setup, budget, view)
         with Stop() as stop:
             _LiveRun(world, stepper, view, stop, tick).play(budget, setup.seed)
-        trim_tapes(view)
+        view.trim()
         if stop.requested:
             break
     memory.absorb(views)

@@ -7,25 +7,43 @@ import numpy as np
 from tdkit.errors import check_fits
 from tdkit.jit import Memory, close_run, inline, kernel, open_run
 from tdkit.training.curve import Budget, Curve
-from tdkit.training.learner import Learner, Setup
+from tdkit.training.learner import Learner
+from tdkit.training.setup import Setup
+from tdkit.training.simulated import Simulated
+from tdkit.worlds.rules import Compiled, Interpreted
 from tdkit.worlds.sampler import Sampler
+from tdkit.worlds.simulator import SimulatorWorld
 from tdkit.worlds.world import TableWorld
 
 
 class Run(NamedTuple):
-    world: Any  # a Sampler; for a live world, the array in which masks arrive
+    world: Any  # a Sampler or a Simulated; for a live world, the array in which masks arrive
     learner: Learner
     curve: Curve
 
 
 def assemble(setup: Setup, budget: Budget, memory: Memory) -> Any:
     """A run's parts over `memory`. A live world is not among them: Python steps it."""
-    world, learner = setup.world, setup.learner(memory)
+    world, rules = setup.world, _rules(setup, memory)
+    learner = Learner.create(setup, memory, rules)
     curve = Curve.create(memory, learner.clock, budget, world, setup.truth is not None)
     if isinstance(world, TableWorld):
         return Run(Sampler.create(memory, world.model, setup.seed), learner, curve)
+    if isinstance(world, SimulatorWorld):
+        return Run(
+            Simulated.create(memory, learner.clock, world, rules, setup.seed), learner, curve
+        )
     memory.array("env_rng", (6,), np.uint64)
     return Run(memory.scratch((world.n_actions,), np.bool_), learner, curve)
+
+
+def _rules(setup: Setup, memory: Memory) -> Compiled | Interpreted | None:
+    if not isinstance(world := setup.world, SimulatorWorld):
+        return None
+    if not world.compiled:
+        return Interpreted.create(memory, world)
+    afterstate = memory.scratch((), world.afterstate_dtype or world.state_dtype)
+    return Compiled(setup.simulator_part, afterstate)
 
 
 def fresh_memory(setup: Setup, budget: Budget, runs: int, first: int = 0) -> Memory:
@@ -50,6 +68,7 @@ def run_slice(bundle: Any, first: int, runs: int, allowance: int) -> tuple[int, 
         run = open_run(bundle, number)
         world, learner, curve = run
         clock = learner.clock
+        world.wake()
         learner.values.wake()
         before = clock.steps
         clock.until = before + min(allowance, curve.steps_left())
@@ -70,11 +89,11 @@ def _play(world: Sampler, learner: Learner, curve: Curve) -> None:
     """Go on until the episode ends or the clock stops."""
     clock, deadline = learner.clock, curve.deadline()
     while clock.steps < clock.until:
-        position, reward, terminated = world.step(learner.now.action)
-        curve.tally.earned += reward
+        position, reward, terminated, sign, score = world.step(learner.now.action)
+        curve.tally.earned += score
         if terminated or clock.steps + 1 >= deadline:
             state = learner.now.state if terminated else learner.values.locate(position)
-            learner.observe(reward, state, terminated, True)
+            learner.observe(reward, state, sign, terminated, True)
             curve.record(not terminated, learner.values.rms_error())
             return
-        learner.observe(reward, learner.values.locate(position), False, False)
+        learner.observe(reward, learner.values.locate(position), sign, False, False)

@@ -8,6 +8,7 @@ import numpy as np
 from tdkit.errors import InputError, check_count
 from tdkit.files import PathLike
 from tdkit.tables import write_table
+from tdkit.worlds.key_numbering import Keys
 from tdkit.worlds.numbering import Numbering, check_mask, mask_within
 from tdkit.worlds.world import World
 
@@ -111,6 +112,9 @@ def best_allowed(q: np.ndarray, preferred: int, mask: Any, actions: Numbering) -
 def labels(numbering: Numbering) -> "pl.Series":
     import polars as pl
 
+    if isinstance(numbering, Keys):
+        column = pl.Series(numbering.column())
+        return column.arr.to_list() if column.dtype == pl.Array else column
     names = [numbering.label(index) for index in range(numbering.size)]
     kinds = {type(x) for name in names for x in (name if type(name) is tuple else [name])}
     uniform = (

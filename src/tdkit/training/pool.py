@@ -9,17 +9,18 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from tdkit.jit import Bundle, Memory
-from tdkit.jit.tape import has_tapes, trim_tapes
 from tdkit.jit.user_errors import raised
 from tdkit.training.curve import Budget
 from tdkit.training.interrupt import Stop
-from tdkit.training.learner import Setup
 from tdkit.training.loop import assemble, run_slice
+from tdkit.training.setup import Setup
+from tdkit.values.hashed import OutOfRoom
 
 _SLICE_SECONDS = 0.02
 _FIRST_SLICE_STEPS = 1024
 _COHORTS_PER_THREAD = 8
 _COHORT_STATES = 2**16  # what a cohort sets up for its runs should stay in the processor's cache
+_GUESSED_STATES = 2**11  # for a simulator
 _COHORT_WITH_TAPES = 64  # every run's tape is as long as the longest in its cohort
 
 
@@ -32,30 +33,40 @@ def run_compiled(
         first: memory.view(first, min(first + size, memory.runs))
         for first in range(0, memory.runs, size)
     }
-    with Stop() as stop, ThreadPoolExecutor(threads) as pool:
-        jobs = [pool.submit(_advance, setup, budget, cohort, stop) for cohort in cohorts.values()]
-        try:
-            pending = set(jobs)
-            while pending:
-                done, pending = wait(pending, 0.1, FIRST_EXCEPTION)
-                for job in done:
-                    job.result()
-                tick()
-        except BaseException:
-            stop.request()
-            raise
-    memory.absorb(cohorts)
+    try:
+        with Stop() as stop, ThreadPoolExecutor(threads) as pool:
+            jobs = {pool.submit(_work, setup, budget, c, stop) for c in cohorts.values()}
+            try:
+                while jobs:
+                    done, jobs = wait(jobs, 0.1, FIRST_EXCEPTION)
+                    for job in done:
+                        job.result()
+                    tick()
+            except BaseException:
+                stop.request()
+                raise
+    finally:
+        memory.absorb(cohorts)
     return not stop.requested
 
 
 def _cohort_size(setup: Setup, memory: Memory, threads: int) -> int:
     share = memory.runs if threads == 1 else memory.runs // (threads * _COHORTS_PER_THREAD)
-    largest = _COHORT_WITH_TAPES if has_tapes(memory) else 1024
-    return max(1, min(share, largest, _COHORT_STATES // setup.world.n_states))
+    largest = _COHORT_WITH_TAPES if memory.can_grow else 1024
+    return max(1, min(share, largest, _COHORT_STATES // (setup.world.n_states or _GUESSED_STATES)))
 
 
 def bind_loop(setup: Setup, budget: Budget, cohort: Memory) -> Callable[..., tuple[int, int]]:
     return Bundle(assemble(setup, budget, cohort)).bind(run_slice, 0, 0, 0)
+
+
+def _work(setup: Setup, budget: Budget, cohort: Memory, stop: Stop) -> None:
+    try:
+        _advance(setup, budget, cohort, stop)
+    except MemoryError:
+        raise OutOfRoom("The machine ran out of memory; make the states coarser.") from None
+    finally:
+        cohort.trim()
 
 
 def _advance(setup: Setup, budget: Budget, cohort: Memory, stop: Stop) -> None:
@@ -66,10 +77,9 @@ def _advance(setup: Setup, budget: Budget, cohort: Memory, stop: Stop) -> None:
         try:
             run, unspent = advance(run, cohort.runs, allowance)
         except Exception as error:
-            raise raised(error) from error
+            raise raised(error) from None
         if unspent:  # a part is short of room, which building it again provides
             advance = None
         else:
             speed_up = _SLICE_SECONDS / (time.perf_counter() - began + 1e-9)
             allowance = max(1, int(allowance * min(speed_up, 16)))
-    trim_tapes(cohort)

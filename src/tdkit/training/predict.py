@@ -10,12 +10,13 @@ from tdkit.errors import InputError
 from tdkit.methods import Method, as_method
 from tdkit.training.curve import Budget
 from tdkit.training.given_policy import AnyPolicy, GivenPolicy
-from tdkit.training.learner import Setup
 from tdkit.training.policy import TimedPolicy
 from tdkit.training.prediction import Prediction
 from tdkit.training.runs import Progress
-from tdkit.worlds.following import live_following, table_following
+from tdkit.training.setup import Setup
+from tdkit.worlds.following import live_following, simulator_following, table_following
 from tdkit.worlds.make import Source, make
+from tdkit.worlds.simulator import SimulatorWorld
 from tdkit.worlds.world import LiveWorld, TableWorld, World
 
 
@@ -52,7 +53,7 @@ def prediction_setup(
     initial: Any,
     policy: AnyPolicy | None,
 ) -> Setup:
-    if method.has_twins:
+    if method.has_twins or method.on_afterstates:
         raise InputError(f"{method.name} is for control; use train, or predict with td0.")
     setup = Setup.checked(following(world, policy), method.for_prediction(), gamma, seed, initial)
     truth = _exact(setup.world, setup.gamma) if isinstance(setup.world, TableWorld) else None
@@ -71,6 +72,8 @@ def following(world: World, policy: AnyPolicy | None) -> World:
     given = GivenPolicy(world, policy)
     if isinstance(world, TableWorld):
         return table_following(world, given.chances(world.model.legal))
+    if isinstance(world, SimulatorWorld):
+        return simulator_following(world, given)
     assert isinstance(world, LiveWorld)
     return live_following(world, given.choose)
 

@@ -12,6 +12,7 @@ from tdkit.methods.recording import LOG, recording
 from tdkit.stats import mean_interval
 from tdkit.training import curve
 from tdkit.training.curve import Budget
+from tdkit.training.keyed_estimates import KeyedEstimates
 from tdkit.training.policy import labels
 from tdkit.training.runs import Runs
 
@@ -28,12 +29,12 @@ class Prediction(Runs):
     @cached_property
     def v(self) -> np.ndarray:
         """(runs, states)."""
-        return self.estimates.q(slice(None))[..., 0]
+        return self.estimates.aligned(self.estimates.q(slice(None)), np.nan)[..., 0]
 
     @cached_property
     def visits(self) -> np.ndarray:
         """(runs, states): how often each value was updated."""
-        return self.estimates.visits(slice(None))[..., 0]
+        return self.estimates.aligned(self.estimates.visits(slice(None)), 0)[..., 0]
 
     @property
     def exact(self) -> np.ndarray | None:
@@ -53,7 +54,7 @@ class Prediction(Runs):
 
         runs = slice(None) if run is None else [self.estimates.checked_run(run)]
         mean, low, high = mean_interval(self.v[runs])
-        columns = {"state": labels(self.world.states), "value": mean}
+        columns = {"state": labels(self.estimates.states), "value": mean}
         if run is None and self.runs > 1:
             columns |= {"low": low, "high": high}
         if self.exact is not None:
@@ -73,17 +74,21 @@ class Prediction(Runs):
         setup = dataclasses.replace(self._setup, method=recording(self.method))
         replay = Prediction.start(setup, Budget("episodes", episode), 1, first=run)
         log = replay._memory.arrays[LOG][0, : replay.lengths[0, -1]]
-        before = np.broadcast_to(setup.initial, setup.shape)[:, 0]
+        after = replay.estimates.q(0)[:, 0]
+        before = np.broadcast_to(setup.initial, (len(after), 1))[:, 0].copy()
         if episode > 1:
-            before = Prediction.start(setup, Budget("episodes", episode - 1), 1, first=run).v[0]
-        names, ended = labels(self.world.states), pl.Series(log["terminated"])
+            earlier = Prediction.start(setup, Budget("episodes", episode - 1), 1, first=run)
+            before[: earlier.v.shape[1]] = earlier.estimates.q(0)[:, 0]
+        names, ended = labels(replay.estimates.states), pl.Series(log["terminated"])
+        if isinstance(replay.estimates, KeyedEstimates):
+            names = names.gather(replay.estimates.states.numbers)
         columns = {
             "step": np.arange(1, len(log) + 1),
             "state": names.gather(log["state"]),
             "reward": log["reward"],
             "next_state": pl.when(~ended).then(names.gather(log["next_state"])),
             **{name: log[name] for name in ("value", "next_value", "td_error")},
-            "change": (replay.v[0] - before)[log["state"]],
+            "change": (after - before)[log["state"]],
         }
         return pl.select(**columns)
 

@@ -10,9 +10,9 @@ from tdkit.stats import mean_interval
 from tdkit.training import diagnosis
 from tdkit.training.curve import Budget
 from tdkit.training.estimates import Estimates
+from tdkit.training.evaluate import play_out
 from tdkit.training.given_policy import GivenPolicy
-from tdkit.training.rollouts import roll_out
-from tdkit.worlds.world import LiveWorld, TableWorld
+from tdkit.worlds.world import TableWorld, World
 
 NEAR = 0.01  # within this share of the optimal value, a policy counts as near-optimal
 
@@ -42,7 +42,6 @@ def grade(estimates: Estimates, budget: Budget) -> Report:
     world = estimates.setup.world
     if isinstance(world, TableWorld):
         return _exactly(estimates, budget, world)
-    assert isinstance(world, LiveWorld)
     return _by_rollouts(estimates, budget, world)
 
 
@@ -53,7 +52,7 @@ def _exactly(estimates: Estimates, budget: Budget, world: TableWorld) -> Report:
     within_limit = None
     if world.time_limit:
         within_limit = float(mdp.start_values(model, actions, 1, horizon=world.time_limit).mean())
-    notes = diagnosis.cut_episodes(estimates)
+    notes = diagnosis.cut_episodes(estimates, budget)
     try:
         best = mdp.plan(model, gamma)
     except InputError as unbounded:
@@ -71,11 +70,15 @@ def _exactly(estimates: Estimates, budget: Budget, world: TableWorld) -> Report:
     )
 
 
-def _by_rollouts(estimates: Estimates, budget: Budget, world: LiveWorld) -> Report:
+def _by_rollouts(estimates: Estimates, budget: Budget, world: World) -> Report:
     gamma, runs = estimates.setup.gamma, estimates.memory.runs
-    rng = np.random.default_rng(estimates.setup.seed)
-    policies = (GivenPolicy(world, estimates.policy(run)).choose for run in range(runs))
-    played = [roll_out(world, choose, gamma, None, None, rng, 1 / runs) for choose in policies]
+    seeds = np.random.default_rng(estimates.setup.seed).integers(2**53, size=runs).tolist()
+    played = [
+        play_out(
+            world, GivenPolicy(world, estimates.policy(run)), gamma, None, None, seed, 1 / runs
+        )
+        for run, seed in enumerate(seeds)
+    ]
     values = np.array([episodes.discounted.mean() for episodes in played])
     interval = _interval(values if runs > 1 else played[0].discounted)
     within_limit = None
@@ -84,7 +87,7 @@ def _by_rollouts(estimates: Estimates, budget: Budget, world: LiveWorld) -> Repo
     endless = np.array([not episodes.terminated.any() for episodes in played])
     notes = (
         *diagnosis.explain_live(estimates, budget, endless),
-        *diagnosis.cut_episodes(estimates),
+        *diagnosis.cut_episodes(estimates, budget),
     )
     mean = float(values.mean())
     return Report(gamma, False, values, mean, interval, None, None, within_limit, notes)

@@ -20,13 +20,13 @@ class Result(Runs):
 
     @cached_property
     def q(self) -> np.ndarray:
-        """(runs, states, actions). Illegal actions are -inf."""
-        return self.estimates.q(slice(None))
+        """(runs, states, actions). Illegal actions are -inf, and states that a run lacks NaN."""
+        return self.estimates.aligned(self.estimates.q(slice(None)), np.nan)
 
     @cached_property
     def visits(self) -> np.ndarray:
         """(runs, states, actions): how often each value was updated."""
-        return self.estimates.visits(slice(None))
+        return self.estimates.aligned(self.estimates.visits(slice(None)), 0)
 
     def policy(self, run: int = 0) -> Policy:
         """The greedy policy of one run."""

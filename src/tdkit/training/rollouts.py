@@ -13,7 +13,7 @@ Chooser = Callable[[Any, Any, int, np.random.Generator], Any]  # observation, ma
 
 # Without a stated number, play the most episodes that fit in these steps, within these bounds.
 STEPS, FEWEST_EPISODES, MOST_EPISODES = 100_000, 10, 10_000
-_NEGLIGIBLE = 1e-12
+NEGLIGIBLE = 1e-12
 
 
 class Played(NamedTuple):
@@ -54,7 +54,7 @@ def roll_out(
             )
             weight *= gamma
             steps += 1
-            if terminated or truncated or (unlimited and weight < _NEGLIGIBLE and t >= 1000):
+            if terminated or truncated or (unlimited and weight < NEGLIGIBLE and t >= 1000):
                 break
         if not np.isfinite(undiscounted):
             raise InputError("The environment gave a reward of NaN or infinity; keep them finite.")

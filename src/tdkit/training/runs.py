@@ -15,11 +15,14 @@ from tdkit.stats import mean_interval
 from tdkit.training import curve, saving
 from tdkit.training.curve import PATIENCE, Budget
 from tdkit.training.estimates import Estimates
-from tdkit.training.learner import Setup
+from tdkit.training.keyed_estimates import KeyedEstimates
 from tdkit.training.live import run_live
 from tdkit.training.loop import fresh_memory
 from tdkit.training.pool import bind_loop, run_compiled
+from tdkit.training.setup import Setup
 from tdkit.training.stepper import Stepper
+from tdkit.values.hashed import OutOfRoom
+from tdkit.worlds.simulator import SimulatorWorld
 from tdkit.worlds.world import LiveWorld
 
 if TYPE_CHECKING:
@@ -53,7 +56,8 @@ class Runs:
         self.world, self.method = setup.world, setup.method
         self.gamma, self.seed = setup.gamma, setup.seed
         self.runs, self.budget, self.seconds = memory.runs, budget, seconds
-        self.estimates = Estimates(setup, memory)
+        keyed = isinstance(setup.world, SimulatorWorld)
+        self.estimates = (KeyedEstimates if keyed else Estimates)(setup, memory)
         self._setup, self._memory = setup, memory
 
     @classmethod
@@ -75,6 +79,12 @@ class Runs:
         """The method's settings in force, defaults included."""
         unused = ("epsilon", "temperature") if self.world.n_actions == 1 else ()
         return {name: value for name, value in self.method.settings.items() if name not in unused}
+
+    @property
+    def states(self) -> list[Any]:
+        """What the tables' state axis stands for. For a simulator, all that any run has found."""
+        states = self.estimates.states
+        return [states.value(number) for number in range(states.size)]
 
     @property
     def steps(self) -> np.ndarray:
@@ -148,11 +158,16 @@ class Runs:
         compile_first = Stepper if isinstance(world, LiveWorld) else bind_loop
         compile_first(setup, budget, memory.view(0, 0))
         began = time.perf_counter()
-        if isinstance(world, LiveWorld):
-            undisturbed = run_live(setup, world, budget, memory, tick)
-        else:
-            undisturbed = run_compiled(setup, budget, memory, threads, tick)
-        self.seconds += time.perf_counter() - began
+        try:
+            if isinstance(world, LiveWorld):
+                undisturbed = run_live(setup, world, budget, memory, tick)
+            else:
+                undisturbed = run_compiled(setup, budget, memory, threads, tick)
+        except OutOfRoom as error:
+            error.result = self
+            raise
+        finally:
+            self.seconds += time.perf_counter() - began
         if not undisturbed:
             raise Interrupted(self)
         if not self.finished:
@@ -160,7 +175,9 @@ class Runs:
                 f"Episodes of {world.name} do not end: a run's first {PATIENCE} each went on for "
                 f"{world.episode_limit:,} steps; give the budget as steps, or set a time_limit."
             )
-        if not np.isfinite([memory.arrays["q"].min(), memory.arrays["q"].max()]).all():
+        if not np.isfinite(
+            [memory.arrays["q"].min(initial=0), memory.arrays["q"].max(initial=0)]
+        ).all():
             raise Diverged("The values became infinite or NaN; lower alpha, or scale the rewards.")
         return self
 

@@ -11,8 +11,8 @@ from tdkit.files import PathLike, atomic_writer, read_archive
 from tdkit.jit import Memory
 from tdkit.methods import RULES, Decay, Method, PerVisit
 from tdkit.training.curve import Budget
-from tdkit.training.learner import Setup
 from tdkit.training.loop import assemble
+from tdkit.training.setup import Setup
 from tdkit.worlds.make import Source
 from tdkit.worlds.storage import describe_world, restore_world
 from tdkit.worlds.world import TableWorld
@@ -142,14 +142,18 @@ def _method(described: dict[str, Any]) -> Method:
 def _is_sound(setup: Setup, budget: Budget, memory: Memory) -> bool:
     """Whether every saved number that compiled code uses as an index is in range."""
     arrays, (n_states, n_actions) = memory.arrays, setup.shape
-    if not isinstance(setup.method, AbsentRule):
-        trial = memory.view(0, memory.runs)
-        assemble(setup, budget, trial)  # checks each array's shape and type
-        if trial.arrays.keys() != arrays.keys():
+    lacks_code = (
+        isinstance(setup.method, AbsentRule) or getattr(setup.world, "simulator", 0) is None
+    )
+    if not lacks_code:
+        plan = Memory(0)
+        assemble(setup, budget, plan)
+        if not plan.describes(memory):
             return False
     rows, spent = arrays["q"].shape[1], budget.spent(memory)
-    limits = {"state": rows - setup.layers + 1, "action": n_actions, "position": n_states}
-    limits |= {"next_state": limits["state"], "row": rows}
+    handles = 2 if setup.method.on_afterstates else max(1, rows - setup.layers + 1)
+    limits = {"state": handles, "next_state": handles, "row": max(1, rows)}
+    limits |= {"action": n_actions, "position": n_states}
     checks = [(spent, budget.total + 1), (arrays["visits"], 2**63)]
     for array in arrays.values():
         checks += [
@@ -159,10 +163,10 @@ def _is_sound(setup: Setup, budget: Budget, memory: Memory) -> bool:
         playing = arrays["clock"]["steps"] > arrays["tally"]["began"]
         place, action = arrays["place"]["position"][playing], arrays["now"]["action"][playing]
         checks.append((~setup.world.model.legal[place, action], 1))
-    else:
+    elif "legal" in arrays:
         checks += [
             (arrays["legal"][..., :-1], n_actions),
-            (arrays["legal"][..., -1] - 1, n_actions),
+            (arrays["legal"][..., -1], n_actions + 1),
         ]
     in_range = all(not a.size or 0 <= int(a.min()) <= int(a.max()) < end for a, end in checks)
-    return in_range and memory.runs > 0 and rows % n_states == 0
+    return in_range and memory.runs > 0 and rows % (n_states or 1) == 0

@@ -10,7 +10,7 @@ from tdkit.errors import InputError
 from tdkit.files import PathLike
 from tdkit.training.policy import Policy, TimedPolicy
 from tdkit.worlds.make import Source, make
-from tdkit.worlds.world import LiveWorld, TableWorld, World
+from tdkit.worlds.world import TableWorld, World
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -91,8 +91,9 @@ def solve(
 def with_model(world: World) -> TableWorld:
     if isinstance(world, TableWorld):
         return world
-    assert isinstance(world, LiveWorld)
+    reason = getattr(
+        world, "reason", "it is a simulator (explore makes one from a list of outcomes)"
+    )
     raise InputError(
-        f"{world.name} has no exact model, because {world.reason}; "
-        "use train, and evaluate by rollouts."
+        f"{world.name} has no exact model, because {reason}; use train, and evaluate by rollouts."
     )

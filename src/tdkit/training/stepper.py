@@ -9,8 +9,8 @@ from tdkit.errors import InputError
 from tdkit.jit import Bundle, Memory, close_run, kernel, open_run
 from tdkit.jit.user_errors import raised
 from tdkit.training.curve import Budget
-from tdkit.training.learner import Setup
 from tdkit.training.loop import assemble
+from tdkit.training.setup import Setup
 from tdkit.worlds.numbering import Fields, check_mask, mask_within
 
 # What has happened. The last three end the episode after a step.
@@ -40,7 +40,7 @@ def handle_event(
         if taken != _AS_CHOSEN:
             learner.now.action = taken
         curve.tally.earned += reward
-        learner.observe(reward, state, event == TERMINATED, event != STEP)
+        learner.observe(reward, state, 1.0, event == TERMINATED, event != STEP)
         if event == OUT_OF_BUDGET:  # part of an episode has no return to record
             learner.clock.episodes -= 1
             curve.forget()
@@ -101,7 +101,7 @@ class Stepper:
         try:
             action, crowded = self._handle(event, position, reward, masked, taken)
         except Exception as error:
-            raise raised(error) from error
+            raise raised(error) from None
         if crowded:
             self._bind()
         if action == _NO_LEGAL_ACTION:

@@ -4,10 +4,11 @@ from typing import Any
 
 from tdkit.methods import Method, as_method
 from tdkit.training.curve import Budget
-from tdkit.training.learner import Setup
 from tdkit.training.result import Result
 from tdkit.training.runs import Progress
+from tdkit.training.setup import Setup
 from tdkit.worlds.make import Source, make
+from tdkit.worlds.world import World
 
 
 def train(
@@ -26,7 +27,8 @@ def train(
     """Run a control method on a world. Run i depends only on the seed and on i.
 
     Args:
-        method: by default, Q-learning with schedules that need no tuning.
+        method: by default Q-learning, or AfterstateTD if the world has afterstates, with
+            schedules that need no tuning.
         gamma: by default the world's own discount, else 0.99.
         episodes, steps: the budget of each run; by default, steps to suit the world's size.
         seed: None picks one, which the result records.
@@ -37,6 +39,11 @@ def train(
     Raises:
         Interrupted: on Ctrl-C, with the work so far as its `result`.
     """
-    setup = Setup.checked(make(world), as_method(method), gamma, seed, initial)
+    made = make(world)
+    setup = Setup.checked(made, as_method(method, default_method(made)), gamma, seed, initial)
     budget = Budget.given(episodes, steps) or Budget.default(setup.world)
     return Result.start(setup, budget, runs, threads, progress)
+
+
+def default_method(world: World | None) -> str:
+    return "q-learning" if getattr(world, "afterstate_dtype", None) is None else "afterstate-td"

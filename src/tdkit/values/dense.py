@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdkit.jit import Memory, Record, Stream, i64, u64
+from tdkit.jit import Record, Stream, i64, u64
 from tdkit.jit.memory import record_dtype
+from tdkit.jit.rows import Rows
 from tdkit.values.gauge import Gauge
 from tdkit.values.legal import Legal
 
@@ -20,12 +21,23 @@ _RANK = record_dtype(best=float, ceiling=float, ties=np.int64, visits=np.int64)
 _TIED = 2**32 - 1
 
 
+class Numbered(NamedTuple):
+    """The index of a world whose states are numbers already."""
+
+    def wake(self, n_states: int) -> int:
+        return n_states
+
+    def number(self, table: "DenseTable", position: int) -> Any:
+        return u64(position)
+
+
 class DenseTable(NamedTuple):
     q: np.ndarray  # a state's row is followed by those of its twins, if it has any
     visits: np.ndarray
     ranks: np.ndarray
     leaders: np.ndarray  # apart from the ranks, because each step waits for this one
     status: Record
+    index: Any  # finds the number of a position in the world
     legal: Legal
     gauge: Gauge
     alpha: Any
@@ -34,33 +46,17 @@ class DenseTable(NamedTuple):
     guarded: bool  # a user's rule is at work, so its indices are checked
 
     @classmethod
-    def create(
-        cls,
-        memory: Memory,
-        initial: np.ndarray,
-        *,
-        layers: int,
-        legal: Legal,
-        gauge: Gauge,
-        alpha: Any,
-        counts_states: bool,
-        guarded: bool,
-    ) -> "DenseTable":
-        n_states, n_actions = initial.shape
-        shape = layers * n_states, n_actions
-        fill = (lambda runs: np.repeat(initial, layers, axis=0)) if _any(initial) else None
+    def create(cls, rows: Rows, n_actions: int, initial: np.ndarray, **parts: Any) -> "DenseTable":
+        """`initial` broadcasts to (states, actions)."""
+        layered = np.repeat(initial, rows.layers, axis=0) if initial.ndim else initial
         return cls(
-            memory.array("q", shape, float, fill),
-            memory.array("visits", shape, np.int64),
-            memory.scratch(shape[:1], _RANK),
-            memory.scratch(shape[:1], np.uint32),
-            memory.scratch((), record_dtype(ranked=bool)),
-            legal,
-            gauge,
-            alpha,
-            layers > 1,
-            counts_states,
-            guarded,
+            q=rows.array("q", n_actions, float, layered if initial.any() else None),
+            visits=rows.array("visits", n_actions, np.int64),
+            ranks=rows.scratch(_RANK),
+            leaders=rows.scratch(np.uint32),
+            status=rows.memory.scratch((), record_dtype(ranked=bool)),
+            has_twins=rows.layers > 1,
+            **parts,
         )
 
     # What rules use.
@@ -154,7 +150,8 @@ class DenseTable(NamedTuple):
     def wake(self) -> None:
         """Rank the rows, once, after the table is made or reloaded."""
         if not self.status.ranked:
-            for row in range(u64(len(self.q))):
+            n_states = self.index.wake(len(self.q) // i64(self._layers()))
+            for row in range(u64(n_states) * self._layers()):
                 self._rank(row)
                 if self.counts_states:
                     owner = self.ranks[row - row % self._layers()]
@@ -162,8 +159,17 @@ class DenseTable(NamedTuple):
                         owner.visits += self.visits[row, column]
             self.status.ranked = True
 
-    def locate(self, position: int) -> State:
-        return u64(position) * self._layers()
+    def locate(self, position: Any) -> State:
+        return self.index.number(self, position) * self._layers()
+
+    def open(self, number: int, initial: float, mask: np.ndarray) -> None:
+        """Set up the rows of a state that has just been found."""
+        for row in range(u64(number) * self._layers(), u64(number + 1) * self._layers()):
+            for column in range(self.q.shape[1]):
+                self.q[row, column] = initial
+            if self.legal.masked:
+                self.legal.set(row, mask)
+            self._rank(row)
 
     def restrict(self, state: State, mask: np.ndarray) -> bool:
         """Allow only the actions in `mask` from now on. Returns whether that is news."""
@@ -225,8 +231,3 @@ class DenseTable(NamedTuple):
         rank = self.ranks[row]
         rank.best, rank.ceiling, rank.ties = best, second, ties
         self.leaders[row] = leader if ties == 1 else u64(_TIED)
-
-
-def _any(initial: np.ndarray) -> bool:
-    """Whether any value is not zero, without walking a broadcast number's whole shape."""
-    return bool(initial.flat[0] if not any(initial.strides) else initial.any())

@@ -6,6 +6,7 @@ import numpy as np
 
 from tdkit.jit import Memory, u64
 from tdkit.jit.memory import shared
+from tdkit.jit.rows import Rows
 
 
 class Legal(NamedTuple):
@@ -21,10 +22,15 @@ class Legal(NamedTuple):
         return cls(shared(np.repeat(lists_of(mask), layers, axis=0)), True)
 
     @classmethod
-    def learned(cls, memory: Memory, shape: tuple[int, int], layers: int) -> "Legal":
-        """For a live world, whose masks arrive with its states."""
-        rows, width = layers * shape[0], shape[1] + 1
-        return cls(memory.array("legal", (rows, width), np.int32, lambda _: np.arange(width)), True)
+    def learned(cls, rows: Rows, n_actions: int) -> "Legal":
+        """For a world whose masks arrive with its states."""
+        return cls(
+            rows.array("legal", n_actions + 1, np.int32, lambda _: np.arange(n_actions + 1)), True
+        )
+
+    @classmethod
+    def all(cls, memory: Memory, n_actions: int) -> "Legal":
+        return cls(memory.scratch((0, n_actions + 1), np.int32), False)
 
     def number(self, state: Any) -> Any:
         n_actions = self.lists.shape[1] - 1

@@ -5,14 +5,17 @@ The first line of each docstring is what `tdkit list` shows.
 
 import string
 from collections.abc import Callable
+from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from tdkit.errors import check_count, check_number
 from tdkit.mdp import MDP
 from tdkit.worlds.gridworld import COMPASS, KING, Map
 from tdkit.worlds.numbering import Range
-from tdkit.worlds.world import TableWorld
+from tdkit.worlds.tic_tac_toe import tic_tac_toe
+from tdkit.worlds.world import TableWorld, World
 
 
 def random_walk(states: int = 5, left_reward: float = 0.0) -> TableWorld:
@@ -64,7 +67,7 @@ def cliff() -> TableWorld:
     cells = Map(["." * 12] * 3 + ["S" + "H" * 10 + "G"])
     there = cells.destination()
     falls = cells.marks[there] == "H"
-    there, reward = np.where(falls, cells.start, there), np.where(falls, -100, -1)
+    there, reward = np.where(falls, np.argmax(cells.marks == "S"), there), np.where(falls, -100, -1)
     return cells.world("cliff", there, reward, terminal=cells.marks == "G", gamma=1)
 
 
@@ -94,7 +97,7 @@ def maze() -> TableWorld:
     return cells.world("maze", there, cells.marks[there] == "G", terminal=ends, gamma=0.95)
 
 
-BUILT_IN: dict[str, Callable[..., TableWorld]] = {
+BUILT_IN: dict[str, Callable[..., World]] = {
     "random-walk": random_walk,
     "driving-home": driving_home,
     "windy": windy,
@@ -102,4 +105,10 @@ BUILT_IN: dict[str, Callable[..., TableWorld]] = {
     "max-bias": max_bias,
     "noisy-grid": noisy_grid,
     "maze": maze,
+    "tic-tac-toe": tic_tac_toe,
 }
+
+
+def built_in_env(name: str, **keywords: Any) -> gym.Env[Any, Any]:
+    """The entry point of the Gymnasium registrations."""
+    return BUILT_IN[name](**keywords).to_gymnasium()

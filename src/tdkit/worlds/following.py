@@ -9,6 +9,7 @@ import numpy as np
 
 from tdkit.mdp import MDP
 from tdkit.worlds.numbering import MASK_KEY, Range
+from tdkit.worlds.simulator import SimulatorWorld
 from tdkit.worlds.world import LiveWorld, TableWorld
 
 
@@ -28,6 +29,11 @@ def live_following(world: LiveWorld, choose: Callable[..., Any]) -> LiveWorld:
     """`choose` takes the observation, its mask, the time and a generator."""
     env = _Following(world.require_env(), choose, world.masks)
     return dataclasses.replace(world, env=env, actions=Range(1), masks=False)
+
+
+def simulator_following(world: SimulatorWorld, guide: Any) -> SimulatorWorld:
+    """`guide` has `n_actions`, `epsilon` and `action_in(state)`."""
+    return dataclasses.replace(world, guide=guide, actions=Range(1))
 
 
 class _Following(gym.Wrapper[Any, Any, Any, Any]):

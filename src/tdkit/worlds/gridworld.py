@@ -26,7 +26,6 @@ class Map:
         self.labels = tuple(moves)
         self.marks = np.array([list(row) for row in rows]).ravel()
         self.height, self.width = len(rows), len(rows[0])
-        self.start = int(np.flatnonzero(self.marks == "S")[0])
         # Three axes, which other arrays broadcast to: state, action and outcome.
         self.state = np.arange(self.marks.size)[:, None, None]
         self.action = np.arange(len(moves))[None, :, None]
@@ -40,14 +39,26 @@ class Map:
         return np.where(self.marks[cell] == "#", self.state, cell)
 
     def world(
-        self, name: str, next_state: Any, reward: Any, terminated: Any = False, **options: Any
+        self,
+        name: str,
+        next_state: Any,
+        reward: Any,
+        terminated: Any = False,
+        chance: Any = None,
+        **options: Any,
     ) -> TableWorld:
-        """The outcomes along the last axis are equally likely."""
-        columns = np.broadcast_arrays(self.state, self.action, next_state, reward, terminated)
-        chance = 1 / columns[0].shape[-1]
-        state, action, next_state, reward, terminated = (column.ravel() for column in columns)
-        shape = self.marks.size, len(self.labels)
-        outcomes = state, action, next_state, chance, reward, terminated
-        model = MDP.from_outcomes(*shape, *outcomes, start=self.start, **options)
+        """The outcomes lie along the last axis. Without `chance`, they are equally likely."""
+        if chance is None:
+            chance = 1 / max(np.shape(next_state)[-1], np.atleast_1d(reward).shape[-1])
+        columns = np.broadcast_arrays(
+            self.state, self.action, next_state, chance, reward, terminated
+        )
+        shape, outcomes = (
+            (self.marks.size, len(self.labels)),
+            [column.ravel() for column in columns],
+        )
+        model = MDP.from_outcomes(
+            *shape, *outcomes, start=(self.marks == "S") / (self.marks == "S").sum(), **options
+        )
         actions = Range(len(self.labels), labels=self.labels)
         return TableWorld.of(model, name, actions=actions, grid=self.grid)

@@ -1,19 +1,20 @@
 """A world with a model, as a Gymnasium environment."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
 
-from tdkit.worlds.builtin import BUILT_IN
-from tdkit.worlds.numbering import MASK_KEY
-from tdkit.worlds.world import TableWorld
+from tdkit.worlds.numbering import MASK_KEY, Range
+
+if TYPE_CHECKING:
+    from tdkit.worlds.world import TableWorld
 
 
 class ModelEnv(gym.Env[Any, Any]):
     """The legal actions come as `info["action_mask"]`. Any other action does nothing."""
 
-    def __init__(self, world: TableWorld) -> None:
+    def __init__(self, world: "TableWorld") -> None:
         self.world = world
         self.observation_space = gym.spaces.Discrete(world.n_states)
         self.action_space = gym.spaces.Discrete(world.n_actions)
@@ -28,7 +29,9 @@ class ModelEnv(gym.Env[Any, Any]):
 
     def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
         model = self.world.model
-        pair = self._state * model.n_actions + self.world.actions.checked_index(action, "action")
+        pair = self._state * model.n_actions + Range(model.n_actions).checked_index(
+            action, "action"
+        )
         first, last = model.offsets[pair : pair + 2]
         if first == last:
             return self._state, 0.0, False, False, self._info()
@@ -44,8 +47,3 @@ class ModelEnv(gym.Env[Any, Any]):
 
     def _info(self) -> dict[str, Any]:
         return {MASK_KEY: self.world.model.legal[self._state].astype(np.int8)}
-
-
-def built_in_env(name: str, **keywords: Any) -> ModelEnv:
-    """The entry point of the Gymnasium registrations."""
-    return ModelEnv(BUILT_IN[name](**keywords))

@@ -104,12 +104,16 @@ class Sampler(NamedTuple):
         place = memory.record("place", position=np.uint64)
         return cls(_TABLES[model], place, Stream.create(memory, "world_rng", seed))
 
+    def wake(self) -> None:
+        pass
+
     def reset(self) -> Any:
         tables = self.tables
         self.place.position = tables.starts[tables.openings.draw(0, tables.n_starts, self.rng)]
         return self.place.position
 
-    def step(self, action: int) -> tuple[Any, float, bool]:
+    def step(self, action: int) -> tuple[Any, float, bool, float, float]:
+        """Position, reward, terminated, -1 if the turn passes, and the first player's reward."""
         tables, position = self.tables, self.place.position
         if tables.width:
             pair = position * u64(tables.spans.shape[1]) + u64(action)
@@ -124,4 +128,4 @@ class Sampler(NamedTuple):
         if tables.noisy and tables.noise[index] > 0:
             reward += tables.noise[index] * self.rng.standard_normal()
         self.place.position = tables.positions[index]
-        return self.place.position, reward, outcome.terminated
+        return self.place.position, reward, outcome.terminated, 1.0, reward

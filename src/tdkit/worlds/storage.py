@@ -1,15 +1,19 @@
 """A world as plain data. A model is stored whole; a live environment only by its description."""
 
 import dataclasses
+import hashlib
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from tdkit.errors import InputError
+from tdkit.jit.keys import is_tuple, key_dtype
 from tdkit.mdp import MDP
 from tdkit.worlds import numbering
+from tdkit.worlds.builtin import BUILT_IN
 from tdkit.worlds.make import Source, make
+from tdkit.worlds.simulator import SimulatorWorld
 from tdkit.worlds.world import Grid, LiveWorld, TableWorld, World
 
 _OUTCOME_FIELDS = "next_state", "probability", "reward", "terminated", "reward_std"
@@ -34,6 +38,8 @@ def describe_world(world: World) -> tuple[dict[str, Any], dict[str, np.ndarray]]
     }
     if isinstance(world, TableWorld):
         return described, _arrays(world.model)
+    if isinstance(world, SimulatorWorld):
+        return described | {"simulator": _simulator_facts(world)}, {}
     assert isinstance(world, LiveWorld)
     live = {"reason": world.reason, "masks": world.masks, "recipe": _recipe(world.env)}
     return described | {"live": live}, {}
@@ -41,6 +47,8 @@ def describe_world(world: World) -> tuple[dict[str, Any], dict[str, np.ndarray]]
 
 def restore_world(described: dict[str, Any], arrays: dict[str, Any], given: Source | None) -> World:
     fields = {field.name: _rich(described[field.name]) for field in dataclasses.fields(World)}
+    if "simulator" in described:
+        return _simulator_world(fields, given, described["simulator"])
     if "live" in described:
         return _live_world(fields, given, **described["live"])
     world = TableWorld(
@@ -102,6 +110,57 @@ def _live_world(
             f"The file was trained on {fields['name']}, not on {other!r}; supply that."
         )
     return LiveWorld(reason=reason, masks=masks, env=other.env, **fields)
+
+
+def _simulator_facts(world: SimulatorWorld) -> dict[str, Any]:
+    def kinds(dtype: Any) -> Any:
+        return (
+            None
+            if dtype is None
+            else ["".join(dtype[n].kind for n in dtype.names), is_tuple(dtype)]
+        )
+
+    if world.simulator is None:
+        raise InputError("To save this result again, load it with its simulator as world=.")
+    return {
+        "fields": {name: _digest(value) for name, value in world.simulator._asdict().items()},
+        "state": kinds(world.state_dtype),
+        "afterstate": kinds(world.afterstate_dtype),
+        "masked": world.masked,
+        "two_players": world.two_players,
+        "guided": world.guide is not None,
+        "recipe": world.recipe,
+    }
+
+
+def _digest(value: Any) -> Any:
+    is_array = isinstance(value, np.ndarray)
+    return hashlib.sha256(value.tobytes()).hexdigest() if is_array else _plain(value)
+
+
+def _simulator_world(fields: dict[str, Any], given: Source | None, facts: dict[str, Any]) -> World:
+    if given is None and facts["recipe"] and not facts["guided"]:
+        given = BUILT_IN[facts["recipe"]["name"]](**facts["recipe"]["keywords"])
+    if given is None:
+        return SimulatorWorld(
+            simulator=None,
+            state_dtype=key_dtype(*facts["state"]),
+            afterstate_dtype=key_dtype(*facts["afterstate"]) if facts["afterstate"] else None,
+            masked=bool(facts["masked"]),
+            two_players=bool(facts["two_players"]),
+            **fields,
+        )
+    other = make(given)
+    found = _simulator_facts(other) if isinstance(other, SimulatorWorld) else {}
+    for name, value in facts["fields"].items():
+        if found.get("fields", {}).get(name, value) != value:
+            raise InputError(f"The file was trained with {name}={value}; supply that simulator.")
+    if found != facts:
+        follows = ", with its policy" * facts["guided"]
+        raise InputError(
+            f"The file was trained on another world; supply {fields['name']}{follows}."
+        )
+    return dataclasses.replace(other, time_limit=fields["time_limit"])
 
 
 def _plain(value: Any) -> Any:

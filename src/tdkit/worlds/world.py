@@ -7,6 +7,7 @@ import gymnasium as gym
 
 from tdkit.errors import InputError, check_number
 from tdkit.mdp import MDP
+from tdkit.worlds.model_env import ModelEnv
 from tdkit.worlds.numbering import Names, Numbering, Range
 
 DEFAULT_GAMMA = 0.99
@@ -49,9 +50,22 @@ class World:
             return check_number("gamma", gamma, 0, 1)
         return DEFAULT_GAMMA if self.gamma is None else self.gamma
 
+    def to_gymnasium(self) -> gym.Env[Any, Any]:
+        """This world as an environment, with its time limit."""
+        env = self._environment()
+        return gym.wrappers.TimeLimit(env, self.time_limit) if self.time_limit else env
+
+    def __str__(self) -> str:
+        counts = {"state": self.n_states, "action": self.n_actions}
+        sizes = [f"{n:,} {unit}{'s' * (n != 1)}" for unit, n in counts.items() if n]
+        limit = [f"time limit {self.time_limit:,}"] if self.time_limit else []
+        return f"{self.name}: {', '.join(sizes + limit)}"
+
     def __repr__(self) -> str:
-        size = f"{self.n_states:,} states, {self.n_actions:,} actions"
-        return f"<{type(self).__name__} {self.name}: {size}>"
+        return f"<{type(self).__name__} {self}>"
+
+    def _environment(self) -> gym.Env[Any, Any]:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -68,6 +82,9 @@ class TableWorld(World):
         }
         return cls(name=name, model=model, **own | fields)
 
+    def _environment(self) -> ModelEnv:
+        return ModelEnv(self)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class LiveWorld(World):
@@ -82,3 +99,6 @@ class LiveWorld(World):
                 f"supply {self.name} again with load(path, world=...)."
             )
         return self.env
+
+    def _environment(self) -> gym.Env[Any, Any]:
+        return self.require_env()

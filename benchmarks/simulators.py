@@ -1,0 +1,111 @@
+"""Simulators beside a plain Python loop and beside a table, and ten million states."""
+
+import random
+import resource
+import time
+from collections import defaultdict
+from functools import partial
+from typing import Any, NamedTuple
+
+import tdkit as td
+from benchmarks.timing import one_core, rates, show
+
+ALPHA, EPSILON, GAMMA = 0.5, 0.1, 0.99
+METHOD = td.QLearning(alpha=ALPHA, epsilon=EPSILON)
+
+
+@td.simulator
+class Cliff(NamedTuple):
+    n_actions: int = 4
+
+    def reset(self, rng):
+        return 3, 0
+
+    def step(self, state, action, rng):
+        row = min(3, max(0, state[0] + (action == 2) - (action == 0)))
+        column = min(11, max(0, state[1] + (action == 1) - (action == 3)))
+        if row == 3 and 0 < column < 11:
+            return (3, 0), -100.0, False
+        return (row, column), -1.0, row == 3 and column == 11
+
+
+@td.simulator
+class Shop(NamedTuple):
+    n_actions: int = 6
+
+    def reset(self, rng):
+        return 0, 0
+
+    def step(self, state, order, rng):
+        sold = min(state[0], int(6 * rng.random()))
+        stock = min(20, state[0] - sold + state[1])
+        return (stock, order), 4.0 * sold - 2 * order - 0.1 * stock, False
+
+
+@td.simulator
+class Wanderer(NamedTuple):
+    """Every step finds a new state."""
+
+    n_actions: int = 4
+
+    def reset(self, rng):
+        return rng.integers(2**40), 0
+
+    def step(self, state, action, rng):
+        return (state[0], state[1] + 1), 1.0 * action, False
+
+
+def ours(world: Any, runs: int = 16) -> int:
+    return td.train(world, METHOD, GAMMA, steps=320_000, runs=runs, threads=1).steps.sum()
+
+
+def plain_python(simulator: Any, steps: int = 320_000) -> int:
+    rng, n = random.Random(0), simulator.n_actions
+    q, state = defaultdict(lambda: [0.0] * n), simulator.reset(rng)
+    for _ in range(steps):
+        row = q[state]
+        if rng.random() < EPSILON:
+            action = int(n * rng.random())
+        else:
+            best = max(row)
+            action = row.index(best)
+            if row.count(best) > 1:
+                action = rng.choice([a for a in range(n) if row[a] == best])
+        state, reward, terminated = simulator.step(state, action, rng)
+        row[action] += ALPHA * (reward + (0 if terminated else GAMMA * max(q[state])) - row[action])
+        if terminated:
+            state = simulator.reset(rng)
+    return steps
+
+
+def many_states(count: int) -> None:
+    before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
+    result = td.train(Wanderer(), METHOD, steps=count)
+    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    kept = result.estimates.memory.bytes_per_run() / count
+    print(
+        f"{count:,} states: {seconds:.1f} s; bytes a state: {kept:.0f} kept, "
+        f"{1024 * (peak - before) / count:.0f} at the peak"
+    )
+
+
+def main() -> None:
+    with one_core():
+        jobs = {"table": partial(ours, td.make("cliff"))}
+        for simulator in Cliff(), Shop():
+            name = type(simulator).__name__
+            jobs |= {
+                name: partial(ours, td.make(simulator)),
+                (name,): partial(plain_python, simulator),
+            }
+        rate = rates(jobs)
+        for name in "Cliff", "Shop":
+            detail = f"ours {rate[name] / 1e6:.0f}, Python {rate[name,] / 1e6:.2f} M steps/s"
+            show(f"{name}: over plain Python with a dict", rate[name] / rate[name,], 50, detail)
+        show("Cliff: over its table form", rate["Cliff"] / rate["table"], 0.4)
+        td.train(Wanderer(), METHOD, steps=1)
+        many_states(10_000_000)
+
+
+if __name__ == "__main__":
+    main()

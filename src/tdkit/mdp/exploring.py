@@ -1,0 +1,66 @@
+"""An exact model from a function that lists each action's outcomes."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from tdkit.errors import InputError, check_count
+from tdkit.mdp.model import MDP
+
+Outcomes = Callable[[Any, Any], Iterable[tuple[float, Any, float, bool]] | None]
+
+
+def explore(
+    outcomes: Outcomes,
+    start: Hashable | Mapping[Any, float],
+    actions: int | Iterable[Hashable],
+    *,
+    gamma: float | None = None,
+    time_limit: int | None = None,
+    max_states: int = 1_000_000,
+) -> MDP:
+    """Follow `outcomes` from the start to every state that can be reached.
+
+    Args:
+        outcomes: lists `(probability, next_state, reward, terminated)` for a state and an action,
+            and nothing if the action is illegal there. States are any hashable values.
+        start: a state, or a dict from states to their probabilities.
+        actions: their number, or their names.
+    """
+    names = list(
+        actions if isinstance(actions, Iterable) else range(check_count("actions", actions))
+    )
+    starts = start if isinstance(start, Mapping) else {start: 1.0}
+    states, most = list(starts), check_count("max_states", max_states)
+    numbers, rows = {state: number for number, state in enumerate(states)}, []
+    for number, state in enumerate(states):  # which grows as it goes
+        for action, name in enumerate(names):
+            for outcome in outcomes(state, name) or ():
+                try:
+                    chance, next_state, reward, terminated = outcome
+                    # A final state need not have actions, so it gets no number.
+                    goes_on = chance and not terminated
+                    there = numbers.setdefault(next_state, len(states)) if goes_on else number
+                    rows.append((number, action, there, float(chance), float(reward), not goes_on))
+                except (TypeError, ValueError):
+                    raise InputError(
+                        f"The outcomes of {name!r} in state {state!r} include {outcome!r}; give "
+                        "(probability, next_state, reward, terminated), with a hashable state."
+                    ) from None
+                if there == len(states):
+                    states.append(next_state)
+        if len(states) > most:
+            raise InputError(
+                f"More than {most:,} states can be reached; bound them, or raise max_states."
+            )
+    return MDP.from_outcomes(
+        len(states),
+        len(names),
+        *np.array(rows, float).reshape(-1, 6).T,
+        start=[starts.get(state, 0) for state in states],
+        gamma=gamma,
+        time_limit=time_limit,
+        state_names=states,
+        action_names=names,
+    )

@@ -1,0 +1,95 @@
+"""Action values made of afterstate values: a move's own reward, plus the worth of where it leads.
+
+Moves that lead to the same position share one value, and so share all that is learned about it.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tdkit.jit import Memory, Record, Stream, i64, u64
+from tdkit.jit.memory import record_dtype
+from tdkit.values.dense import DenseTable, State
+from tdkit.values.legal import Legal
+
+_MOVE = record_dtype(row=np.uint64, reward=float)
+
+
+class Afterstates(NamedTuple):
+    """A handle is 0 or 1: the moves from the latest two states are kept, turn and turn about."""
+
+    table: DenseTable
+    rules: Any
+    moves: np.ndarray
+    legal: Legal
+    mask: np.ndarray
+    latest: Record
+    symmetries: bool
+
+    @classmethod
+    def create(
+        cls, memory: Memory, table: DenseTable, rules: Any, n_actions: int, symmetries: bool
+    ) -> "Afterstates":
+        moves = memory.array("moves", (2, n_actions), _MOVE)
+        legal = Legal(memory.array("legal", (2, n_actions + 1), np.int32), True)
+        mask, latest = memory.scratch((n_actions,), bool), memory.record("latest", state=np.uint64)
+        return cls(table, rules, moves, legal, mask, latest, symmetries)
+
+    def value(self, state: State, action: int) -> Any:
+        move = self.moves[state, u64(action)]
+        return move.reward + self.table.value(move.row, 0)
+
+    def best(self, state: State) -> Any:
+        best = -np.inf
+        for index in range(self.n_legal(state)):
+            value = self.value(state, self.nth_legal(state, index))
+            best = value if value > best else best
+        return best
+
+    def ties(self, state: State) -> Any:
+        best, ties = self.best(state), 0
+        for index in range(self.n_legal(state)):
+            ties += self.value(state, self.nth_legal(state, index)) == best
+        return ties
+
+    def greedy(self, state: State, rng: Stream) -> Any:
+        best, skip, seen, index = self.best(state), rng.integers(self.ties(state)), 0, 0
+        for other in range(self.n_legal(state) - 1):
+            seen += self.value(state, self.nth_legal(state, other)) == best
+            index += seen <= skip
+        return self.nth_legal(state, index)
+
+    def n_legal(self, state: State) -> Any:
+        return i64(self.legal.number(state))
+
+    def nth_legal(self, state: State, index: int) -> Any:
+        return i64(self.legal.nth(state, index))
+
+    def state_visits(self, state: State) -> Any:
+        """As if every move had been tried as often as the least-tried one."""
+        least = 2**62
+        for index in range(self.n_legal(state)):
+            visits = self.table.visits[self.moves[state, self.nth_legal(state, index)].row, 0]
+            least = visits if visits < least else least
+        return least * self.n_legal(state)
+
+    def move(self, state: State, action: int, target: float) -> None:
+        move = self.moves[state, u64(action)]
+        self.table.move(move.row, 0, target - move.reward)
+
+    def wake(self) -> None:
+        self.table.wake()
+
+    def rms_error(self) -> float:
+        return 0.0
+
+    def locate(self, position: Any) -> State:
+        state = self.latest.state = self.latest.state ^ u64(1)
+        self.rules.fill_mask(position, self.mask)
+        self.legal.set(state, self.mask)
+        for index in range(self.n_legal(state)):
+            action = self.nth_legal(state, index)
+            afterstate, reward = self.rules.move(position, action, self.symmetries)
+            move = self.moves[state, u64(action)]
+            move.row, move.reward = self.table.locate(afterstate), reward
+        return state

@@ -1,0 +1,40 @@
+"""The numbering of the states that a simulator has been seen in."""
+
+from typing import Any
+
+import numpy as np
+
+from tdkit.jit.keys import is_tuple, states_of
+from tdkit.worlds.numbering import Numbering
+
+
+class Keys(Numbering):
+    """In sorted order, and found by bisection, so that millions of them need no dict."""
+
+    def __init__(self, keys: np.ndarray) -> None:
+        """`numbers` gives the number of each of `keys`, which may repeat."""
+        order = np.lexsort([keys[name] for name in (keys.dtype.names or ())[::-1]])
+        ordered, is_first = keys[order], np.ones(len(keys), bool)
+        is_first[1:] = ordered[1:] != ordered[:-1]
+        self.keys, self.numbers = ordered[is_first], np.empty(len(keys), np.intp)
+        self.numbers[order] = is_first.cumsum() - 1
+
+    @property
+    def size(self) -> int:
+        return len(self.keys)
+
+    def index(self, value: Any) -> int:
+        fields = tuple(np.ravel(np.array(value, object)))
+        key = np.array(fields, self.keys.dtype)
+        index = int(self.keys.searchsorted(key))
+        if index == self.size or self.keys[index].item() != fields:
+            raise KeyError(value)
+        return index
+
+    def value(self, index: int) -> Any:
+        return states_of(self.keys[index : index + 1])[0]
+
+    def column(self) -> np.ndarray:
+        """All the states: one number each, or one row each."""
+        fields = [self.keys[name] for name in self.keys.dtype.names or ()]
+        return np.column_stack(fields) if is_tuple(self.keys.dtype) else fields[0]

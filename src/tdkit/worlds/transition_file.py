@@ -1,0 +1,65 @@
+"""A model from a table of transitions with named states and actions."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tdkit.errors import InputError, suggestion
+from tdkit.mdp import MDP
+from tdkit.worlds.world import TableWorld
+
+_COLUMNS: dict[str, Any] = {
+    "state": ("name", "state", "from"),
+    "next_state": ("name", "next_state", "to"),
+    "reward": ("number", "reward"),
+    "action": ("name", "action"),
+    "probability": ("number", "probability", "prob", "p"),
+    "done": ("flag", "done", "terminated"),
+}
+_REQUIRED = "state", "next_state", "reward", "probability"
+
+
+def transition_file(
+    path: Path,
+    *,
+    start: str | None = None,
+    decimal: str | None = None,
+    spelling: str | None = None,
+) -> TableWorld:
+    """Episodes start in the first row's state, and end in any state that has no row of its own."""
+    from tdkit.tables.labels import together
+    from tdkit.tables.reading import Table
+
+    table = Table(
+        path, [name for _, *names in _COLUMNS.values() for name in names], decimal=decimal
+    )
+    headers = {role: table.find(*names) for role, (_, *names) in _COLUMNS.items()}
+    for role in _REQUIRED:
+        if not headers[role]:
+            raise InputError(
+                f"{table.name} has no column {role!r}, only {table.listing()}; add it, or if the "
+                "file is a log of what happened, use fit."
+            )
+    wanted = {role: (header, _COLUMNS[role][0]) for role, header in headers.items() if header}
+    optional = [header for header in [headers["done"]] if header]
+    found = dict(zip(wanted, table.read(list(wanted.values()), optional), strict=True))
+    state, next_state = together([found["state"].used(), found["next_state"].used()], spelling)
+    names, actions, action_names = state.names.to_list(), np.zeros_like(state.codes), None
+    if "action" in found:
+        [action] = together([found["action"].used()], spelling)
+        actions, action_names = action.codes, action.names.to_list()
+    if start is not None and str(start) not in names:
+        hint = suggestion(str(start), names, "name one of its states")
+        raise InputError(f"{table.name} has no state {start!r} to start in; {hint}")
+    model = MDP.from_outcomes(
+        len(names),
+        len(action_names or [0]),
+        *(state.codes, actions, next_state.codes),
+        *(found["probability"], found["reward"], found.get("done")),
+        start=int(state.codes[0]) if start is None else names.index(str(start)),
+        terminal=np.bincount(state.codes, minlength=len(names)) == 0,
+        state_names=names,
+        action_names=action_names,
+    )
+    return TableWorld.of(model, path.stem)
