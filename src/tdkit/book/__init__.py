@@ -1,7 +1,7 @@
 """The textbook's figures, measured afresh and set beside its claims."""
 
 from tdkit.book.catalogue import figure_names, reproduce
-from tdkit.book.claims import Measured, about, above, below, between, exactly
+from tdkit.book.claims import Measured, about, above, below, exactly
 from tdkit.book.sheet import Sheet
 
 __all__ = [
@@ -10,7 +10,6 @@ __all__ = [
     "about",
     "above",
     "below",
-    "between",
     "exactly",
     "figure_names",
     "reproduce",

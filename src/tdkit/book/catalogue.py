@@ -52,6 +52,7 @@ def reproduce(
 ) -> Reproduction:
     """Measure, draw and check one figure. `quick` cuts the number of runs, and nothing else."""
     module, began = _module(check_name(name)), time.perf_counter()
+    threads = None if threads is None else check_count("threads", threads, 1, 1024)
     sheet = Sheet(quick, check_count("seed", seed, 0), threads, progress)
     module.draw(sheet)
     sheet.add_legends()

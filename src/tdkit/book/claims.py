@@ -1,4 +1,4 @@
-"""A claim gives a range for a quantity. A measurement settles it only by lying clear of the ends."""
+"""A claim gives a range for a quantity. Only a measurement clear of its ends settles it."""
 
 import math
 from collections.abc import Iterable
@@ -73,10 +73,6 @@ def about(value: float, within: float) -> Range:
 
 def exactly(value: float) -> Range:
     return Range(value - _ROUNDING, value + _ROUNDING, _text(value))
-
-
-def between(low: float, high: float) -> Range:
-    return Range(low, high, f"{_text(low)} to {_text(high)}")
 
 
 def above(value: float) -> Range:

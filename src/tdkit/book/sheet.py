@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
@@ -81,6 +82,17 @@ class Sheet:
             style = {"linestyle": _DASHES[earlier % len(_DASHES)]} | style
         band(axes, x, y.mean, y.low, y.high, label=label, **style)
         self.record(axes, label, x, y)
+
+    def curves(
+        self, axes: Axes, table: pl.DataFrame, x: str, ordered: bool = False
+    ) -> dict[str, Measured]:
+        """A curve for each method in a sweep's table. `ordered` ones go from dark to light."""
+        groups, found = table.partition_by("method"), {}
+        shades = colormaps["viridis"](np.linspace(0, 0.9, len(groups)))
+        for rows, shade in zip(groups, shades, strict=True):
+            found[name := rows["method"][0]] = Measured.in_table(rows)
+            self.curve(axes, name, rows[x], found[name], **({"color": shade} if ordered else {}))
+        return found
 
     def exact(self, axes: Axes, label: str, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
         """A dotted line of what is known exactly. One number gives a level line."""

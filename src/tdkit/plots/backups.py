@@ -3,9 +3,10 @@
 s is a state, a an action, x an afterstate, T the end of the episode, and : many more steps.
 E is every action, averaged; M is the best action, and X the best afterstate.
 D is the action that one estimate thinks best, as another values it.
-F is every action with every state that can follow it, and W the best of those.
+W is the best action, with every state that can follow each.
 """
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -29,17 +30,17 @@ def draw_backup(axes: Axes, steps: str, x: float, y: float, imagined: bool = Fal
     """From (x, y) downwards, one unit for each step. An `imagined` one is drawn in dashes."""
     line: dict[str, Any] = {"color": _INK, "linewidth": 1, "linestyle": "--" if imagined else "-"}
     _draw_node(axes, steps[0], x, y)
-    for before, step in zip(steps, steps[1:], strict=False):
+    for before, step in itertools.pairwise(steps):
         top, y = y, y - 1
         if step == ":":
             axes.plot([x] * 3, y + _FAN / 1.7, ".", color=_INK, markersize=2.5)
             continue
-        ends = x + (np.zeros(1) if step in _NODES else _FAN * (2 if step in "FW" else 1))
+        ends = x + (np.zeros(1) if step in _NODES else _FAN * (2 if step == "W" else 1))
         for end in ends:
             if before != ":":
                 axes.plot([x, end], [top, y], **line)
             _draw_node(axes, step if step in _NODES else "x" if step == "X" else "a", end, y)
-            if step in "FW":
+            if step == "W":
                 for leaf in end + _FAN[::2] / 2:
                     axes.plot([end, leaf], [y, y - 1], **line)
                     _draw_node(axes, "s", leaf, y - 1)
@@ -50,10 +51,10 @@ def draw_backup(axes: Axes, steps: str, x: float, y: float, imagined: bool = Fal
             axes.plot(ends[-1], y, "o", markersize=11, color=COLOURS[1], markerfacecolor="none")
 
 
-def label_nodes(axes: Axes) -> None:
+def label_nodes(axes: Axes, kinds: str = "saxT") -> None:
     """Give the legend an entry for each kind of node."""
-    for kind, name in _NAMES.items():
-        _draw_node(axes, kind, np.nan, np.nan, label=name)
+    for kind in kinds:
+        _draw_node(axes, kind, np.nan, np.nan, label=_NAMES[kind])
 
 
 def _draw_node(axes: Axes, kind: str, x: float, y: float, **style: Any) -> None:

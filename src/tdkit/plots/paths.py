@@ -19,7 +19,7 @@ def draw_grid(axes: Axes, world: World) -> None:
         corner, fill = (column - 0.5, row - 0.5), _FILLS.get(mark, "white")
         axes.add_patch(Rectangle(corner, 1, 1, facecolor=fill, edgecolor="#999999", linewidth=0.6))
         if mark in "SG":
-            axes.text(column - 0.43, row + 0.43, mark, size=9, weight="bold", va="bottom")
+            axes.text(column - 0.46, row + 0.48, mark, size=9, weight="bold", va="bottom")
     height, width = marks.shape
     axes.set(xlim=(-0.52, width - 0.48), ylim=(height - 0.48, -0.52), aspect="equal")
     axes.set(xlabel="Column", ylabel="Row", xticks=range(width), yticks=range(height))

@@ -51,5 +51,5 @@ def draw(sheet: Sheet) -> None:
         "Monte Carlo's RMS error less TD's: the least from 5 to 100 episodes",
         Measured.over_runs(errors[1] - errors[0])[EPISODES >= 5].min(),
         above(0),
-        note="After one episode the two are the same, since every return in it is the same.",
+        note="After a single episode the two agree, since every state in it has the same outcome.",
     )

@@ -14,7 +14,7 @@ from tdkit.plots.paths import draw_grid, draw_path
 
 SOURCE, PLACE = "Example 6.6", 70
 
-METHODS = [("Sarsa", td.Sarsa, "-", 0.12), ("Q-learning", td.QLearning, "--", -0.12)]
+METHODS = [("Sarsa", td.Sarsa, "-", 0.2), ("Q-learning", td.QLearning, "--", 0.0)]
 
 
 def draw(sheet: Sheet) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 import tdkit as td
 from tdkit.book import Measured, Sheet, exactly
+from tdkit.plots.figure import COLOURS
 
 SOURCE, PLACE = "Example 6.1, Figure 6.1", 10
 
@@ -23,7 +24,7 @@ def draw(sheet: Sheet) -> None:
         drive = td.predict("driving-home", method(alpha=1), initial=TIMES_TO_GO, episodes=1)
         steps = drive.td_errors()
         changes = steps["change"].to_numpy()
-        places = [state.replace(" ", "\n") for state in [*steps["state"], "arrive home"]]
+        places = [*steps["state"], "arrive home"]
         totals = np.cumsum([0, *steps["reward"]]) + np.append(TIMES_TO_GO, 0)
 
         sheet.curve(axes, "Forecast", places, Measured.exact(totals))
@@ -31,10 +32,12 @@ def draw(sheet: Sheet) -> None:
         sheet.record(axes, "Change", places[:-1], Measured.exact(changes))
         for place in np.flatnonzero(changes):
             old, change = totals[place], changes[place]
-            arrow = {"arrowstyle": "-|>", "color": "#D55E00", "shrinkB": 0}
+            arrow = {"arrowstyle": "-|>", "color": COLOURS[1], "shrinkB": 0}
             axes.annotate("", (place, old + change), (place, old), arrowprops=arrow)
-            axes.text(place - 0.06, old + 0.65 * change, f"{change:+g}", ha="right", va="center")
+            label = f"{change:+g}".replace("-", "−")
+            axes.text(place - 0.06, old + change - np.sign(change), label, ha="right", va="center")
         axes.set(title=name, xlabel="Situation", ylabel="Forecast of the whole drive (minutes)")
+        axes.set_xticks(places, [place.replace(" ", "\n") for place in places])
         axes.set(xlim=(-0.6, 5.3), ylim=(28, 45))
 
         sheet.claim(

@@ -30,14 +30,11 @@ def draw(sheet: Sheet) -> None:
 
     last = []
     for axes, (name, rule, alphas) in sheet.each(list(zip(others, METHODS, strict=True))):
-        finals = []
-        for alpha in alphas:
-            result = td.predict(
-                "random-walk", rule(alpha=alpha), initial=0.5, episodes=100, **sheet.scale(5000)
-            )
-            sheet.curve(axes, f"α = {alpha}", np.arange(1, 101), Measured.in_table(result.curve()))
-            finals.append(result.rms_error[:, -1])
-        last.append(Measured.over_runs(np.transpose(finals)))
+        options = {"measure": "final-rms-error", "rerun": False, **sheet.scale(5000)}
+        study = td.sweep("random-walk", rule, alpha=alphas, initial=0.5, episodes=100, **options)
+        for (alpha,), rows in study.curves().group_by("alpha", maintain_order=True):
+            sheet.curve(axes, f"α = {alpha}", rows["episode"], Measured.in_table(rows))
+        last.append(Measured.in_table(study.table))
         axes.set(title=name, xlabel="Episodes", ylabel="RMS error", ylim=(0, 0.25))
 
     sheet.claim(
@@ -60,7 +57,7 @@ def draw(sheet: Sheet) -> None:
         above(0),
     )
     sheet.claim(
-        "A smaller α learns more slowly, but leaves TD(0) with less error.",
+        "A smaller α leaves TD(0) with less error in the end.",
         "The error at α = 0.15 less that at 0.05, after 100 episodes",
         last[0][-1] - last[0][0],
         above(0),

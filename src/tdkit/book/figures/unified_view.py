@@ -5,6 +5,8 @@ It is narrow if it follows one sample, and wide if it averages all that could ha
 check that the methods in between meet those at the corners.
 """
 
+from typing import Any
+
 import numpy as np
 
 import tdkit as td
@@ -19,11 +21,11 @@ CORNERS = [
     ("Dynamic\nprogramming", "sW", 17, 14),
     ("Monte Carlo", "sas:T", 2, 5),
 ]
-BETWEEN = [
-    ("Expected Sarsa,\nQ-learning, Dyna-Q", 9.3, 13),
-    ("n-step TD, TD(λ),\nn-step Sarsa, Sarsa(λ)", 3.2, 9),
-    ("Tree backup, Q(λ)", 9.8, 9),
-]
+BETWEEN = {
+    "Expected Sarsa, Q-learning:\nevery action, one next state": (9.2, 13),
+    "n-step TD, TD(λ),\nn-step Sarsa, Sarsa(λ)": (2.6, 9),
+    "Tree backup, Q(λ)": (9.2, 9),
+}
 
 
 def draw(sheet: Sheet) -> None:
@@ -31,19 +33,19 @@ def draw(sheet: Sheet) -> None:
     for name, steps, x, y in CORNERS:
         axes.text(x, y + 0.6, name, ha="center", va="bottom", weight="bold")
         draw_backup(axes, steps, x, y)
-    for name, x, y in BETWEEN:
-        axes.text(x, y, name, ha="center", va="center")
+    for name, place in BETWEEN.items():
+        axes.text(*place, name, ha="center", va="center")
     axes.text(17, 5.6, "Exhaustive\nsearch", ha="center", va="bottom", weight="bold")
     draw_backup(axes, "sW", 17, 5)
-    for x in 15.5, 17.3, 18.5:
+    for x in np.linspace(15.5, 18.5, 6):
         draw_backup(axes, "s:T", x, 3)
-    label_nodes(axes)
-    axes.set(xlim=(-0.5, 20), ylim=(0, 16.5), aspect="equal", title="The space of backups")
+    label_nodes(axes, "saT")
+    axes.set(xlim=(-1, 20), ylim=(0, 16.5), aspect="equal", title="The space of backups")
     axes.set_xticks([2, 17], ["one sample", "every outcome"])
     axes.set_yticks([3, 13], ["to the end", "one step"], rotation=90, va="center")
     axes.set(xlabel="Width of the backup", ylabel="Depth of the backup")
 
-    def values(method: td.TD0 | td.NStepTD | td.TDLambda | td.MonteCarlo) -> np.ndarray:
+    def values(method: Any) -> np.ndarray:
         return td.predict("random-walk", method, initial=0.5, episodes=20, seed=sheet.seed).v
 
     one_step, whole = td.TD0(alpha=0.1), td.MonteCarlo(alpha=0.1)

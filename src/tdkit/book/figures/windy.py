@@ -5,6 +5,8 @@ settings, learns nothing until an episode ends, and a poor policy may hardly eve
 is the commonest greedy one after 8,000 steps.
 """
 
+from typing import Any
+
 import numpy as np
 
 import tdkit as td
@@ -14,24 +16,26 @@ from tdkit.plots.paths import draw_grid, draw_path
 
 SOURCE, PLACE = "Example 6.5", 60
 
-STEPS = np.arange(0, 8001, 250)
+METHODS = {"Sarsa": td.Sarsa, "Monte Carlo": td.MonteCarlo}
+STEPS = np.arange(500, 8001, 500)
 WIND = "0001112210"
+
+
+def train(rule: Any, **options: Any) -> td.Result:
+    return td.train("windy", rule(alpha=0.5, epsilon=0.1), **options)
 
 
 def draw(sheet: Sheet) -> None:
     left, right = sheet.panels(2)
-    finished, results = {}, {}
-    for name, rule in sheet.each([("Sarsa", td.Sarsa), ("Monte Carlo", td.MonteCarlo)]):
-        result = td.train("windy", rule(alpha=0.5, epsilon=0.1), steps=250, **sheet.scale(500))
-        episodes = [np.zeros(result.runs), result.episodes]
-        for _ in STEPS[2:]:
-            result = result.resume(steps=250, threads=sheet.threads)
-            episodes.append(result.episodes)
-        finished[name], results[name] = Measured.over_runs(np.transpose(episodes)), result
+    finished = {}
+    for name, rule in sheet.each(METHODS.items()):
+        runs = (train(rule, steps=steps, **sheet.scale(500, 20)) for steps in sheet.each(STEPS))
+        finished[name] = Measured.over_runs(np.transpose([each.episodes for each in runs]))
         sheet.curve(left, name, STEPS, finished[name])
     left.set(title="Learning to cross", xlabel="Steps", ylabel="Episodes finished")
 
-    world, path = td.make("windy"), commonest(greedy_routes(results["Sarsa"]))
+    sarsa = train(td.Sarsa, steps=STEPS[-1], runs=sheet.runs(500, 20), seed=sheet.seed)
+    world, path = sarsa.world, commonest(greedy_routes(sarsa))
     draw_grid(right, world)
     draw_path(right, world, path, label=f"Sarsa's greedy path, {len(path) - 1} steps")
     right.set_xticks(range(len(WIND)), WIND)
@@ -49,7 +53,7 @@ def draw(sheet: Sheet) -> None:
         finished["Sarsa"][-1],
         about(170, within=20),
     )
-    later = results["Sarsa"].resume(episodes=1000, threads=sheet.threads)
+    later = sarsa.resume(episodes=1000, threads=sheet.threads)
     sheet.claim(
         "Exploration keeps Sarsa's episodes at about 17 steps.",
         "The mean length of the last 500 of 1,000 further episodes",
