@@ -174,3 +174,12 @@ def test_predict(run):
     assert "RMS error" in run("predict --resume a.npz --steps 1000 --out v.csv")
     expected = td.predict("cliff", td.TDLambda(lam=0.5), policy="random", steps=2000)
     assert pl.read_csv("v.csv")["value"].to_list() == expected.v[0].tolist()
+
+
+@pytest.mark.parametrize("world", ["cliff", "Taxi-v4", "max-bias"])
+def test_an_exported_policy_can_be_evaluated(run, world, capsys):
+    best = run(f"solve {world} --out best.csv --json")["start_value"]
+    pl.read_csv("best.csv").reverse().write_csv("best.csv", separator=";")
+    assert run(f"evaluate {world} best.csv --json")["start_value"] == approx(best)
+    assert main(["evaluate", "windy", "best.csv"]) == 2
+    assert "best.csv" in capsys.readouterr().err

@@ -29,10 +29,11 @@ def _number(help: str, metavar: str = "N") -> Any:
     )
 
 
+TABLES = ".csv", ".tsv", ".parquet"
 WORLD_HELP = (
     "A name from `tdkit list`, a Gymnasium id, file.py:Class, or a .txt, .csv or .npz file."
 )
-POLICY_HELP = 'A saved result or agent, "optimal" or "random".'
+POLICY_HELP = 'A saved result, a table of states and actions, "optimal" or "random".'
 _SCHEDULE_HELP = "a number, 'Decay(1, 0.1, steps=1e5)' or 'PerVisit(100)'. [default: a schedule]"
 
 WorldName = Annotated[str, Argument(metavar="WORLD", help=WORLD_HELP)]
@@ -130,11 +131,14 @@ def make_policy(
 ) -> tuple[Any, float | None]:
     """The policy, and the gamma to judge it at: `gamma` if given, else that of its training."""
     import tdkit as td
+    from tdkit.training.policy_file import read_policy
 
     if name == "random":
         return name, gamma
     if name == "optimal":
         return td.solve(world, gamma, horizon=horizon).policy, gamma
+    if Path(name).suffix.lower() in TABLES:
+        return read_policy(name, world), gamma
     saved = td.load(name, world if hasattr(world, "simulator") else None)
     if not isinstance(saved, td.Result | td.Agent):
         raise InputError(f"{name} holds no policy; give a file that train has saved.")

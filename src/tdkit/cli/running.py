@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tdkit.cli import output
+from tdkit.cli.options import TABLES
 from tdkit.errors import InputError
 from tdkit.source_files import names_a_class
 
 if TYPE_CHECKING:
     from tdkit.training.runs import Runs
-
-_TABLES = ".csv", ".tsv", ".parquet"
 
 
 def saved(
@@ -43,7 +42,7 @@ def carry_out(command: str, work: Callable[..., Any], out: Path | None, resume: 
     from tdkit.training.runs import Interrupted
     from tdkit.values.hashed import OutOfRoom
 
-    is_table = out is not None and out.suffix.lower() in _TABLES
+    is_table = out is not None and out.suffix.lower() in TABLES
     try:
         with output.progress("Training") as progress:
             result = work(progress=progress)

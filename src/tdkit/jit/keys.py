@@ -1,5 +1,6 @@
 """A simulator's states, which are numbers or flat tuples, as records to keep and to hash."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from tdkit.jit.memory import record_dtype
 _ALONE = "value"  # the one field of a state that is not a tuple
 
 
+@functools.cache
 def key_dtype(kinds: str, is_tuple: bool) -> np.dtype[Any]:
     """Each of `kinds` is NumPy's letter for an integer, an unsigned integer or a float."""
     names = [f"f{index}" for index in range(len(kinds))] if is_tuple else [_ALONE]
@@ -22,6 +24,19 @@ def key_dtype(kinds: str, is_tuple: bool) -> np.dtype[Any]:
 
 def is_tuple(dtype: np.dtype[Any]) -> bool:
     return dtype.names != (_ALONE,)
+
+
+@functools.cache
+def kinds_of(dtype: np.dtype[Any]) -> str:
+    return "".join(dtype[name].kind for name in dtype.names or ())
+
+
+def fields_of(state: Any, dtype: np.dtype[Any]) -> tuple[Any, ...]:
+    """A state that may be given as a number, a sequence or an array, as a tuple."""
+    fields = state if type(state) is tuple else tuple(np.ravel(np.array(state, object)))
+    if len(fields) != len(dtype):
+        raise ValueError(state)
+    return fields
 
 
 def states_of(keys: np.ndarray) -> list[Any]:

@@ -17,7 +17,7 @@ from tdkit.training.setup import Setup
 from tdkit.values.hashed import OutOfRoom
 
 _SLICE_SECONDS = 0.02
-_FIRST_SLICE_STEPS = 1024
+_FIRST_SLICE_STEPS = 16  # a step of Dyna-Q or of an uncompiled simulator can be slow
 _COHORTS_PER_THREAD = 8
 _COHORT_STATES = 2**16  # what a cohort sets up for its runs should stay in the processor's cache
 _GUESSED_STATES = 2**11  # for a simulator

@@ -30,7 +30,7 @@ class SimulatorPolicy(Policy):
         """Illegal actions are -inf."""
         if (number := self._find(state)) is not None:
             return np.asarray(self.q[number])
-        legal = self._rules.mask(self._rules.state(state)) if self.world.masked else True
+        legal = self._rules.mask(self._state(state)) if self.world.masked else True
         return np.where(legal, np.full(self.world.n_actions, self.initial), -np.inf)
 
     def seen(self, observation: Any) -> bool:
@@ -46,11 +46,21 @@ class SimulatorPolicy(Policy):
             return self.world.states.index(state)
         except KeyError:
             return None
+        except (TypeError, ValueError):
+            raise self._invalid(state) from None
+
+    def _state(self, given: Any) -> Any:
+        rules = self._rules
+        try:
+            return rules.state(given)
         except (TypeError, ValueError, OverflowError):
-            example = self.world.states.value(0)
-            raise InputError(
-                f"{state!r} is not a valid state; give one like {example!r}."
-            ) from None
+            raise self._invalid(given) from None
+
+    def _invalid(self, state: Any) -> InputError:
+        count = len(self.world.state_dtype)
+        return InputError(
+            f"{state!r} is not a valid state; give {count} number{'s' * (count > 1)}."
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -74,7 +84,7 @@ class AfterstatePolicy(SimulatorPolicy):
         return super().table().drop("action")
 
     def _moves(self, given: Any) -> list[tuple[int, float, int | None]]:
-        state, moves = self._rules.state(given), []
+        state, moves = self._state(given), []
         for action in self._rules.mask(state).nonzero()[0].tolist():
             afterstate, reward = self._rules.move(state, action, self.symmetries)
             moves.append((action, reward, self._find(afterstate)))

@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import numbers
 import random
 import traceback
 from pathlib import Path
@@ -13,10 +12,12 @@ import numpy as np
 from tdkit.errors import InputError
 from tdkit.jit.fingerprint import functions_used, lookups
 from tdkit.jit.generator import Generator
-from tdkit.jit.keys import is_tuple, key_dtype
+from tdkit.jit.keys import fields_of, is_tuple, key_dtype, kinds_of
 from tdkit.jit.random import PythonStream
 
 STEPS, _EPISODE_STEPS, _MOST_ACTIONS_TRIED = 600, 200, 50_000
+_WHOLE = int, np.integer, np.bool_
+_REAL = float, np.floating, *_WHOLE
 _KINDS = {"i": "an int", "u": "a uint64", "f": "a float"}
 _RETURNS = {
     "step": ("next_state", "reward", "terminated"),
@@ -39,13 +40,7 @@ class Checked:
     def state(self, given: Any) -> Any:
         """A state from outside, such as a list or an array, in the simulator's own types."""
         dtype = self.dtypes["state"]
-        plain = tuple(
-            map(
-                _convert,
-                (dtype[name].kind for name in dtype.names),
-                np.ravel(np.array(given, object)),
-            )
-        )
+        plain = tuple(map(_convert, kinds_of(dtype), fields_of(given, dtype)))
         return plain if is_tuple(dtype) else plain[0]
 
     def reset(self, rng: Any) -> Any:
@@ -71,7 +66,7 @@ class Checked:
         if not self.has("legal"):
             return np.ones(self.n_actions, bool)
         answers = [self.simulator.legal(state, action) for action in range(self.n_actions)]
-        if not all(isinstance(answer, numbers.Integral | np.bool_) for answer in answers):
+        if not all(isinstance(answer, _WHOLE) for answer in answers):
             raise self._fault("legal", "does not always return True or False", "add the return")
         if not any(answers):
             raise self._fault(
@@ -81,13 +76,13 @@ class Checked:
 
     def player(self, state: Any) -> int:
         player = self.simulator.player(state) if self.has("player") else 0
-        if not isinstance(player, numbers.Integral | np.bool_):
+        if not isinstance(player, _WHOLE):
             raise self._fault("player", f"returned {player!r}", "return a whole number")
         return int(player)
 
     def _outcome(self, method: str, returned: Any) -> tuple[Any, float, bool]:
         state, reward, terminated = self._parts(method, returned)
-        if not isinstance(terminated, numbers.Integral | np.bool_) or terminated not in (0, 1):
+        if not isinstance(terminated, _WHOLE) or terminated not in (0, 1):
             raise self._fault(method, f"gave {terminated!r} for terminated", "give True or False")
         return self._plain(method, "state", state), self._reward(method, reward), bool(terminated)
 
@@ -98,7 +93,7 @@ class Checked:
         return returned
 
     def _reward(self, method: str, reward: Any) -> float:
-        if not isinstance(reward, numbers.Real | np.bool_) or not math.isfinite(reward):
+        if not isinstance(reward, _REAL) or not math.isfinite(reward):
             raise self._fault(method, f"gave a reward of {reward!r}", "give a finite number")
         return float(reward)
 
@@ -113,7 +108,7 @@ class Checked:
                 method, problem, "use a finite 64-bit number, or a flat tuple of them"
             )
         dtype = self.dtypes.setdefault(what, key_dtype(kinds, many))
-        known = "".join(dtype[name].kind for name in dtype.names)
+        known = kinds_of(dtype)
         if (many, len(kinds)) != (is_tuple(dtype), len(known)) or any(
             kind == "f" != old for kind, old in zip(kinds, known, strict=True)
         ):
@@ -133,7 +128,7 @@ class Checked:
 def _kind(item: Any) -> str:
     if isinstance(item, np.uint64):
         return "u"
-    if isinstance(item, numbers.Integral | np.bool_):
+    if isinstance(item, _WHOLE):
         return "i" if -(2**63) <= int(item) < 2**63 else "?"
     return "f" if isinstance(item, float | np.floating) and not math.isnan(item) else "?"
 

@@ -1,10 +1,11 @@
 """The numbering of the states that a simulator has been seen in."""
 
+import bisect
 from typing import Any
 
 import numpy as np
 
-from tdkit.jit.keys import is_tuple, states_of
+from tdkit.jit.keys import fields_of, is_tuple, states_of
 from tdkit.worlds.numbering import Numbering
 
 
@@ -24,10 +25,9 @@ class Keys(Numbering):
         return len(self.keys)
 
     def index(self, value: Any) -> int:
-        fields = tuple(np.ravel(np.array(value, object)))
-        key = np.array(fields, self.keys.dtype)
-        index = int(self.keys.searchsorted(key))
-        if index == self.size or self.keys[index].item() != fields:
+        fields = fields_of(value, self.keys.dtype)
+        index = bisect.bisect_left(range(self.size), fields, key=self.keys.item)
+        if index == self.size or self.keys.item(index) != fields:
             raise KeyError(value)
         return index
 

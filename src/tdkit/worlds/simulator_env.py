@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tdkit.jit.keys import is_tuple
+from tdkit.jit.keys import kinds_of
 from tdkit.worlds.checker import Checked
 from tdkit.worlds.numbering import MASK_KEY
 from tdkit.worlds.world import World
@@ -19,9 +19,9 @@ class SimulatorEnv(gym.Env[Any, Any]):
     def __init__(self, checked: Checked, world: World) -> None:
         self.world, self._checked = world, checked
         dtype = checked.dtypes["state"]
-        kinds = {dtype[name].kind for name in dtype.names}
+        kinds = set(kinds_of(dtype))
         kind = kinds.pop() if len(kinds) == 1 else "f"
-        shape = (len(dtype) if is_tuple(dtype) else 1,)
+        shape = (len(dtype),)
         self.observation_space = gym.spaces.Box(*_BOUNDS[kind], shape, np.dtype(f"{kind}8").type)
         self.action_space = gym.spaces.Discrete(checked.n_actions)
 

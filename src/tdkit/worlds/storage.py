@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from tdkit.errors import InputError
-from tdkit.jit.keys import is_tuple, key_dtype
+from tdkit.jit.keys import is_tuple, key_dtype, kinds_of
 from tdkit.mdp import MDP
 from tdkit.worlds import numbering
 from tdkit.worlds.builtin import BUILT_IN
@@ -114,11 +114,7 @@ def _live_world(
 
 def _simulator_facts(world: SimulatorWorld) -> dict[str, Any]:
     def kinds(dtype: Any) -> Any:
-        return (
-            None
-            if dtype is None
-            else ["".join(dtype[n].kind for n in dtype.names), is_tuple(dtype)]
-        )
+        return None if dtype is None else [kinds_of(dtype), is_tuple(dtype)]
 
     if world.simulator is None:
         raise InputError("To save this result again, load it with its simulator as world=.")
