@@ -121,6 +121,11 @@ def test_an_update_brings_new_states_and_actions_under_old_keys():
     assert "reuse a key" in " ".join(updated.notes)
 
 
+def test_new_transitions_may_lead_to_a_state_that_only_the_old_ones_leave():
+    fit = td.fit({"state": ["b"], "next_state": ["end"], "reward": [5]})
+    assert fit.update({"state": ["a"], "next_state": ["b"], "reward": [1]}).v == approx([6, 5])
+
+
 def test_logs_in_different_units_do_not_mix():
     with pytest.raises(td.InputError, match="differ in their unit"):
         td.fit("commute").update(td.read_log("commute", unit="hours"))

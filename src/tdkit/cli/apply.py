@@ -45,4 +45,4 @@ def apply(
     )
     if len(under_way := cases.filter(cases["status"] != "finished")):
         shown = under_way.head(_SHOWN).cast({"episode": str})
-        f.show_frame(shown, len(under_way), "more cases")
+        f.show_frame(shown, len(under_way), "more cases", gap="")

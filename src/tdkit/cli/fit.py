@@ -134,23 +134,12 @@ def check_out(target: Path, suffixes: tuple[str, ...], *inputs: Any) -> None:
         raise InputError(f"{target} is the file being read; write to another.")
 
 
-def show_frame(frame: "pl.DataFrame", total: int, rest: str) -> None:
+def show_frame(frame: "pl.DataFrame", total: int, rest: str, gap: str = "unknown") -> None:
     """The first rows of a table that has `total`. Names are kept from steering the terminal."""
     import polars as pl
 
     frame = frame.with_columns(pl.col(pl.String).str.replace_all(r"\p{Cc}", " "))
-    unknown = (
-        frame.columns.index("value")
-        if "value" in frame.columns and "status" not in frame.columns
-        else None
-    )
-    rows = [
-        [
-            "unknown" if entry is None and place == unknown else entry
-            for place, entry in enumerate(row)
-        ]
-        for row in frame.iter_rows()
-    ]
+    rows = [[gap if entry is None else entry for entry in row] for row in frame.iter_rows()]
     print()
     output.show_rows(rows, frame.columns)
     if total > len(frame):

@@ -73,8 +73,8 @@ def find_columns(table: Table, options: dict[str, Any]) -> Columns:
         if role not in columns and role not in unasked:
             header = table.find(*standard)
             columns[role] = [header] if header and header not in taken else []
-    if not (columns.get("reward") or "goal" in options or "action" in options):
-        columns["action"] = []  # in an event log, that word is seldom a choice
+    if columns.get("episode") and not (columns.get("reward") or "goal" in options):
+        columns |= {role: [] for role in ("action", "next_state") if role not in options}  # events
     if not (columns.get("episode") or "time" in options):
         columns["time"] = []  # without a key, only the order of the file joins rows up
     return {role: columns[role] for role in roles if columns.get(role)}

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from tdkit.errors import InputError, suggestion
 from tdkit.logs.columns import listed
@@ -19,14 +20,17 @@ _CHAINED = 0.8  # the share of transitions that must join up for them to count a
 
 
 class Assembly:
-    """Cases are episodes under way. More of a log that was read before may lack its states."""
+    """`cases` are episodes under way. `known` are the states of a log that these rows add to."""
 
-    def __init__(self, rows: Rows, options: dict[str, Any], cases: bool, more: bool) -> None:
+    def __init__(
+        self, rows: Rows, options: dict[str, Any], cases: bool, known: pl.Series | None
+    ) -> None:
         self.rows, self.cells, self.options, self.cases = rows, rows.cells, options, cases
         self.notes: list[str] = []
+        self.known = rows.names.clear() if known is None else known
         loose = options.get("spelling") == "merge"
         self.terminal, self.goal = (
-            rows.among(role, listed(options.get(role)), loose, not (cases or more))
+            rows.among(role, listed(options.get(role)), loose, not cases and known is None)
             for role in ("terminal", "goal")
         )
         self.marked = "done" in self.cells or "terminal" in options  # endings are told apart
@@ -61,10 +65,8 @@ class Assembly:
         state, after = cells["state"], cells.get("next_state")
         reached = state if after is None else after
         if after is not None and not (self.marked or self.cases):
-            self.terminal = (
-                np.append(np.bincount(state, minlength=len(rows.names)) == 0, [0, 0]) > 0
-            )
-            self.marked = True
+            self.terminal[:-2] = ~rows.names.is_in(self.known.implode()).to_numpy()
+            self.terminal[state], self.marked = False, True
             if len(final := after[self.terminal[after]]):
                 self._note_endings("A next state that never occurs as a state is final", final)
         ends = self.terminal[reached] | (reached < 0) | cells.get("done", False)

@@ -80,7 +80,8 @@ def _split(log: Log) -> tuple[str, Floats]:
 
 
 def _part(log: Log, weight: Floats) -> Log:
-    return replace(log, weight=weight, keys=None).take(np.flatnonzero(weight))
+    lasted = log.lasted if len(log.open_rows) else None  # what is not needed is not copied
+    return replace(log, weight=weight, keys=None, lasted=lasted).take(np.flatnonzero(weight))
 
 
 def _forecasts(

@@ -18,7 +18,7 @@ _ARRAYS = *ROW_ARRAYS, *EPISODE_ARRAYS
 
 def merged(old: Log, source: Any) -> Log:
     """An episode that comes again, as long or longer, takes the place of its earlier self."""
-    new = source if isinstance(source, Log) else read(source, old.reading.options, more=True)
+    new = source if isinstance(source, Log) else read(source, old.reading.options, old.state_names)
     _check_alike(old, new)
     old, new = _numbered_alike(old, new)
     repeated, was, now = _repeated(old, new), old.reading, new.reading

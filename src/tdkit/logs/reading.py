@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from tdkit.errors import InputError
 from tdkit.logs import commute
@@ -20,14 +21,14 @@ from tdkit.tables.sources import is_text_file, read_text
 _OUTCOMES = "reward", "action", "conversions", "failures", "weight"
 
 
-def read(source: Any, options: dict[str, Any], more: bool = False) -> Log:
-    """`more` is for a log that adds to one read before, and so may lack some of its states."""
+def read(source: Any, options: dict[str, Any], known: pl.Series | None = None) -> Log:
+    """`known` are the states of an earlier log that this one adds to."""
     if isinstance(source, Log):
         _refuse_options(options, "a log that has been read")
         return source
     log = _typed(source, options)
     if log is None:
-        log = _tabular(source, options, cases=False, more=more)
+        log = _tabular(source, options, cases=False, known=known)
     dropped = log.unfinished & bool(options.get("drop_unfinished"))
     if (unwanted := dropped | (log.weight == 0)).all():
         raise InputError(
@@ -50,24 +51,24 @@ def read_cases(source: Any, reading: Reading, options: dict[str, Any]) -> Log:
     kept = {
         name: v for name, v in reading.options.items() if name not in ("where", "drop_unfinished")
     }
-    return _tabular(source, kept | options | dict.fromkeys(_OUTCOMES, ""), cases=True, more=True)
+    return _tabular(source, kept | options | dict.fromkeys(_OUTCOMES, ""), cases=True, known=None)
 
 
-def _typed(source: Any, options: dict[str, Any], known: bool = False) -> Log | None:
+def _typed(source: Any, options: dict[str, Any], expected: bool = False) -> Log | None:
     if isinstance(source, list | tuple) and not any(isinstance(item, dict) for item in source):
         lines, name, item = source, "the list", "Episode"
     elif options.keys() & ROLES.keys() or _is_example(source) or not is_text_file(source):
         return None
     else:
         top = [line for line in read_text(source, 10_000).splitlines() if line.strip("` \t")]
-        if not (known or (top and looks_typed(top[0]))):
+        if not (expected or (top and looks_typed(top[0]))):
             return None
         lines, name, item = read_text(source).splitlines(), Path(source).name, "Line"
     _refuse_options(options.keys() - {"drop_unfinished"}, "typed episodes")
     return read_typed(lines, name, item)
 
 
-def _tabular(source: Any, options: dict[str, Any], cases: bool, more: bool) -> Log:
+def _tabular(source: Any, options: dict[str, Any], cases: bool, known: pl.Series | None) -> Log:
     if example := _is_example(source):
         source, options = commute.simulate(), commute.OPTIONS | options
     table = open_table(source, options)
@@ -88,7 +89,7 @@ def _tabular(source: Any, options: dict[str, Any], cases: bool, more: bool) -> L
     again |= {role: columns.get(role, []) for role in ROLES}
     name = commute.NAME if example else table.name
     reading = Reading(name, shape, table.n_rows, measure, options=again, filtered_rows=filtered)
-    return Assembly(rows, options, cases, more).log(reading)
+    return Assembly(rows, options, cases, known).log(reading)
 
 
 def _shape(table: Table, columns: Columns, options: dict[str, Any], cases: bool) -> tuple[str, str]:

@@ -12,7 +12,7 @@ from tdkit.jit import inline, kernel
 from tdkit.logs.log import END
 from tdkit.logs.markov import Markov
 from tdkit.mdp.checks import Floats, Ints
-from tdkit.mdp.process import group, starts
+from tdkit.mdp.process import starts
 
 _FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_IN_SMALL_LOG = 50, 50_000, 1_000_000
 _NEGLIGIBLE = 1e-7  # a discount below this ends a replay
@@ -22,12 +22,9 @@ _STEP = np.dtype([("until", float), ("reward", float), ("next_state", np.int32)]
 class Replay:
     def __init__(self, markov: Markov) -> None:
         self._markov, log, waits = markov, markov.log, markov.waits
-        usable, bands = waits.weight > 0, waits.firsts[-1]
-        self._bounds, rows = group(np.where(usable, waits.band, bands), bands + 1)
-        rows = rows[: self._bounds[bands]]
-        steps = np.empty(len(rows), _STEP)
-        steps["reward"], steps["next_state"] = log.reward[rows], log.next_state[rows]
-        np.cumsum(waits.weight[rows], out=steps["until"])
+        self._bounds = starts(np.bincount(waits.band[waits.weight > 0], minlength=waits.firsts[-1]))
+        steps, places = np.empty(self._bounds[-1], _STEP), self._bounds.copy()
+        _arrange(waits.band, waits.weight, log.reward, log.next_state, places, steps)
         self._steps = steps, self._bounds[waits.firsts], markov.gamma, np.random.default_rng(0)
 
     def remainders(self) -> Floats:
@@ -48,6 +45,20 @@ class Replay:
         trail = np.empty(longest, np.int32), np.empty(longest)
         _fill(*self._steps, offsets, offsets[:-1].copy(), *trail, draws)
         return offsets, draws
+
+
+@kernel
+def _arrange(
+    band: Ints, weight: Floats, reward: Floats, next_state: Ints, places: Ints, steps: Any
+) -> None:
+    """Put the steps in order of band, and so of state."""
+    for row in range(len(band)):
+        if weight[row] > 0:
+            step = steps[places[band[row]]]
+            step.until, step.reward, step.next_state = weight[row], reward[row], next_state[row]
+            places[band[row]] += 1
+    for place in range(1, len(steps)):
+        steps[place].until += steps[place - 1].until
 
 
 @inline

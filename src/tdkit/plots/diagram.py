@@ -14,7 +14,7 @@ from tdkit.mdp import MDP
 from tdkit.mdp.checks import Floats, Ints
 from tdkit.plots.figure import COLOURS, panels, plain, saved
 
-MOST_STATES = 12
+MOST_STATES = 10
 _FEW_ARROWS, _MOST_LABELS, _MOST_ARROWS = 12, 20, 32  # only with few is there room for rewards
 _RARE = 0.02
 _NODE = {"facecolor": "#E3F0F8", "edgecolor": COLOURS[0], "zorder": 3}
@@ -54,7 +54,7 @@ def draw_transitions(
         if place < len(shown):
             state = shown[place]
             name = str(model.state_names[state] if model.state_names else state)
-            text = textwrap.fill(printable(name), 10, max_lines=3, placeholder="…")
+            text = textwrap.fill(printable(name), 9, max_lines=3, placeholder="…")
             text += "" if values is None or np.isnan(values[state]) else f"\n{values[state]:.3g}"
         axes.add_patch(Circle(centre, radius, **(_NODE if place < len(shown) else _END)))
         axes.annotate(plain(text), centre, ha="center", va="center", fontsize=size, zorder=4)
