@@ -100,8 +100,9 @@ def sweep(
     plan |= o.given(time_limit=time_limit) | o.pairs(settings)
     place = Path(str(plan.pop("out"))) if "out" in plan else None
     table = place if place and place.suffix.lower() in running._TABLES else None
-    o.check_outputs(table, None if place and plot and plot.parent == place else plot)
     folder = None if table else place
+    in_new_folder = plot and plot.parent == folder and not plot.parent.exists()
+    o.check_outputs(table, plot.parents[1] / plot.name if plot and in_new_folder else plot)
     try:
         with output.progress("Sweeping") as progress:
             study = td.sweep(**_arguments(plan, keywords), out=folder, progress=progress)
@@ -203,7 +204,7 @@ def _values(name: str, given: Any) -> list[Any]:
             least = 1e-300 if spaced[1] == "geomspace" else -np.inf
             ends = [check_number(f"An end of {spaced[1]}", end, least) for end in numbers[:2]]
             count = check_count(f"The count in {spaced[1]}", numbers[2], high=10**6)
-            values += [float(f"{x:.12g}") for x in getattr(np, spaced[1])(*ends, count)]
+            values += [float(f"{x:.6g}") for x in getattr(np, spaced[1])(*ends, count)]
         else:
             values.append(o._schedule(name, item))
     if not values:

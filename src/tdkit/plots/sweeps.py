@@ -13,13 +13,14 @@ from tdkit.errors import InputError
 from tdkit.files import PathLike
 from tdkit.plots.curves import band, zoom_past_start
 from tdkit.plots.figure import COLOURS, panels, plain, saved
+from tdkit.stats.spread import FEWEST_FOR_SPREAD
 from tdkit.studies import Study
 from tdkit.studies.tables import SCORES, descriptions, text
 
 Panel = Callable[[Axes], None]
 
 MOST_PANELS = 12
-_MOST_TICKS, _MOST_SPREADS = 12, 3
+_MOST_TICKS, _MOST_CURVES = 12, 6
 _CURVE_LABELS = {"rms_error": "RMS error", "returns": "Return per episode, while exploring"}
 
 
@@ -33,8 +34,8 @@ def plot_study(study: Study, path: PathLike | None, kind: str | None) -> Figure:
         raise InputError(f"There is no figure called {kind!r}; choose from {', '.join(KINDS)}.")
     if not chosen:
         raise InputError(
-            "There is nothing to draw; sensitivity needs one swept number, a heat map two swept "
-            "settings, and every figure a setting that did not fail."
+            "There is nothing to draw; sensitivity needs a swept number, a heat map two swept "
+            f"settings, spread {FEWEST_FOR_SPREAD} runs, and all a setting that did not fail."
         )
     return saved(arranged(chosen), path)
 
@@ -75,7 +76,14 @@ class _Contest:
         return (partial(self._draw_sensitivity, name) for name in swept if name in numeric)
 
     def curves(self) -> Iterator[Panel]:
-        yield self._draw_curves
+        sound = [row for row in self.rows if not np.isnan(self.scores[row, 0])]
+        rows = sound if len(sound) <= _MOST_CURVES else self.leaders[: len(COLOURS)]
+        yield partial(self._draw_curves, rows, False)
+
+    def spreads(self) -> Iterator[Panel]:
+        for leader in self.leaders:
+            if self.study.table["spread_low"][leader] is not None:
+                yield partial(self._draw_curves, [leader], True)
 
     def heat_maps(self) -> Iterator[Panel]:
         for leader in self.leaders:
@@ -112,21 +120,17 @@ class _Contest:
         axes.set(title=self.title, xlabel=name, ylabel=self.meaning)
         _legend(axes)
 
-    def _draw_curves(self, axes: Axes) -> None:
-        sound = [row for row in self.rows if not np.isnan(self.scores[row, 0])]
-        rows = sound if len(sound) <= _MOST_SPREADS else self.leaders[: len(COLOURS)]
+    def _draw_curves(self, rows: list[int], with_spread: bool, axes: Axes) -> None:
         labels, first = descriptions(self.study.grid), self.cells[rows[0]]
-        curves = [self.study.curves(rows=[row]) for row in rows]
         unit = first.budget.unit.removesuffix("s")
-        for row, curve in zip(rows, curves, strict=True):
-            points = curve.drop_nulls("mean").select(unit, "mean", "low", "high").to_numpy()
-            band(axes, *points.T, label=plain(labels[row]), linewidth=1.2)
-        zoom_past_start(axes)
-        axes.set_ylim(axes.get_ylim())  # single runs may leave the frame
-        for line, curve in zip(axes.lines, curves, strict=True):
-            if len(rows) <= _MOST_SPREADS:
-                spread = curve.select(unit, "spread_low", "spread_high").to_numpy().T
-                axes.fill_between(*spread, color=line.get_color(), alpha=0.07, linewidth=0)
+        for row in rows:
+            curve = self.study.curves(rows=[row]).drop_nulls("mean")
+            x, mean, low, high, *spread = curve.select(unit, *SCORES).to_numpy().T
+            band(axes, x, mean, low, high, label=plain(labels[row]), linewidth=1.2)
+            if with_spread:
+                axes.fill_between(x, *spread, color=COLOURS[0], alpha=0.12, linewidth=0)
+        if not with_spread:
+            zoom_past_start(axes)
         measured = "returns" if first.setup.truth is None else "rms_error"
         axes.set(title=self.title, xlabel=f"{unit.capitalize()}s", ylabel=_CURVE_LABELS[measured])
         _legend(axes)
@@ -152,6 +156,8 @@ class _Contest:
         for axis, ticks in (axes.xaxis, columns), (axes.yaxis, levels):
             every = math.ceil(len(ticks) / _MOST_TICKS)
             axis.set_ticks(range(0, len(ticks), every), [*map(_short, ticks[::every])], size=8)
+        if sum(len(_short(tick)) for tick in columns[:_MOST_TICKS]) > 40:
+            axes.tick_params("x", labelrotation=90)
         name = plain(descriptions(self.study.grid, across, up)[leader])
         axes.set(title=f"{name} on {self.title}", xlabel=across, ylabel=up)
 
@@ -213,6 +219,7 @@ def _short(tick: str) -> str:
 KINDS: dict[str, Callable[[_Contest], Iterator[Panel]]] = {
     "sensitivity": _Contest.sensitivity,
     "curves": _Contest.curves,
+    "spread": _Contest.spreads,
     "heat-map": _Contest.heat_maps,
     "best": _Contest.ranking,
 }

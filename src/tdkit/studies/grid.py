@@ -17,6 +17,7 @@ from tdkit.training.predict import prediction_setup
 from tdkit.worlds.make import make
 from tdkit.worlds.world import TableWorld, World
 
+_OPTIONS = "methods", "episodes", "steps", "runs", "seed", "gamma", "measure", "precision"
 _RIVALS = {"epsilon": "temperature", "temperature": "epsilon"}
 
 
@@ -123,7 +124,7 @@ def _variants(
     known = {name for _, method in methods for name in method.setting_names()}
     for name in axes:
         if name not in known:
-            hint = suggestion(name, known, f"they have {', '.join(sorted(known))}")
+            hint = suggestion(name, [*known, *_OPTIONS], f"they have {', '.join(sorted(known))}")
             raise InputError(f"None of the methods has a setting {name!r}; {hint}")
         if not any(_is_open(method, name) for _, method in methods):
             raise InputError(f"Every method has settled its own {name}; give it in one place.")

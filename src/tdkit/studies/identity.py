@@ -18,7 +18,7 @@ from tdkit.jit.user_code import is_ours
 from tdkit.studies.grid import Grid
 from tdkit.worlds.world import LiveWorld, World
 
-_ENGINE = "jit", "mdp", "worlds", "values", "methods", "training", "stats", "studies"
+_PACKAGES = "jit", "mdp", "worlds", "values", "methods", "training", "stats", "studies"
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 _ATOMS = str, bytes, int, float, complex, type(None), np.generic, np.dtype, CodeType
 # Bookkeeping of Python's, and the generator that Gymnasium seeds anew for each run.
@@ -26,11 +26,14 @@ _IRRELEVANT = {"__module__", "__doc__", "__dict__", "__weakref__", "__firstlinen
 _IRRELEVANT |= {"__slotnames__", "_abc_impl", "_np_random", "_np_random_seed"}
 
 
-@functools.cache
-def engine_digest() -> str:
+def _engine_digest() -> str:
     package = Path(__file__).parents[1]
-    files = (file for name in _ENGINE for file in sorted((package / name).rglob("*.py")))
+    files = (file for name in _PACKAGES for file in sorted((package / name).rglob("*.py")))
     return fingerprint([file.read_text("utf-8") for file in files])
+
+
+# Taken on import, because the files may be upgraded under a program that is still running.
+ENGINE = _engine_digest()
 
 
 def world_digest(world: World) -> str:
@@ -43,7 +46,7 @@ def world_digest(world: World) -> str:
 
 def cell_keys(grid: Grid, worlds: dict[str, str]) -> list[str]:
     """`worlds` has their digests."""
-    common = digest([engine_digest(), grid.policy, grid.measure])
+    common = digest([ENGINE, grid.policy, grid.measure])
     rules = {rule: digest(rule) for rule in {type(cell.setup.method) for cell in grid.cells}}
     keys = []
     for cell in grid.cells:

@@ -26,7 +26,7 @@ FRESH = 2**40  # the number of the first run that plays no part in choosing a wi
 MOST_POINTS = 1000  # of a curve; more episodes are averaged in blocks
 
 _STEPS, _LIVE_STEPS, _BYTES = 2**23, 2**15, 2**25  # what a piece should come to
-_TASK_SECONDS = 0.5
+TASK_SECONDS = 0.5
 _WORTH_A_TRIAL = 256  # runs
 
 
@@ -47,7 +47,7 @@ def work(
     grid: Grid, spans: Sequence[Span], tick: Progress | None = None
 ) -> list[tuple[Span, Piece]]:
     """One task: as many of `spans` as fit in a moment, so that little is ever in flight."""
-    done, deadline = [], time.monotonic() + _TASK_SECONDS
+    done, deadline = [], time.monotonic() + TASK_SECONDS
     for span in spans:
         with np.errstate(all="ignore"):  # overflow is reported as divergence
             piece = _piece(grid.cells[span.cell], grid.measure, span.runs, tick)

@@ -16,7 +16,7 @@ from tdkit.stats.comparisons import is_clear, paired_difference
 from tdkit.studies import notes, ranking, tables
 from tdkit.studies.folder import OUTPUTS, Folder
 from tdkit.studies.grid import Grid
-from tdkit.studies.identity import digest, engine_digest
+from tdkit.studies.identity import ENGINE, digest
 from tdkit.studies.series import Series
 from tdkit.tables import write_table
 
@@ -133,7 +133,7 @@ class Study:
             "budgets": budgets,
             "precision": self.precision,
             "rerun": bool(self._fresh),
-            "hashes": self._hashes | {"engine": engine_digest()},
+            "hashes": self._hashes | {"engine": ENGINE},
             "versions": versions | {name: metadata.version(name) for name in _LIBRARIES},
         }
 
@@ -142,7 +142,7 @@ class Study:
         write_table(self.table, path)
 
     def plot(self, path: PathLike | None = None, kind: str | None = None) -> "Figure":
-        """Draw "sensitivity", "curves", "heat-map" or "best"; saved to `path` if it is given."""
+        """Draw "sensitivity", "curves", "spread", "heat-map" or "best", and save it to `path`."""
         from tdkit.plots.sweeps import plot_study
 
         return plot_study(self, path, kind)

@@ -110,7 +110,7 @@ def descriptions(grid: Grid, *left_out: str) -> list[str]:
 def text(value: Any) -> str:
     if np.ndim(value):
         return f"table {digest(np.asarray(value, float))[:6]}"
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def _column(values: list[Any]) -> list[Any]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tdkit.errors import InputError
 from tdkit.jit.fingerprint import fingerprint
 from tdkit.studies.grid import Grid
-from tdkit.studies.identity import engine_digest, is_users
+from tdkit.studies.identity import ENGINE, is_users
 from tdkit.studies.pieces import Piece, Span, work
 
 _GRIDS_KEPT = 4
@@ -42,12 +42,12 @@ def pack(grid: Grid) -> Parcel:
         finally:
             for module in modules:
                 cloudpickle.unregister_pickle_by_value(module)
-    return Parcel(fingerprint(content), engine_digest(), content)
+    return Parcel(fingerprint(content), ENGINE, content)
 
 
 def work_abroad(parcel: Parcel, spans: Sequence[Span]) -> list[tuple[Span, Piece]]:
     """Does nothing if this process needs the parcel's content and it was left out."""
-    if parcel.engine != engine_digest():
+    if parcel.engine != ENGINE:
         raise InputError("A worker has another version of tdkit; install the same one everywhere.")
     with _lock:
         if parcel.name not in _unpacked:
