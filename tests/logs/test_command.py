@@ -93,7 +93,7 @@ def test_typed_episodes_from_a_file(run):
     Path("episodes.txt").write_text("A,0,B,1\nA,2\nB,0,A,2\nB,0,A,0,B,1\nC\n")
     lines = [line.split() for line in run("fit episodes.txt --estimator td").splitlines()]
     assert ["A", "1.66667", "4"] in [line[:3] for line in lines]
-    assert ["C", "unknown", "0"] in lines
+    assert ["C", "unknown", "0", "unknown", "unknown"] in lines
 
 
 def test_fit_save_apply_and_update(run):
