@@ -62,6 +62,7 @@ def test_a_table_of_transitions(text, tmp_path):
     [
         ("0.25", "0.2", "action 'run' in state 'good'"),
         ("probability", "odds", "use fit"),
+        ("good,1,-3", "godo,1,-3", "'godo' has no row"),
         ("-3", "x", "row 5"),
     ],
 )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from tdkit.cli import options as o
-from tdkit.cli import output, running
+from tdkit.cli import output
 from tdkit.errors import InputError, check_count, check_number
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def sweep(
     plan |= o.given(threads=threads, scheduler=scheduler, masks=masks, live=live)
     plan |= o.given(time_limit=time_limit) | o.pairs(settings)
     place = Path(str(plan.pop("out"))) if "out" in plan else None
-    table = place if place and place.suffix.lower() in running._TABLES else None
+    table = place if place and place.suffix.lower() in o.TABLES else None
     folder = None if table else place
     in_new_folder = plot and plot.parent == folder and not plot.parent.exists()
     o.check_outputs(table, plot.parents[1] / plot.name if plot and in_new_folder else plot)

@@ -34,7 +34,7 @@ def kinds_of(dtype: np.dtype[Any]) -> str:
 def fields_of(state: Any, dtype: np.dtype[Any]) -> tuple[Any, ...]:
     """A state that may be given as a number, a sequence or an array, as a tuple."""
     fields = state if type(state) is tuple else tuple(np.ravel(np.array(state, object)))
-    if len(fields) != len(dtype):
+    if len(fields) != len(kinds_of(dtype)):
         raise ValueError(state)
     return fields
 

@@ -32,11 +32,15 @@ def read_policy(path: PathLike, world: World) -> np.ndarray:
 
 
 def _numbers(table: Any, header: str, column: Any, numbering: Numbering) -> np.ndarray:
-    known = {str(numbering.value(n)): n for n in range(numbering.size)}
-    known |= {str(numbering.label(n)): n for n in range(numbering.size)}
-    found = np.array(
-        [known.get(name, known.get(name.removeprefix("'"), -1)) for name in column.names]
-    )
+    spellings = [
+        (str(name), n)
+        for n in range(numbering.size)
+        for name in (numbering.value(n), numbering.label(n))
+    ]
+    known = {name.casefold(): n for name, n in spellings} | dict(spellings)
+    # An apostrophe is how an export keeps a name from being read as a formula.
+    tries = ([name, name.removeprefix("'"), name.casefold()] for name in column.names)
+    found = np.array([next((known[name] for name in each if name in known), -1) for each in tries])
     for row in np.flatnonzero(found[column.codes] < 0)[:1].tolist():
         name, example = column.names[int(column.codes[row])], numbering.label(0)
         raise table.fault(

@@ -57,7 +57,7 @@ class SimulatorPolicy(Policy):
             raise self._invalid(given) from None
 
     def _invalid(self, state: Any) -> InputError:
-        count = len(self.world.state_dtype)
+        count = len(self.world.state_dtype.names or ())
         return InputError(
             f"{state!r} is not a valid state; give {count} number{'s' * (count > 1)}."
         )

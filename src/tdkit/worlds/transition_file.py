@@ -1,5 +1,7 @@
 """A model from a table of transitions with named states and actions."""
 
+import difflib
+import re
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ def transition_file(
     path: Path,
     *,
     start: str | None = None,
+    where: str | None = None,
     decimal: str | None = None,
     spelling: str | None = None,
 ) -> TableWorld:
@@ -41,6 +44,8 @@ def transition_file(
                 f"{table.name} has no column {role!r}, only {table.listing()}; add it, or if the "
                 "file is a log of what happened, use fit."
             )
+    if where:
+        table.keep(where)
     wanted = {role: (header, _COLUMNS[role][0]) for role, header in headers.items() if header}
     optional = [header for header in [headers["done"]] if header]
     found = dict(zip(wanted, table.read(list(wanted.values()), optional), strict=True))
@@ -52,14 +57,28 @@ def transition_file(
     if start is not None and str(start) not in names:
         hint = suggestion(str(start), names, "name one of its states")
         raise InputError(f"{table.name} has no state {start!r} to start in; {hint}")
+    is_final = np.bincount(state.codes, minlength=len(names)) == 0
+    flagged = found.get("done", np.zeros(table.n_rows, bool))
+    for number in np.unique(next_state.codes[is_final[next_state.codes] & ~flagged]).tolist():
+        if "done" in found or _looks_misspelt(names[number], names, is_final):
+            raise InputError(
+                f"State {names[number]!r} has no row of its own in {table.name}; correct its "
+                "spelling, or if episodes end there, say so in a column called done."
+            )
     model = MDP.from_outcomes(
         len(names),
         len(action_names or [0]),
         *(state.codes, actions, next_state.codes),
         *(found["probability"], found["reward"], found.get("done")),
         start=int(state.codes[0]) if start is None else names.index(str(start)),
-        terminal=np.bincount(state.codes, minlength=len(names)) == 0,
+        terminal=is_final,
         state_names=names,
         action_names=action_names,
     )
     return TableWorld.of(model, path.stem)
+
+
+def _looks_misspelt(name: str, names: list[str], is_final: np.ndarray) -> bool:
+    """Whether it is named nearly like a state that has rows. Numbers do not count."""
+    words, *others = (re.sub(r"[\d.-]+", "", n) for n in (name, *np.array(names)[~is_final][:1000]))
+    return words not in others and bool(difflib.get_close_matches(words, set(others), 1, 0.75))

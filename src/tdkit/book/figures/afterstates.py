@@ -28,8 +28,8 @@ def draw(sheet: Sheet) -> None:
     game: Any = td.make("tic-tac-toe")
     optimum, needed = exact_value(game.simulator, None), {}
     for name, method in sheet.each(METHODS.items()):
-        scale, values = sheet.scale(41, 2) | {"progress": None}, []
-        result = td.train(world, method, episodes=GAMES[0], **scale)
+        runs, values = sheet.runs(41, 2), []
+        result = td.train(world, method, episodes=GAMES[0], runs=runs, seed=sheet.seed)
         for more in sheet.each(np.diff(GAMES, append=GAMES[-1] + 1)):
             values.append(
                 [exact_value(game.simulator, result.policy(n)) for n in range(result.runs)]
