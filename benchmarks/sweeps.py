@@ -2,7 +2,6 @@
 
 import itertools
 import resource
-import statistics
 import sys
 import tempfile
 import time
@@ -71,19 +70,15 @@ def main() -> None:
     swept(2, 1, threads=1)
     per_setting = (time.process_time() - began) / (len(ALPHAS) * len(EPSILONS))
 
-    on_threads = [rate(partial(swept, threads=2))]
-    train = rate(partial(trained, 2))
+    train, sweep = rate(partial(trained, 2)), rate(partial(swept, threads=2))
+    detail = f"sweep {sweep:.0f}, train {train:.0f} M steps/s"
+    show("1,000 settings × 1,000 runs × 100 episodes, over train", sweep / train, 0.8, detail)
     with tempfile.TemporaryDirectory() as folder:
         kept = rate(partial(swept, threads=2, out=folder))
     peak = peak_megabytes()
-    dask, per_task = on_a_cluster()
-    on_threads.append(rate(partial(swept, threads=2)))  # before and after, in case of drift
-    sweep = statistics.mean(on_threads)
-
-    detail = f"sweep {sweep:.0f}, train {train:.0f} M steps/s"
-    show("1,000 settings × 1,000 runs × 100 episodes, over train", sweep / train, 0.8, detail)
     show("  with a folder and its report, over train", kept / train, 0.8, f"{kept:.0f}")
     show("  1 GB over the peak memory", 1000 / peak, 1, f"{peak:.0f} MB")
+    dask, per_task = on_a_cluster()
     show("two Dask workers over two threads", dask / sweep, 0.8, f"{dask:.0f} M steps/s")
     print(f"A setting costs {1e3 * per_setting:.1f} ms besides its runs.")
     print(

@@ -123,6 +123,25 @@ def test_an_edit_to_a_rule_or_to_what_it_uses_is_noticed(sweep, tmp_path):
     assert reused(RULE.format(0.5)) == 0
 
 
+def test_a_simulators_code_and_fields_are_in_its_digest(tmp_path):
+    source = (
+        "from typing import NamedTuple\nimport numpy as np\nimport tdkit as td\n"
+        "def pay(x): return {} * x\n"
+        "@td.simulator\nclass Shop(NamedTuple):\n"
+        "    n_actions: int = 2\n    prices: np.ndarray = np.ones(2000)\n    size = {}\n"
+        "    def reset(self, rng): return 0\n"
+        "    def step(self, state, action, rng): return 0, pay(self.prices[action]), True\n"
+    )
+
+    def digest(factor, size, price):
+        (tmp_path / "shop.py").write_text(source.format(factor, size))
+        prices = np.where(np.arange(2000) == 1000, price, 1.0)
+        return world_digest(td.make(f"{tmp_path}/shop.py:Shop", prices=prices))
+
+    variants = [(1, 1, 1), (2, 1, 1), (1, 2, 1), (1, 1, 2)]
+    assert len({digest(*blanks) for blanks in variants * 2}) == 4
+
+
 def test_a_live_environments_code_and_state_are_in_its_digest(tmp_path):
     source = (
         "import types\nfrom support import Corridor\n"

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import tracemalloc
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -68,6 +69,22 @@ def test_measures_of_control():
     for measure, scores in expected.items():
         study = td.sweep("cliff", method, 0.9, measure=measure, **options)
         assert study.scores(0) == approx(scores, abs=1e-8)
+
+
+def test_without_a_model_the_value_comes_from_rollouts():
+    @td.simulator
+    class Coin(NamedTuple):
+        n_actions: int = 2
+
+        def reset(self, rng):
+            return 0
+
+        def step(self, state, action, rng):
+            return 0, 10 * action + rng.random(), True
+
+    study = td.sweep(Coin(), alpha=0.5, epsilon=1, episodes=50, runs=100, measure="value")
+    assert study.table["mean"][0] == approx(10.5, abs=0.02)
+    assert study.scores(0).std() == approx((1 / 12 / 30) ** 0.5, rel=0.25)  # independent draws
 
 
 def test_prediction_is_judged_by_its_error_and_lower_wins():
@@ -215,6 +232,8 @@ def test_figures_show_the_tables_numbers(study):
         ({"measure": "value", "policy": "random"}, "learns no policy"),
         ({"measure": lambda result: 1.0}, "one number for each run"),
         ({"precision": 0}, "above 0"),
+        ({"methods": [td.Sarsa, td.AfterstateTD]}, "needs a simulator"),
+        ({"methods": [td.TD0, td.DoubleQLearning], "policy": "random"}, "is for control"),
         ({"runs": 0}, "runs must be"),
         ({"world": "Blackjack-v1", "measure": "regret"}, "no known optimum"),
     ],

@@ -52,6 +52,13 @@ def test_results_are_identical_on_any_workers(client):
     assert_same(*everywhere(client, "cliff", METHODS, 0.9, **GRID, measure="regret"))
 
 
+def test_simulators_are_graded_alike_on_any_workers(client):
+    options = {"alpha": 0.5, "epsilon": 0.1, "episodes": 300, "runs": 4, "measure": "value"}
+    studies = everywhere(client, "tic-tac-toe", **options)
+    assert_same(*studies)
+    assert studies[0].table["method", "status"].rows() == [("afterstate-td", "ok")]
+
+
 def test_precision_stops_at_the_same_run_on_any_workers(client):
     studies = everywhere(client, "cliff", METHODS, **GRID, precision=3)
     assert_same(*studies)
@@ -71,9 +78,12 @@ def test_live_environments_run_in_other_processes_with_the_same_results(client):
             return cell, reward * self.np_random.random() * self.episodes, done, *rest
 
     env = Counting()
-    assert_same(*everywhere(client, env, td.Sarsa, **GRID, runs=6, measure="value"))
+    world = td.make(env, time_limit=20)
+    assert_same(*everywhere(client, world, td.Sarsa, **GRID, runs=6, measure="value"))
     assert env.episodes == 0
-    places = td.sweep(env, td.Sarsa, **GRID, threads=2, measure=lambda r: [os.getpid()] * r.runs)
+    places = td.sweep(
+        world, alpha=0.5, epsilon=0.1, steps=1, runs=1, threads=2, measure=lambda _: [os.getpid()]
+    )
     assert os.getpid() not in places.scores(0)
 
 
@@ -103,6 +113,8 @@ def test_a_worker_killed_in_a_task_changes_nothing(client, tmp_path):
 
 SCRIPT = """
 import sys
+from typing import NamedTuple
+import numpy as np
 import tdkit as td
 from beside import shrink
 
@@ -112,22 +124,34 @@ class Shrunk:
         target = step.reward + step.discount * q.best(step.next_state)
         q.move(step.state, step.action, shrink(target))
 
+@td.simulator
+class Stairs(NamedTuple):
+    n_actions: int = 2
+    pay: np.ndarray = np.array([1.0, 3.0])
+
+    def reset(self, rng):
+        return 0
+
+    def step(self, state, action, rng):
+        return state + 1 + action, shrink(self.pay[action] * rng.random()), state > 5
+
 if __name__ == "__main__":
     from tdkit.cli import main
 
     options = dict(alpha=0.5, epsilon=0.1, episodes=20)
-    print(td.sweep("cliff", Shrunk, client=sys.argv[1], **options).table["mean"][0])
-    line = "sweep cliff --method script.py:Shrunk --alpha 0.5 --epsilon 0.1 --episodes 20 --json"
-    main([*line.split(), "--scheduler", sys.argv[1]])
+    print(td.sweep(Stairs(), Shrunk, client=sys.argv[1], **options).table["mean"][0])
+    line = "sweep script.py:Stairs --method script.py:Shrunk --alpha 0.5 --epsilon 0.1 --json"
+    main([*line.split(), "--episodes", "20", "--scheduler", sys.argv[1]])
 """
 
 
-def test_rules_from_a_script_and_from_a_file_reach_the_workers(client, tmp_path):
+def test_code_from_a_script_and_from_a_file_reaches_the_workers(client, tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     (tmp_path / "beside.py").write_text("def shrink(x):\n    return 1.0 * x\n")
     command = [sys.executable, "script.py", client.scheduler.address]
     from_main, from_file = subprocess.check_output(command, cwd=tmp_path, text=True).split("\n", 1)
-    expected = td.train("cliff", td.QLearning(alpha=0.5, epsilon=0.1), episodes=20, runs=50)
+    method = td.QLearning(alpha=0.5, epsilon=0.1)
+    expected = td.train(f"{tmp_path}/script.py:Stairs", method, episodes=20, runs=50)
     means = float(from_main), json.loads(from_file)["table"][0]["mean"]
     assert np.allclose(means, expected.returns.mean())
 

@@ -168,7 +168,7 @@ def _arguments(plan: dict[str, Any], keywords: Several) -> dict[str, Any]:
 
 def _worlds(given: Any, shared: dict[str, Any], keywords: Several) -> dict[str, Any]:
     worlds = {}
-    for entry in _split(given):
+    for entry in given if isinstance(given, list) else [given]:
         name, own = _name_and_options(entry, "world")
         made = o.make_world(name, keywords, **shared | own)
         label = " ".join([made.name, *(f"{key}={value}" for key, value in own.items())])

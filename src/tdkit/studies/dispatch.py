@@ -26,7 +26,6 @@ class Dispatcher:
         self._grid, self._workers, self._folder, self._progress = grid, workers, folder, progress
         self.computed = self.reused = 0  # runs
         self._count, self._counted = 1, -_RECOUNT_SECONDS
-        self._share = 0.0
 
     def fill(self, wanted: dict[Series, int], later: int = 0) -> None:
         """Bring each series to so many runs. About `later` more will be asked for afterwards."""
@@ -57,9 +56,8 @@ class Dispatcher:
             self.report(self.computed / total)
 
     def report(self, share: float) -> None:
-        self._share = max(self._share, share)
         if self._progress:
-            self._progress(self._share)
+            self._progress(share)
 
     def _accept(self, done: list[Any], by_cell: dict[int, Series]) -> None:
         if self._folder:

@@ -12,8 +12,9 @@ from tdkit.errors import InputError, suggestion
 from tdkit.methods import Method, as_method
 from tdkit.studies.measures import MEASURES, Measure, as_measure
 from tdkit.training.curve import Budget
-from tdkit.training.learner import Setup
 from tdkit.training.predict import prediction_setup
+from tdkit.training.setup import Setup
+from tdkit.training.train import default_method
 from tdkit.worlds.make import make
 from tdkit.worlds.world import TableWorld, World
 
@@ -56,7 +57,8 @@ def lay_out(
     asked = None if measure is None else as_measure(measure)
     no_choice = all(isinstance(w, TableWorld) and w.n_actions == 1 for w in worlds.values())
     predicts = bool(policy is not None or no_choice or (asked and asked.predicts))
-    default = "td0" if predicts else "q-learning"
+    defaults = {default_method(world) for world in worlds.values()}
+    default = "td0" if predicts else defaults.pop() if len(defaults) == 1 else "q-learning"
     named = _labelled("method", methods, lambda method: as_method(method, default))
     predicts |= not all(method.controls for _, method in named)
     asked = asked or MEASURES["rms-error" if predicts else "return"]
@@ -79,11 +81,7 @@ def lay_out(
             seed = base.seed  # None picks one, which all cells then share
             bases.append((base, {} if start is None else {"initial": start}))
         for (label, method), (base, start) in itertools.product(variants, bases):
-            if predicts and method.has_twins:
-                raise InputError(f"{method.name} is for control; sweep it without the predictors.")
-            setup = dataclasses.replace(
-                base, method=method.for_prediction() if predicts else method
-            )
+            setup = _with_method(base, method)
             in_force = setup.method.settings
             own = {name: in_force.get(name) for name in shown} | start | {"gamma": base.gamma}
             cells.append(Cell(world_label, label, own, setup, budget or Budget.default(world)))
@@ -98,6 +96,14 @@ def axis(name: str, given: Any) -> list[Any]:
     if not values:
         raise InputError(f"The list for {name} is empty; give at least one.")
     return values
+
+
+def _with_method(base: Setup, method: Method) -> Setup:
+    """Cells share their base's tables, and for prediction its exact values."""
+    if base.predicts and method.has_twins:
+        raise InputError(f"{method.name} is for control; sweep it without the predictors.")
+    Setup.checked(base.world, method, base.gamma, base.seed, 0)
+    return dataclasses.replace(base, method=method.for_prediction() if base.predicts else method)
 
 
 def _labelled(kind: str, given: Any, convert: Any) -> list[tuple[str, Any]]:

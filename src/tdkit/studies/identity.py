@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from tdkit.jit.fingerprint import fingerprint, names_in
+from tdkit.jit.fingerprint import fingerprint, globals_of, names_in
 from tdkit.jit.user_code import is_ours
 from tdkit.studies.grid import Grid
 from tdkit.worlds.world import LiveWorld, World
@@ -99,7 +99,7 @@ def _contents(thing: Any, names: tuple[str, ...]) -> Any:
         if not is_users(thing.__module__):
             return thing.__qualname__, _release(thing.__module__), list(_closure(thing))
         defaults = thing.__defaults__, thing.__kwdefaults__
-        return thing.__code__, defaults, list(_closure(thing)), _used(thing.__globals__, names)
+        return thing.__code__, defaults, list(_closure(thing)), globals_of(thing)
     if isinstance(thing, Mapping):
         return [item for item in thing.items() if item[0] not in _IRRELEVANT]
     if isinstance(thing, property):
@@ -118,7 +118,7 @@ def _contents(thing: Any, names: tuple[str, ...]) -> Any:
 
 
 def _used(scope: dict[str, Any], names: tuple[str, ...]) -> list[tuple[str, Any]]:
-    return [(name, scope[name]) for name in names if name in scope and name != "__name__"]
+    return [(name, scope[name]) for name in names if name in scope]
 
 
 def _closure(function: FunctionType) -> Iterator[Any]:

@@ -11,8 +11,8 @@ from tdkit.errors import InputError, suggestion
 from tdkit.jit.random import stream_keys
 from tdkit.stats.moments import Moments
 from tdkit.training.evaluate import evaluate
-from tdkit.training.learner import Setup
 from tdkit.training.result import Result
+from tdkit.training.setup import Setup
 from tdkit.training.solve import solve
 from tdkit.worlds.world import TableWorld, World
 

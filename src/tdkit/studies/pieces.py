@@ -15,17 +15,20 @@ from tdkit.stats.spread import FEWEST_FOR_SPREAD
 from tdkit.studies.grid import Cell, Grid
 from tdkit.studies.measures import Measure
 from tdkit.training.curve import Budget
-from tdkit.training.learner import Setup
 from tdkit.training.prediction import Prediction
 from tdkit.training.result import Result
 from tdkit.training.runs import Diverged, Endless, Progress, Runs
+from tdkit.training.setup import Setup
+from tdkit.values.hashed import OutOfRoom
+from tdkit.worlds.simulator import SimulatorWorld
 from tdkit.worlds.world import LiveWorld, TableWorld
 
 OK, DIVERGED, ENDLESS, CIRCLING = "ok", "diverged", "never ends", "policy never ends"
 FRESH = 2**40  # the number of the first run that plays no part in choosing a winner
 MOST_POINTS = 1000  # of a curve; more episodes are averaged in blocks
 
-_STEPS, _LIVE_STEPS, _BYTES = 2**23, 2**15, 2**25  # what a piece should come to
+# What a piece should come to. Each step of a simulator may add a state, which takes memory.
+_STEPS, _SIMULATOR_STEPS, _PYTHON_STEPS, _BYTES = 2**23, 2**21, 2**15, 2**25
 TASK_SECONDS = 0.5
 _WORTH_A_TRIAL = 256  # runs
 
@@ -60,11 +63,13 @@ def work(
 def runs_per_piece(cell: Cell) -> int:
     """Never from a clock or a count of workers: the cuts decide how a mean curve is rounded."""
     world, budget = cell.setup.world, cell.budget
-    states = world.n_states if isinstance(world, TableWorld | LiveWorld) else 100
-    steps, size = budget.total, 16 * cell.setup.layers * states * world.n_actions + 4096
+    steps, size = budget.total, 16 * cell.setup.layers * world.n_states * world.n_actions + 4096
     if budget.unit == "episodes":
-        steps, size = steps * min(states + 10, world.episode_limit), size + 32 * budget.total
-    most = _LIVE_STEPS if isinstance(world, LiveWorld) else _STEPS
+        length = world.n_states + 10 if world.n_states else world.time_limit or 100  # a guess
+        steps, size = steps * min(length, world.episode_limit), size + 32 * budget.total
+    most = _STEPS if isinstance(world, TableWorld) else _PYTHON_STEPS
+    if isinstance(world, SimulatorWorld) and world.compiled:
+        most = _SIMULATOR_STEPS
     return max(1, min(most // steps, _BYTES // size))
 
 
@@ -86,6 +91,8 @@ def _piece(cell: Cell, measure: Measure, runs: range, tick: Progress | None) -> 
         return _failed(DIVERGED)
     except Endless:
         return _failed(ENDLESS)
+    except OutOfRoom as error:  # without its result, which is too large to send back
+        raise InputError(str(error)) from None
     scores = _scores(measure, result)
     if not np.isfinite(scores).all():
         return _failed(CIRCLING if measure.predicts is False else ENDLESS)
@@ -108,7 +115,7 @@ def _run(setup: Setup, budget: Budget, runs: range, tick: Progress | None) -> Ru
         kind.start(setup, budget, 1, 1, tick, runs.start)  # endless runs are slow to give up
     result = kind.start(setup, budget, len(runs), 1, tick, runs.start)
     values = result.estimates.memory.arrays["q"]
-    if max(values.max(), -values.min()) > _absurd_value(setup):
+    if max(values.max(initial=0), -values.min(initial=0)) > _absurd_value(setup):
         raise Diverged
     return result
 
