@@ -226,3 +226,24 @@ def test_the_examples_come_within_one_percent_of_their_optimum(name):
     )["main"]().values()
     assert 0.99 * optimal <= learned <= optimal + 1e-6
     assert rule_of_thumb < optimal
+
+
+@td.simulator
+class Bitboard(NamedTuple):
+    n_actions: int = 2
+
+    def reset(self, rng):
+        return np.uint64(2**63 + 4), 0
+
+    def step(self, state, action, rng):
+        print("took", action)
+        return (state[0] ^ np.uint64(action), 0), 1.0, False
+
+
+def test_wide_integers_stay_exact_and_print_works(capsys):
+    world = td.make(Bitboard())
+    capsys.readouterr()
+    result = td.train(world, steps=50)
+    assert capsys.readouterr().out.count("took") == 50
+    assert result.states == [(2**63 + 4, 0), (2**63 + 5, 0)]
+    assert result.values()["state"].to_list() == [list(state) for state in result.states]

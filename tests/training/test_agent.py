@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -118,3 +121,16 @@ def test_it_carries_on_from_a_result(rule):
 def test_it_keeps_a_results_masks():
     result = td.train("Taxi-v4", episodes=5)
     assert np.array_equal(td.Agent.from_result(result).q, result.q[0])
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))]
+)
+def test_a_copy_learns_on_its_own(clone):
+    original = td.Agent(td.NStepSarsa(alpha=1), 2, 1, gamma=1)
+    original.act(0)
+    twin = clone(original)
+    twin.observe(5, 1, True, False)
+    original.observe(7, 1, True, False)
+    assert (original.q[0, 0], twin.q[0, 0]) == (7, 5)
+    assert clone(td.train("cliff", episodes=2)).resume(episodes=1).episodes[0] == 3

@@ -11,6 +11,7 @@ BEST = td.solve(MODEL, 0.9)
 POLICIES = {
     "solved": (BEST.policy, {}),
     "function": (lambda state: BEST.policy(state), {}),
+    "dict": ({state: BEST.policy(state) for state in range(5)}, {}),
     "numbers": (np.asarray(BEST.policy).tolist(), {}),
     "probabilities": (MODEL.legal / MODEL.legal.sum(axis=1, keepdims=True), {}),
     "random": ("random", {}),
@@ -52,6 +53,8 @@ def test_a_policy_learned_live_is_evaluated_exactly_on_the_table():
         (np.full((48, 4), 0.3), "sum to 1"),
         (lambda state: 9, "not a valid action"),
         ("greedy", "random"),
+        ({0: 1}, "no action for state 1"),
+        (BEST, "pass its policy"),
         (BEST.policy, "its own world"),
     ],
 )

@@ -251,6 +251,9 @@ def test_our_cliff_is_gymnasiums():
         ("cliff", {"time_limit": 0}, "time_limit"),
         ("CartPole-v1", {}, "finite observation space"),
         (3, {}, "not a world"),
+        ("max-bias", {"masks": False}, "illegal actions"),
+        ("tic-tac-toe", {"masks": False}, "illegal actions"),
+        ("tic-tac-toe", {"live": True}, "compiled=False"),
     ],
 )
 def test_bad_worlds(source, keywords, message):

@@ -97,10 +97,13 @@ def progress(label: str) -> Iterator[Callable[[float], None]]:
 
     bar = Progress(console=console(stderr=True), transient=True)
     task = bar.add_task(label, total=1)
-    due = time.monotonic() + _QUIET_SECONDS
+    due = 0.0
 
     def update(share: float) -> None:
         nonlocal due
+        due = (
+            due or time.monotonic() + _QUIET_SECONDS
+        )  # from the first news, so not while compiling
         if time.monotonic() < due:
             return
         if bar.console.is_terminal:

@@ -20,10 +20,10 @@ def band(
 
 
 def mean_curve(axes: Axes, x: ArrayLike, samples: ArrayLike, **style: Any) -> None:
-    """The mean over runs of (runs, points) `samples`. A very long curve is averaged in blocks."""
+    """The mean over runs of (runs, points) `samples`. A long curve is averaged in blocks."""
     x, samples = np.asarray(x), np.asarray(samples, float)
-    if len(x) > _MOST_POINTS:
-        starts = np.linspace(0, len(x), _MOST_POINTS, endpoint=False).astype(int)
+    if len(x) > (points := min(_MOST_POINTS, 100 * len(samples))):  # few runs need more smoothing
+        starts = np.linspace(0, len(x), points, endpoint=False).astype(int)
         sizes = np.diff(starts, append=len(x))
         x, samples = (np.add.reduceat(a, starts, axis=-1) / sizes for a in (x, samples))
     mean, low, high = mean_interval(samples)

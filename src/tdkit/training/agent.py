@@ -159,6 +159,14 @@ class Agent:
             path, saving.Saved(self._setup, _OPEN_ENDED, self._estimates.memory, 0.0, place)
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy must not share the stepper, which points into this agent's own memory."""
+        return {name: v for name, v in vars(self).items() if name not in ("_stepper", "_decode")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._start(state["_setup"], state["_estimates"].memory.copy())
+        vars(self).update({name: v for name, v in state.items() if name != "_estimates"})
+
     def __repr__(self) -> str:
         return f"<Agent {self.method!r} at gamma {self.gamma:g}: {self.steps:,} steps>"
 

@@ -59,8 +59,8 @@ def evaluate(
     """The expected discounted return of `policy` from the start.
 
     Args:
-        policy: from a result or a solution; a function of the observation; an array of action
-            numbers, or of probabilities for each state; or "random".
+        policy: from a result or a solution; a function or dict of the observation; an array of
+            action numbers, or of probabilities for each state; or "random".
         horizon: count only this many steps. Rollouts also stop at the world's time limit.
         epsilon: take a random legal action this often. As in training, a policy that has values
             then breaks their ties at random too.

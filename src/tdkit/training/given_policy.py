@@ -1,6 +1,7 @@
 """Any form in which a user gives a policy, made into a table or into choices."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from tdkit.worlds.numbering import check_mask, mask_within
 from tdkit.worlds.simulator import SimulatorWorld
 from tdkit.worlds.world import World
 
-AnyPolicy = Policy | TimedPolicy | Callable[[Any], Any] | np.ndarray | list[Any] | str
+AnyPolicy = (
+    Policy | TimedPolicy | Callable[[Any], Any] | Mapping[Any, Any] | np.ndarray | list[Any] | str
+)
 
 
 class GivenPolicy:
@@ -27,7 +30,11 @@ class GivenPolicy:
         by_name = isinstance(policy, SimulatorPolicy) or isinstance(world, SimulatorWorld)
         if by_name and isinstance(policy, Policy):  # its numbering is not the world's
             self._policy = policy = policy.__call__
-        if isinstance(policy, str):
+        if isinstance(policy, Mapping):
+            self._policy = functools.partial(_look_up, policy)
+        elif hasattr(policy, "policy"):
+            raise InputError(f"A {type(policy).__name__} is not a policy; pass its policy.")
+        elif isinstance(policy, str):
             if policy != "random":
                 raise InputError(f'The only policy with a name is "random", not {policy!r}.')
             self.epsilon = 1.0
@@ -95,6 +102,12 @@ class GivenPolicy:
     def _any_of(self, allowed: np.ndarray, rng: np.random.Generator) -> Any:
         numbers = allowed.nonzero()[0]
         return self._decode(int(numbers[rng.integers(len(numbers))]))
+
+
+def _look_up(policy: Mapping[Any, Any], state: Any) -> Any:
+    if state not in policy:
+        raise InputError(f"The policy has no action for state {state!r}; add one.")
+    return policy[state]
 
 
 def _checked_array(world: World, policy: Any) -> np.ndarray:

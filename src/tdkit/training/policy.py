@@ -112,7 +112,7 @@ def best_allowed(q: np.ndarray, preferred: int, mask: Any, actions: Numbering) -
 def labels(numbering: Numbering) -> "pl.Series":
     import polars as pl
 
-    if isinstance(numbering, Keys):
+    if isinstance(numbering, Keys) and numbering.has_one_type():
         column = pl.Series(numbering.column())
         return column.arr.to_list() if column.dtype == pl.Array else column
     names = [numbering.label(index) for index in range(numbering.size)]

@@ -1,7 +1,7 @@
 """All that decides how a run goes, apart from its number."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -53,6 +53,10 @@ class Setup:
         table = f"A table of {shape[0]:,} states × {shape[1]:,} actions"
         check_fits(table, 16 * math.prod(shape), "use a world with fewer states or actions")
         return cls(world, method, world.discount(gamma), seed, _checked_initial(initial, shape))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the cached parts, whose classes are made at run time."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tdkit.jit.keys import fields_of, is_tuple, states_of
+from tdkit.jit.keys import fields_of, is_tuple, kinds_of, states_of
 from tdkit.worlds.numbering import Numbering
 
 
@@ -33,6 +33,12 @@ class Keys(Numbering):
 
     def value(self, index: int) -> Any:
         return states_of(self.keys[index : index + 1])[0]
+
+    def has_one_type(self) -> bool:
+        """Whether `column` is exact. Mixed fields become floats, which hold 53 bits."""
+        fields = [self.keys[name] for name in self.keys.dtype.names or ()]
+        whole = [np.abs(field.astype(float)) for field in fields if field.dtype.kind != "f"]
+        return len(set(kinds_of(self.keys.dtype))) == 1 or all((w < 2**53).all() for w in whole)
 
     def column(self) -> np.ndarray:
         """All the states: one number each, or one row each."""

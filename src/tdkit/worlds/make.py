@@ -22,7 +22,7 @@ from tdkit.worlds.simulator import SimulatorWorld, from_simulator, is_simulator
 from tdkit.worlds.simulator_env import SimulatorEnv
 from tdkit.worlds.text_grid import MOST_CELLS, text_grid
 from tdkit.worlds.transition_file import transition_file
-from tdkit.worlds.world import TableWorld, World
+from tdkit.worlds.world import LiveWorld, TableWorld, World
 
 # The tuples are simulators.
 Source = World | MDP | gym.Env[Any, Any] | tuple[Any, ...] | type | str | os.PathLike[str]
@@ -54,6 +54,12 @@ def make(
         keywords: the options of whatever is named, or a simulator's fields.
     """
     found = _find(source, keywords)
+    if not masks and isinstance(found, World):
+        found = _without_masks(found)
+    if live and isinstance(found, SimulatorWorld):
+        raise InputError(
+            "live= is for environments; to run a simulator as Python, use compiled=False."
+        )
     if live and isinstance(found, TableWorld):
         world = from_env(ModelEnv(found), masks=masks, live=True)
         time_limit = time_limit or found.time_limit
@@ -64,6 +70,19 @@ def make(
     if time_limit is None:
         return world
     return with_time_limit(world, check_count("time_limit", time_limit))
+
+
+def _without_masks(world: World) -> World:
+    if isinstance(world, LiveWorld):
+        return dataclasses.replace(world, masks=False)
+    if getattr(world, "masked", False) or (
+        isinstance(world, TableWorld) and not world.model.legal.all()
+    ):
+        raise InputError(
+            f"{world.name} does not say what its illegal actions would do; leave out masks=False, "
+            "or give it with the Gymnasium environment."
+        )
+    return world
 
 
 def _find(source: Any, keywords: dict[str, Any]) -> World | gym.Env[Any, Any]:

@@ -109,7 +109,9 @@ class Sampler(NamedTuple):
 
     def reset(self) -> Any:
         tables = self.tables
-        self.place.position = tables.starts[tables.openings.draw(0, tables.n_starts, self.rng)]
+        self.place.position = tables.starts[
+            tables.openings.draw(0, tables.n_starts, tables.starts, self.rng)
+        ]
         return self.place.position
 
     def step(self, action: int) -> tuple[Any, float, bool, float, float]:
@@ -119,13 +121,16 @@ class Sampler(NamedTuple):
             pair = position * u64(tables.spans.shape[1]) + u64(action)
             index = pair * u64(tables.width)
             if tables.width > 1:
-                index = tables.moves.draw(index, tables.width, self.rng)
+                index = tables.moves.draw(index, tables.width, tables.positions, self.rng)
         else:
             span = tables.spans[position, u64(action)]
-            index = tables.moves.draw(span.first, span.count, self.rng)
+            index = tables.moves.draw(span.first, span.count, tables.positions, self.rng)
         outcome = tables.outcomes[index]
         reward = outcome.reward
         if tables.noisy and tables.noise[index] > 0:
             reward += tables.noise[index] * self.rng.standard_normal()
         self.place.position = tables.positions[index]
+        if tables.width and tables.moves.is_large:  # while the agent looks up its action
+            first = self.place.position * u64(tables.spans.shape[1] * tables.width)
+            tables.moves.anticipate(first, tables.positions)
         return self.place.position, reward, outcome.terminated, 1.0, reward

@@ -54,7 +54,8 @@ def restore_world(described: dict[str, Any], arrays: dict[str, Any], given: Sour
     world = TableWorld(
         model=_model(fields["states"].size, fields["actions"].size, arrays), **fields
     )
-    if given is not None and not any(_same(world, make(given, masks=m)) for m in (True, False)):
+    masks = not world.model.legal.all()
+    if given is not None and not _same(world, given, masks):
         raise InputError(
             f"The file was trained on another world, {world.name}; leave world= out, or carry "
             "the values over with train(..., initial=result.q[0])."
@@ -76,7 +77,8 @@ def _model(n_states: int, n_actions: int, arrays: dict[str, np.ndarray]) -> MDP:
     return model
 
 
-def _same(saved: TableWorld, other: World) -> bool:
+def _same(saved: TableWorld, given: Source, masks: bool) -> bool:
+    other = make(given, masks=masks or not isinstance(given, str | gym.Env))
     if not isinstance(other, TableWorld):
         return False
     ours, theirs = _arrays(saved.model), _arrays(other.model)

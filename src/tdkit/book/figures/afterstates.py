@@ -28,16 +28,16 @@ def draw(sheet: Sheet) -> None:
     game: Any = td.make("tic-tac-toe")
     optimum, needed = exact_value(game.simulator, None), {}
     for name, method in sheet.each(METHODS.items()):
-        runs, values = sheet.runs(41, 2), []
-        result = td.train(world, method, episodes=GAMES[0], runs=runs, seed=sheet.seed)
-        for more in sheet.each(np.diff(GAMES, append=GAMES[-1] + 1)):
-            values.append(
-                [exact_value(game.simulator, result.policy(n)) for n in range(result.runs)]
-            )
-            result = result.resume(more, threads=sheet.threads)
-        curves = np.transpose(values)
+        runs = sheet.runs(41, 2)
+        values: list[list[float]] = [[] for _ in range(runs)]
+        for run in sheet.each(range(runs)):  # one at a time, as a result keeps every game's return
+            result = td.train(world, method, episodes=GAMES[0], seed=runs * sheet.seed + run)
+            for more in np.diff(GAMES, append=GAMES[-1] + 1):
+                values[run].append(exact_value(game.simulator, result.policy()))
+                result = result.resume(more)
+        curves = np.array(values)
         sheet.curve(axes, name, GAMES, Measured.over_runs(curves))
-        learned = np.column_stack([curves >= 0.99 * optimum, np.ones(result.runs, bool)])
+        learned = np.column_stack([curves >= 0.99 * optimum, np.ones(runs, bool)])
         needed[name] = np.append(GAMES, np.inf)[learned.argmax(axis=1)]
     sheet.exact(axes, "Optimum", GAMES, optimum)
     axes.set(title="Learning tic-tac-toe", xlabel="Games", ylabel="Value of the greedy policy")
