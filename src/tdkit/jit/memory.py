@@ -4,6 +4,7 @@ Parts ask for their arrays by name. They get fresh ones the first time and the s
 which is all that pausing, saving and resuming need.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +16,7 @@ from numpy.typing import ArrayLike, DTypeLike
 Fill = ArrayLike | Callable[[np.ndarray], ArrayLike] | None
 
 
+@functools.cache
 def record_dtype(**fields: DTypeLike) -> np.dtype[Any]:
     return np.dtype(list(fields.items()), align=True)
 

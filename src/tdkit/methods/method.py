@@ -1,6 +1,7 @@
 """A method is a rule with its settings. `@rule` turns a class with a `learn` function into one."""
 
 import dataclasses
+import functools
 import numbers
 import re
 from collections.abc import Mapping
@@ -76,7 +77,7 @@ class Method:
     def setting_names(cls) -> list[str]:
         return [field.name for field in dataclasses.fields(cls) if field.init]
 
-    @property
+    @functools.cached_property
     def settings(self) -> dict[str, Any]:
         """Every setting in force, defaults included."""
         given = {name: getattr(self, name) for name in self.setting_names()}

@@ -18,7 +18,7 @@ from tdkit.values.hashed import OutOfRoom
 
 _SLICE_SECONDS = 0.02
 _FIRST_SLICE_STEPS = 16  # a step of Dyna-Q or of an uncompiled simulator can be slow
-_COHORTS_PER_THREAD = 8
+_COHORTS_PER_THREAD = 4
 _COHORT_STATES = 2**16  # what a cohort sets up for its runs should stay in the processor's cache
 _GUESSED_STATES = 2**11  # for a simulator
 _COHORT_WITH_TAPES = 64  # every run's tape is as long as the longest in its cohort

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +39,7 @@ class AbsentRule(Method):
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", self.saved["name"])
 
-    @property
+    @cached_property
     def settings(self) -> dict[str, Any]:
         return _settings(self.saved)
 
