@@ -17,7 +17,7 @@ Fill = ArrayLike | Callable[[np.ndarray], ArrayLike] | None
 
 
 @functools.cache
-def record_dtype(**fields: DTypeLike) -> np.dtype[Any]:
+def record_dtype(**fields: Any) -> np.dtype[Any]:
     return np.dtype(list(fields.items()), align=True)
 
 
@@ -73,7 +73,7 @@ class Memory:
     def can_grow(self) -> bool:
         return any(name.endswith(".used") for name in self.arrays)
 
-    def record(self, name: str, fill: Fill = None, **fields: DTypeLike) -> np.ndarray:
+    def record(self, name: str, fill: Fill = None, **fields: Any) -> np.ndarray:
         """A few named numbers per run."""
         return self.array(name, (), record_dtype(**fields), fill)
 

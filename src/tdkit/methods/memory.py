@@ -23,7 +23,7 @@ class Room(NamedTuple):
     n_actions: int
     settings: dict[str, Any]
 
-    def tape(self, suffix: str, **fields: DTypeLike) -> Tape:
+    def tape(self, suffix: str, **fields: Any) -> Tape:
         return Tape.of(self.rows.memory, self.name + suffix, self.clock, record_dtype(**fields))
 
     def table(self, suffix: str, dtype: DTypeLike) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdkit.jit import Record, Stream, i64, u64
+from tdkit.jit.layout import SHORT_ROW
 from tdkit.jit.memory import record_dtype
 from tdkit.jit.rows import Rows
 from tdkit.values.gauge import Gauge
@@ -19,6 +20,8 @@ State = Any  # a handle that only its store can interpret
 
 _RANK = record_dtype(best=float, ceiling=float, ties=np.int64, visits=np.int64)
 _TIED = 2**32 - 1
+# So early, the lead changes too often to predict, and ranking a short row beats a wrong guess.
+_YOUNG = 200
 
 
 class Numbered(NamedTuple):
@@ -208,7 +211,10 @@ class DenseTable(NamedTuple):
         old, rank = self.q[row, column], self.ranks[row]
         self.q[row, column] = new
         self.gauge.note(row, old, new)
-        if self.q.shape[1] == 1 or (self.leaders[row] == column and new > rank.ceiling):
+        is_short = 1 < self.q.shape[1] <= SHORT_ROW and not self.has_twins
+        if is_short and self.visits[row, column] < _YOUNG:
+            self._rank(row)
+        elif self.q.shape[1] == 1 or (self.leaders[row] == column and new > rank.ceiling):
             rank.best = new
         elif old < rank.best and new < rank.best:
             rank.ceiling = new if new > rank.ceiling else rank.ceiling
