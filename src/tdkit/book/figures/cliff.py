@@ -21,13 +21,14 @@ def draw(sheet: Sheet) -> None:
     world, episodes = td.make("cliff"), np.arange(1, 501)
     left, right = sheet.panels(2, height=4.1)
     draw_grid(right, world)
-    late, steps = {}, {}
+    late, steps, circling = {}, {}, {}
     for name, rule, dashes, shift in sheet.each(METHODS):
         result = td.train(world, rule(alpha=0.5, epsilon=0.1), episodes=500, **sheet.scale(10_000))
         sheet.curve(left, name, episodes, Measured.over_runs(result.returns))
         late[name] = Measured.over_runs(result.returns[:, 400:].mean(axis=1))
         routes = greedy_routes(result)
         steps[name] = Measured.over_runs([len(route) - 1 for route in routes if route])
+        circling[name] = routes.count([]) / len(routes)
         path = commonest(routes)
         label = f"{name}, {len(path) - 1} steps"
         draw_path(right, world, path, shift, label=label, linestyle=dashes)
@@ -48,6 +49,8 @@ def draw(sheet: Sheet) -> None:
         "Steps in its greedy paths that reach the goal",
         steps["Sarsa"],
         above(-best.start_value + 2),
+        note=f"At this α its values keep jumping: in {circling['Sarsa']:.0%} of runs, its greedy "
+        "policy of the moment would walk in circles without exploration.",
     )
     sheet.claim(
         "While learning, Sarsa earns more than Q-learning.",

@@ -19,7 +19,7 @@ STEP_SIZES: dict[str, float | td.PerVisit] = {
     "α = 0.01": 0.01,
     "α decreasing": td.PerVisit(10),
 }
-EPISODES = np.array([100, 300, 1000, 3000, 10_000, 30_000, 100_000])
+STEPS = np.array([1000, 3000, 10_000, 30_000, 100_000, 300_000, 1_000_000])
 
 
 def draw(sheet: Sheet) -> None:
@@ -30,22 +30,22 @@ def draw(sheet: Sheet) -> None:
 def predict(sheet: Sheet, axes: Axes) -> None:
     errors = []
     for name, alpha in sheet.each(STEP_SIZES.items()):
-        scale = sheet.scale(100, 5)
-        walk = td.predict("random-walk", td.TD0(alpha=alpha), episodes=EPISODES[-1], **scale)
-        errors.append(Measured.over_runs(walk.rms_error[:, EPISODES - 1]))
-        sheet.curve(axes, name, EPISODES, errors[-1])
-        del walk  # its curves are long
-    axes.set(title="TD(0) on the random walk", xlabel="Episodes", ylabel="RMS error")
+        method, scale = td.TD0(alpha=alpha), sheet.scale(100, 5)
+        walks = [td.predict("random-walk", method, steps=n, **scale) for n in sheet.each(STEPS)]
+        squares = [((walk.v - walk.exact) ** 2).mean(axis=1) for walk in walks]
+        errors.append(Measured.over_runs(np.sqrt(squares).T))
+        sheet.curve(axes, name, STEPS, errors[-1])
+    axes.set(title="TD(0) on the random walk", xlabel="Steps", ylabel="RMS error")
     axes.set(xscale="log", yscale="log")
     sheet.claim(
         "With a constant step size, TD(0) comes near the true values and no nearer.",
-        "At α = 0.1, the RMS error after 100,000 episodes less that after 10,000",
+        "At α = 0.1, the RMS error after a million steps less that after 100,000",
         errors[0][-1] - errors[0][4],
         about(0, within=0.03),
     )
     sheet.claim(
         "With a decreasing step size, TD(0) goes on closing in on the true values.",
-        "The RMS error after 100,000 episodes less that after 10,000",
+        "The RMS error after a million steps less that after 100,000",
         errors[2][-1] - errors[2][4],
         below(0),
     )
@@ -54,21 +54,18 @@ def predict(sheet: Sheet, axes: Axes) -> None:
 def control(sheet: Sheet, axes: Axes) -> None:
     learned = {}
     for name, rule in sheet.each([("Sarsa", td.Sarsa), ("Q-learning", td.QLearning)]):
-        method = rule(alpha=td.PerVisit(power=0.55), epsilon=0.1)
-        results = (
-            td.train("cliff", method, episodes=n, **sheet.scale(100, 5))
-            for n in sheet.each(EPISODES)
-        )
+        method, scale = rule(alpha=td.PerVisit(power=0.55), epsilon=0.1), sheet.scale(100, 5)
+        results = [td.train("cliff", method, steps=n, **scale) for n in sheet.each(STEPS)]
         values = [result.q[:, START].max(axis=1) for result in results]
         learned[name] = Measured.over_runs(np.transpose(values))
-        sheet.curve(axes, name, EPISODES, learned[name])
+        sheet.curve(axes, name, STEPS, learned[name])
     optimal, exploring = (td.solve("cliff", epsilon=e).q[START].max() for e in (0, 0.1))
-    sheet.exact(axes, "Optimal", EPISODES, optimal)
-    sheet.exact(axes, "Best while exploring", EPISODES, exploring, linestyle="--")
-    axes.set(title="Control on the cliff", xlabel="Episodes", xscale="log")
+    sheet.exact(axes, "Optimal", STEPS, optimal)
+    sheet.exact(axes, "Best while exploring", STEPS, exploring, linestyle="--")
+    axes.set(title="Control on the cliff", xlabel="Steps", xscale="log")
     axes.set(ylabel="Value of the best first action")
 
-    quantity = "Its value of the best first action after 100,000 episodes"
+    quantity = "Its value of the best first action after a million steps"
     sheet.claim(
         "Q-learning converges to the optimal values while it explores.",
         quantity,

@@ -1,6 +1,6 @@
 """Moving to a new building.
 
-After 100 drives home from the old office, the drive starts from a new one and joins the same
+After 40 drives home from the old office, the drive starts from a new one and joins the same
 highway. The first leg takes 10 ± 2 minutes and the highway 30 ± 8. TD reuses what it knows of the
 highway, while Monte Carlo learns the new start from the new drives alone.
 """
@@ -13,7 +13,7 @@ from tdkit.book import Measured, Sheet, about, above
 
 SOURCE, PLACE = "Exercise 6.2", 20
 
-OLD_DRIVES, NEW_DRIVES = 100, np.array([1, 2, 3, 5, 7, 10, 15, 20])
+OLD_DRIVES, NEW_DRIVES = 40, np.array([1, 2, 3, 5, 7, 10, 15, 20])
 MINUTES, SPREAD = np.array([10, 30]), np.array([2, 8])  # of the first leg and the highway
 
 

@@ -29,12 +29,13 @@ def draw(sheet: Sheet) -> None:
     left, right = sheet.panels(2)
     finished = {}
     for name, rule in sheet.each(METHODS.items()):
-        runs = (train(rule, steps=steps, **sheet.scale(500, 20)) for steps in sheet.each(STEPS))
-        finished[name] = Measured.over_runs(np.transpose([each.episodes for each in runs]))
+        scale = sheet.scale(100, 20)
+        episodes = [train(rule, steps=n, **scale).episodes for n in sheet.each(STEPS)]
+        finished[name] = Measured.over_runs(np.transpose(episodes))
         sheet.curve(left, name, STEPS, finished[name])
     left.set(title="Learning to cross", xlabel="Steps", ylabel="Episodes finished")
 
-    sarsa = train(td.Sarsa, steps=STEPS[-1], runs=sheet.runs(500, 20), seed=sheet.seed)
+    sarsa = train(td.Sarsa, steps=STEPS[-1], runs=sheet.runs(100, 20), seed=sheet.seed)
     world, path = sarsa.world, commonest(greedy_routes(sarsa))
     draw_grid(right, world)
     draw_path(right, world, path, label=f"Sarsa's greedy path, {len(path) - 1} steps")
