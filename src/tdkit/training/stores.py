@@ -41,6 +41,7 @@ def store_part(setup: Setup, memory: Memory, clock: Record, rules: Any) -> tuple
         rows,
         n_actions,
         np.asarray(setup.initial),
+        clock=clock,
         index=index,
         legal=legal,
         gauge=Gauge.create(memory, setup.truth),

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdkit.jit import Record, Stream, i64, u64
-from tdkit.jit.layout import SHORT_ROW
 from tdkit.jit.memory import record_dtype
 from tdkit.jit.rows import Rows
 from tdkit.values.gauge import Gauge
@@ -21,7 +20,7 @@ State = Any  # a handle that only its store can interpret
 _RANK = record_dtype(best=float, ceiling=float, ties=np.int64, visits=np.int64)
 _TIED = 2**32 - 1
 # So early, the lead changes too often to predict, and ranking a short row beats a wrong guess.
-_YOUNG = 200
+_YOUNG, _SHORT = 40, 4  # steps for each value, and actions
 
 
 class Numbered(NamedTuple):
@@ -40,6 +39,7 @@ class DenseTable(NamedTuple):
     ranks: np.ndarray
     leaders: np.ndarray  # apart from the ranks, because each step waits for this one
     status: Record
+    clock: Record
     index: Any  # finds the number of a position in the world
     legal: Legal
     gauge: Gauge
@@ -211,8 +211,8 @@ class DenseTable(NamedTuple):
         old, rank = self.q[row, column], self.ranks[row]
         self.q[row, column] = new
         self.gauge.note(row, old, new)
-        is_short = 1 < self.q.shape[1] <= SHORT_ROW and not self.has_twins
-        if is_short and self.visits[row, column] < _YOUNG:
+        is_short = 1 < self.q.shape[1] <= _SHORT and not self.has_twins
+        if is_short and self.clock.steps < _YOUNG * self.q.size:
             self._rank(row)
         elif self.q.shape[1] == 1 or (self.leaders[row] == column and new > rank.ceiling):
             rank.best = new
