@@ -167,6 +167,14 @@ def test_a_live_environments_code_and_state_are_in_its_digest(tmp_path):
     assert len(set(map(world_digest, blackjacks))) == 2
 
 
+def test_what_is_too_deep_to_read_matches_nothing():
+    env = Corridor()
+    env.chain = None
+    for _ in range(5000):
+        env.chain = [env.chain]
+    assert world_digest(td.make(env)) != world_digest(td.make(env))
+
+
 def test_a_second_writer_is_refused(sweep):
     refusals = []
 

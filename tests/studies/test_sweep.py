@@ -172,6 +172,13 @@ def test_a_world_that_never_ends_is_reported_and_can_be_judged_by_reward():
     assert td.sweep(loop, method, steps=100, measure="reward").table["mean"].to_list() == [2]
 
 
+def test_a_sweep_in_which_all_fails_still_reports(tmp_path):
+    study = td.sweep("cliff", td.Sarsa, **GRID, measure=lambda r: r.steps * np.nan, out=tmp_path)
+    assert study.table["status"].to_list() == ["score not finite"] * 2
+    assert (len(study.best), len(study.comparisons), study.curves()["mean"].count()) == (0, 0, 0)
+    assert "gave NaN or infinity" in (tmp_path / "report.html").read_text()
+
+
 def test_a_greedy_policy_that_circles_has_no_value_at_gamma_one():
     study = td.sweep("cliff", alpha=[0.01, 1], epsilon=0.1, episodes=200, measure="regret")
     assert study.table["status", "mean"].rows() == [("policy never ends", None), ("ok", 0)]

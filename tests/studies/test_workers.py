@@ -9,6 +9,7 @@ import sys
 import threading
 
 import distributed
+import gymnasium as gym
 import numpy as np
 import pytest
 from support import Corridor
@@ -87,6 +88,27 @@ def test_live_environments_run_in_other_processes_with_the_same_results(client):
     assert os.getpid() not in places.scores(0)
 
 
+def test_a_wrappers_function_sees_the_copy_that_is_stepped(client):
+    env = Corridor()
+    shaped = gym.wrappers.TransformReward(env, lambda reward: reward + env.cell)
+    options = {"episodes": 5, "runs": 3}
+    expected = td.train(shaped, td.Sarsa(alpha=0.5, epsilon=0.1), **options).returns.mean(axis=1)
+    for place in {"threads": 1}, {"client": client}:
+        study = td.sweep(shaped, td.Sarsa, alpha=0.5, epsilon=0.1, **options, **place)
+        assert np.allclose(study.scores(0), expected)
+
+
+def test_workers_see_each_change_to_what_a_class_uses(client):
+    class Paid(Corridor):
+        def step(self, action):
+            return 0, pay, True, False, {}
+
+    world = td.make(Paid())
+    for pay in 1, 2, 1:
+        study = td.sweep(world, td.Sarsa, **GRID, runs=1, client=client)
+        assert study.table["mean"].to_list() == [pay, pay]
+
+
 def test_an_environment_that_cannot_travel_runs_here(client):
     env = Corridor()
     env.lock = threading.Lock()
@@ -161,6 +183,10 @@ def test_mistakes_come_back_from_the_workers(client):
         td.sweep("cliff", METHODS, **GRID, measure=lambda result: 0, client=client)
     with pytest.raises(td.InputError, match="leave out threads"):
         td.sweep("cliff", client=client, threads=2)
+    with distributed.Client(client.scheduler.address, set_as_default=False) as closed:
+        pass
+    with pytest.raises(td.InputError, match="scheduler has gone"):
+        td.sweep("cliff", client=closed)
     with pytest.raises(td.InputError, match="must be a Dask Client"):
         td.sweep("cliff", client=2)
 

@@ -1,4 +1,5 @@
 import itertools
+import logging
 import re
 import sys
 import tomllib
@@ -103,6 +104,8 @@ def sweep(
     folder = None if table else place
     in_new_folder = plot and plot.parent == folder and not plot.parent.exists()
     o.check_outputs(table, plot.parents[1] / plot.name if plot and in_new_folder else plot)
+    if "scheduler" in plan:
+        logging.disable(logging.ERROR)  # Dask logs a traceback for what we report in a sentence
     try:
         with output.progress("Sweeping") as progress:
             study = td.sweep(**_arguments(plan, keywords), out=folder, progress=progress)
@@ -110,6 +113,8 @@ def sweep(
         if folder:
             print(f"Stopped. The same command goes on from the work in {folder}.", file=sys.stderr)
         raise
+    finally:
+        logging.disable(logging.NOTSET)
     if table:
         study.save(table)
     if as_json:
@@ -227,7 +232,7 @@ def _show(study: "Study", folder: Path | None) -> None:
 
     computed, reused, seconds = study.effort
     work = f"{computed:,} runs in {seconds:.2f} s" + f", and {reused:,} reused" * bool(reused)
-    report = folder and str(folder / "report.html")
+    report = str(folder / "report.html") if folder else None
     output.show_facts(summary.facts(study) | {"Work": work, "Report": report})
     wide = ["spread_low", "spread_high"] + ["gamma"] * (study.table["gamma"].n_unique() == 1)
     table = summary.ranked(study, _MOST_ROWS)

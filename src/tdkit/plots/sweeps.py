@@ -88,7 +88,7 @@ class _Contest:
     def heat_maps(self) -> Iterator[Panel]:
         for leader in self.leaders:
             if len(swept := self._swept(leader)) > 1:
-                yield partial(self._draw_heat_map, leader, *swept[:2])
+                yield partial(self._draw_heat_map, leader, swept[0], swept[1])
 
     def ranking(self) -> Iterator[Panel]:
         yield self._draw_ranking
@@ -102,7 +102,7 @@ class _Contest:
         if len(lines) > len(COLOURS):
             lines = {labels[leader]: self._around(leader, name) for leader in self.leaders}
         for number, (label, rows) in enumerate(lines.items()):
-            style = {"label": plain(label), "color": COLOURS[number % len(COLOURS)]}
+            style: Any = {"label": plain(label), "color": COLOURS[number % len(COLOURS)]}
             if self.cells[rows[0]].settings[name] is None:
                 axes.axhline(self.scores[rows[0], 0], linestyle="--", **style)
                 continue

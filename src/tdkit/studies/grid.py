@@ -79,7 +79,7 @@ def lay_out(
             )
             asked.check(base)
             seed = base.seed  # None picks one, which all cells then share
-            bases.append((base, {} if start is None else {"initial": start}))
+            bases.append((base, {} if initial is None else {"initial": start}))
         for (label, method), (base, start) in itertools.product(variants, bases):
             setup = _with_method(base, method)
             in_force = setup.method.settings

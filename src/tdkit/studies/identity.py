@@ -1,11 +1,11 @@
 """Digests of all that decides a cell's results, so that old results never pass for new ones."""
 
 import contextlib
-import copy
 import dataclasses
 import functools
 import sys
 import sysconfig
+import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -15,6 +15,7 @@ import numpy as np
 
 from tdkit.jit.fingerprint import fingerprint, globals_of, names_in
 from tdkit.jit.user_code import is_ours
+from tdkit.studies.cloning import clone
 from tdkit.studies.grid import Grid
 from tdkit.worlds.world import LiveWorld, World
 
@@ -37,10 +38,9 @@ ENGINE = _engine_digest()
 
 
 def world_digest(world: World) -> str:
-    if isinstance(world, LiveWorld):
-        with contextlib.suppress(Exception):  # if it cannot be copied, it is taken as it stands
-            world = copy.deepcopy(world)
-            world.require_env().reset(seed=0)  # forget where it was left
+    if isinstance(world, LiveWorld) and (copy := clone(world)):
+        copy.require_env().reset(seed=0)  # forget where it was left
+        return digest(copy)
     return digest(world)
 
 
@@ -59,7 +59,10 @@ def cell_keys(grid: Grid, worlds: dict[str, str]) -> list[str]:
 
 def digest(thing: object) -> str:
     """Unlike compiled code, an environment or a measure can reach any Python object."""
-    return fingerprint(_facts(thing, (), {}))
+    try:
+        return fingerprint(_facts(thing, (), {}))
+    except RecursionError:  # too deep to read, so it must match nothing
+        return uuid.uuid4().hex
 
 
 def is_users(module_name: str | None) -> bool:
@@ -78,7 +81,7 @@ def _facts(thing: Any, names: tuple[str, ...], seen: dict[object, Any]) -> Any:
     if isinstance(thing, _ATOMS) or (type(thing) is np.ndarray and thing.dtype != object):
         return thing
     if isinstance(thing, set | frozenset):
-        return sorted(map(digest, thing))
+        return sorted(fingerprint(_facts(item, names, seen.copy())) for item in thing)
     if type(thing) in (tuple, list):
         return [_facts(item, names, seen) for item in thing]
     if (key := (id(thing), names if isinstance(thing, ModuleType) else ())) in seen:

@@ -10,7 +10,7 @@ from tdkit.stats import mean_interval
 from tdkit.stats.sample_size import FEWEST_FOR_PRECISION, is_constant, needed_for_skew
 from tdkit.studies.folder import Folder
 from tdkit.studies.grid import Cell, Grid
-from tdkit.studies.pieces import CIRCLING, DIVERGED, ENDLESS
+from tdkit.studies.pieces import CIRCLING, DIVERGED, ENDLESS, NO_SCORE
 from tdkit.studies.series import Series
 from tdkit.studies.tables import descriptions, text
 
@@ -23,6 +23,7 @@ _FAILURES = {
     "steps and measure reward.",
     CIRCLING: "A greedy policy never ends, so its value is not finite, for {}. Use a gamma "
     "below 1, or train for longer.",
+    NO_SCORE: "The measure gave NaN or infinity for {}.",
 }
 
 

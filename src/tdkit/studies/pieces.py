@@ -1,7 +1,6 @@
 """The unit of work: some consecutive runs of one cell, boiled down to scores and mean curves."""
 
 import contextlib
-import copy
 import dataclasses
 import time
 from collections.abc import Sequence
@@ -12,8 +11,9 @@ import numpy as np
 from tdkit.errors import InputError
 from tdkit.stats.moments import Moments
 from tdkit.stats.spread import FEWEST_FOR_SPREAD
+from tdkit.studies.cloning import clone
 from tdkit.studies.grid import Cell, Grid
-from tdkit.studies.measures import Measure
+from tdkit.studies.measures import MEASURES, Measure
 from tdkit.training.curve import Budget
 from tdkit.training.prediction import Prediction
 from tdkit.training.result import Result
@@ -24,6 +24,7 @@ from tdkit.worlds.simulator import SimulatorWorld
 from tdkit.worlds.world import LiveWorld, TableWorld
 
 OK, DIVERGED, ENDLESS, CIRCLING = "ok", "diverged", "never ends", "policy never ends"
+NO_SCORE = "score not finite"
 FRESH = 2**40  # the number of the first run that plays no part in choosing a winner
 MOST_POINTS = 1000  # of a curve; more episodes are averaged in blocks
 
@@ -95,6 +96,8 @@ def _piece(cell: Cell, measure: Measure, runs: range, tick: Progress | None) -> 
         raise InputError(str(error)) from None
     scores = _scores(measure, result)
     if not np.isfinite(scores).all():
+        if measure not in MEASURES.values():
+            return _failed(NO_SCORE)
         return _failed(CIRCLING if measure.predicts is False else ENDLESS)
     curves = [_summary(thinned(getattr(result, name)), runs) for name in curve_names(cell.setup)]
     return Piece(OK, int(result.steps.sum()), scores, np.stack(curves, axis=1))
@@ -104,8 +107,7 @@ def _own_copy(setup: Setup) -> Setup:
     """An environment is never shared between threads, nor marked by an earlier piece."""
     world = setup.world
     if isinstance(world, LiveWorld):
-        with contextlib.suppress(Exception):  # then it cannot travel either, and has one thread
-            world = copy.deepcopy(world)
+        world = clone(world) or world  # one that cannot be copied gets a single thread
     return dataclasses.replace(setup, world=world)
 
 

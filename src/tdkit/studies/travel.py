@@ -3,17 +3,21 @@
 import pickle
 import sys
 import threading
+import uuid
+import weakref
 from collections.abc import Sequence
+from types import ModuleType
 from typing import NamedTuple
 
 from tdkit.errors import InputError
-from tdkit.jit.fingerprint import fingerprint
 from tdkit.studies.grid import Grid
 from tdkit.studies.identity import ENGINE, is_users
 from tdkit.studies.pieces import Piece, Span, work
 
 _GRIDS_KEPT = 4
 _unpacked: dict[str, Grid] = {}
+# For workers that are threads of the process that packed it.
+_at_home: weakref.WeakValueDictionary[str, Grid] = weakref.WeakValueDictionary()
 _lock = threading.Lock()
 
 
@@ -27,9 +31,7 @@ def pack(grid: Grid) -> Parcel:
     import cloudpickle
 
     with _lock:
-        names = sys.modules.copy().keys() - cloudpickle.list_registry_pickle_by_value()
-        modules = {sys.modules[name] for name in names if is_users(name) and name in sys.modules}
-        modules = {module for module in modules if module.__name__ in names}
+        modules = _users_modules(cloudpickle.list_registry_pickle_by_value())
         try:
             for module in modules:
                 cloudpickle.register_pickle_by_value(module)
@@ -42,13 +44,26 @@ def pack(grid: Grid) -> Parcel:
         finally:
             for module in modules:
                 cloudpickle.unregister_pickle_by_value(module)
-    return Parcel(fingerprint(content), ENGINE, content)
+    # Always a new name: unpacking rewrites classes in place, which spoils grids unpacked earlier.
+    _at_home[name := uuid.uuid4().hex] = grid
+    return Parcel(name, ENGINE, content)
+
+
+def _users_modules(but: set[str]) -> list[ModuleType]:
+    loaded = sys.modules.copy().items()
+    return [m for name, m in loaded if name not in but and is_users(name) and _is_called(m, name)]
+
+
+def _is_called(module: object, name: str) -> bool:
+    return isinstance(module, ModuleType) and module.__name__ == name
 
 
 def work_abroad(parcel: Parcel, spans: Sequence[Span]) -> list[tuple[Span, Piece]]:
     """Does nothing if this process needs the parcel's content and it was left out."""
     if parcel.engine != ENGINE:
         raise InputError("A worker has another version of tdkit; install the same one everywhere.")
+    if grid := _at_home.get(parcel.name):
+        return work(grid, spans)
     with _lock:
         if parcel.name not in _unpacked:
             if parcel.content is None:

@@ -114,7 +114,10 @@ def _cluster(parcel: Parcel, given: Any) -> Iterator[Workers]:
             ) from error
         except ImportError as error:
             raise InputError(f"The cluster lacks {error.name}; install it there.") from error
-        except (CancelledError, distributed.comm.CommClosedError) as error:
+        except Exception as error:
+            lost = isinstance(error, CancelledError | distributed.comm.CommClosedError)
+            if not lost and client.status == "running":
+                raise
             raise InputError("The scheduler has gone; start it and run the sweep again.") from error
 
 
