@@ -1,7 +1,8 @@
 """The public names, which `tdkit` offers as its own."""
 
 from tdkit.errors import InputError
-from tdkit.logs import batch_updates, fit, load, read_log
+from tdkit.loading import load
+from tdkit.logs import batch_updates, fit, read_log
 from tdkit.mdp import MDP, explore
 from tdkit.methods import (
     TD0,

@@ -30,7 +30,9 @@ def check_count(name: str, value: object, low: int = 1, high: int = 10**15) -> i
         whole = isinstance(value, numbers.Integral) or float(value).is_integer()
         if whole and low <= (count := int(cast(float, value))) <= high:
             return count
-    raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
+    is_tight = high < 10**9 or (isinstance(value, int | float) and value > high)
+    span = f"from {low:,} to {high:,}" if is_tight else f"of at least {low:,}"
+    raise InputError(f"{name} must be a whole number {span}, not {value!r}.")
 
 
 def check_fits(what: str, size: float, remedy: str) -> None:

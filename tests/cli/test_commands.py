@@ -183,3 +183,9 @@ def test_an_exported_policy_can_be_evaluated(run, world, capsys):
     assert run(f"evaluate {world} best.csv --json")["start_value"] == approx(best)
     assert main(["evaluate", "windy", "best.csv"]) == 2
     assert "best.csv" in capsys.readouterr().err
+
+
+def test_a_saved_fit_is_a_world(run):
+    fit = td.fit(td.read_log(["A,0,B,1", "A,2"]), "td")
+    fit.save("fit.npz")
+    assert run("solve fit.npz --json")["v"][0] == td.solve(fit).v[0] == approx(1.5)

@@ -85,7 +85,7 @@ class Treadmill(Corridor):
 @pytest.mark.parametrize("world", [ENDLESS, Treadmill()])
 def test_endless_episodes_cannot_hang_a_run(world):
     with pytest.raises(td.InputError, match=r"do not end.*time_limit"):
-        td.train(world, episodes=1_000_000)
+        td.train(world, episodes=100, runs=50_000)
     short = td.train(world, episodes=1)
     assert short.steps.tolist() == [100_000]
     assert "cut off" in short.report.notes[-1]

@@ -113,9 +113,11 @@ def check_outputs(out: Path | None, plot: Path | None = None) -> None:
 
 
 def make_world(name: str, keywords: list[str] | None, **options: Any) -> "World":
+    from tdkit.logs import is_fit, load_fit
     from tdkit.worlds.make import make
 
-    return make(name, **given(**options) | pairs(keywords))
+    source: Any = load_fit(name) if is_fit(name) else name
+    return make(source, **given(**options) | pairs(keywords))
 
 
 def world_unless(

@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tdkit.files import PathLike
-from tdkit.training.load import load as load_training
-from tdkit.worlds.make import Source
 
 if TYPE_CHECKING:
     from tdkit.logs.fitted import Fit
     from tdkit.logs.log import Log
 
-__all__ = ["batch_updates", "fit", "is_fit", "load", "load_fit", "read_log"]
+__all__ = ["batch_updates", "fit", "is_fit", "load_fit", "read_log"]
 
 FIT_HEADER = "fit"  # the array by which a saved fit is known
 
@@ -122,15 +120,6 @@ def batch_updates(
     from tdkit.logs.updating import sweep
 
     return sweep(read(log, {}), estimator, alpha, gamma, lam, initial, sweeps)
-
-
-def load(path: PathLike, world: Source | None = None, *, policy: Any = None) -> Any:
-    """The result, agent or fit that was saved at `path`. No code in the file runs.
-
-    A file holds a world's model, but no live environment. To resume on one, pass it as `world`,
-    and for a prediction its `policy` too.
-    """
-    return load_fit(path) if is_fit(path) else load_training(path, world, policy=policy)
 
 
 def is_fit(path: PathLike) -> bool:

@@ -4,11 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdkit.jit import inline, kernel
+from tdkit.jit import inline, kernel, u64
+from tdkit.jit.prefetch import prefetch
 from tdkit.logs.log import END, OPEN, Log, sum_by
 from tdkit.mdp.checks import Floats, Ints
 from tdkit.mdp.process import Process
 
+_AHEAD = 16
 _FIELDS = "key", "weight", "gain", "squares"
 _MOVE = np.dtype({"names": _FIELDS, "formats": [np.int64, float, float, float]})
 
@@ -67,12 +69,14 @@ def _count(
         table[_find(table, earlier[index].key)] = earlier[index]
     room = len(table) // 2 - len(earlier)
     for row in range(start, len(source)):
+        if row + _AHEAD < len(source):  # the table is too large for the nearer caches
+            coming = _key(source[row + _AHEAD], next_state[row + _AHEAD], n_states)
+            prefetch(table, u64(_home(table, coming)))
         if next_state[row] == OPEN or weight[row] == 0:
             continue
         if room == 0:
             return row
-        target = n_states if next_state[row] == END else next_state[row]
-        key = source[row] * (n_states + 1) + target
+        key = _key(source[row], next_state[row], n_states)
         move = table[_find(table, key)]
         room -= move.weight == 0
         move.key = key
@@ -83,8 +87,18 @@ def _count(
 
 
 @inline
+def _key(source: int, next_state: int, n_states: int) -> int:
+    return source * (n_states + 1) + (n_states if next_state == END else next_state)
+
+
+@inline
+def _home(table: Any, key: int) -> int:
+    return (key * 0x2545F4914F6CDD1D >> 32) & (len(table) - 1)
+
+
+@inline
 def _find(table: Any, key: int) -> int:
-    slot = (key * 0x2545F4914F6CDD1D >> 32) & (len(table) - 1)
+    slot = _home(table, key)
     while table[slot].key != key and table[slot].weight > 0:
         slot = (slot + 1) & (len(table) - 1)
     return slot

@@ -8,7 +8,7 @@ import numpy as np
 
 from tdkit.jit import Memory
 from tdkit.jit.random import stream_keys
-from tdkit.training.curve import PATIENCE, Budget
+from tdkit.training.curve import Budget
 from tdkit.training.interrupt import Stop
 from tdkit.training.setup import Setup
 from tdkit.training.stepper import BEGIN, OUT_OF_BUDGET, STEP, TERMINATED, TRUNCATED, Stepper
@@ -24,14 +24,13 @@ def run_live(
 ) -> bool:
     """Advance `memory` in place, one run after another. Returns False if Ctrl-C stopped it."""
     views = {}
-    for run in range(memory.runs):
-        view = views[run] = memory.view(run, run + 1)
-        stepper = Stepper(setup, budget, view)
-        with Stop() as stop:
-            _LiveRun(world, stepper, view, stop, tick).play(budget, setup.seed)
-        view.trim()
-        if stop.requested:
-            break
+    with Stop() as stop:
+        for run in range(memory.runs):
+            if stop.requested:
+                break
+            view = views[run] = memory.view(run, run + 1)
+            _LiveRun(world, Stepper(setup, budget, view), view, stop, tick).play(budget, setup.seed)
+            view.trim()
     memory.absorb(views)
     return not stop.requested
 
@@ -47,7 +46,6 @@ class _LiveRun:
     ) -> None:
         self._env, self._stepper, self._memory = world.require_env(), stepper, memory
         self._decode, self._limit = world.actions.decoder(), world.episode_limit
-        self._may_stall = world.time_limit is None
         self._stop, self._tick, self._next_tick = stop, tick, 0.0
 
     def play(self, budget: Budget, seed: int) -> None:
@@ -61,12 +59,10 @@ class _LiveRun:
         start = self._env.reset(seed=env_seed)
         if _restore_generator(self._env, self._memory.arrays["env_rng"][0]):
             start = self._env.reset()
-        endless = 0 if self._may_stall and not by_steps and not steps else -1
         while True:
             length = self._episode(*start, left if by_steps else self._limit + 1)
             left -= length if by_steps else 1
-            endless = endless + 1 if endless >= 0 and length == self._limit else -1
-            if left <= 0 or self._stop.requested or endless == PATIENCE:
+            if left <= 0 or self._stop.requested:
                 break
             start = self._env.reset()
         _save_generator(self._env, self._memory.arrays["env_rng"][0])

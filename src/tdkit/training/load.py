@@ -1,4 +1,4 @@
-"""Opening a saved file."""
+"""Opening a saved result, prediction or agent."""
 
 from typing import Any
 
@@ -12,12 +12,7 @@ from tdkit.training.result import Result
 from tdkit.worlds.make import Source, make
 
 
-def load(path: PathLike, world: Source | None = None, *, policy: AnyPolicy | None = None) -> Any:
-    """The result, prediction or agent that was saved at `path`. No code in the file runs.
-
-    A file holds a world's model, but no live environment. To resume on one, pass it as `world`,
-    and for a prediction its `policy` too.
-    """
+def load_training(path: PathLike, world: Source | None, policy: AnyPolicy | None) -> Any:
     if world is not None and policy is not None:
         world = following(make(world), policy)
     saved = saving.read(path, world)

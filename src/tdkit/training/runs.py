@@ -152,6 +152,7 @@ class Runs:
         threads = usable_cores() if threads is None else check_count("threads", threads, 1, 1024)
 
         def tick() -> None:
+            self._check_episodes_end()
             if progress:
                 progress(float(budget.spent(memory).mean()) / budget.total)
 
@@ -170,16 +171,23 @@ class Runs:
             self.seconds += time.perf_counter() - began
         if not undisturbed:
             raise Interrupted(self)
-        if not self.finished:
-            raise Endless(
-                f"Episodes of {world.name} do not end: a run's first {PATIENCE} each went on for "
-                f"{world.episode_limit:,} steps; give the budget as steps, or set a time_limit."
-            )
+        self._check_episodes_end()
         if not np.isfinite(
             [memory.arrays["q"].min(initial=0), memory.arrays["q"].max(initial=0)]
         ).all():
             raise Diverged("The values became infinite or NaN; lower alpha, or scale the rewards.")
         return self
+
+    def _check_episodes_end(self) -> None:
+        world, budget, arrays = self.world, self.budget, self._memory.arrays
+        if budget.unit == "steps" or world.time_limit:
+            return
+        episodes, unspent = arrays["clock"]["episodes"], budget.spent(self._memory) < budget.total
+        if ((episodes >= PATIENCE) & (arrays["tally"]["at_limit"] == episodes) & unspent).any():
+            raise Endless(
+                f"Episodes of {world.name} do not end: a run's first {PATIENCE} each went on for "
+                f"{world.episode_limit:,} steps; give the budget as steps, or set a time_limit."
+            )
 
 
 def usable_cores() -> int:

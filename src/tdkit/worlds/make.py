@@ -98,6 +98,8 @@ def _find(source: Any, keywords: dict[str, Any]) -> World | gym.Env[Any, Any]:
         return source.world
     if isinstance(source, World | gym.Env):
         return source
+    if isinstance(model := getattr(source, "model", None), MDP):  # a fit to a log
+        return TableWorld.of(model, "fitted model")
     raise InputError(
         f"A {getattr(source, '__name__', type(source).__name__)} is not a world; give a name from "
         "`tdkit list`, a gymnasium.Env, an MDP, or a class under @simulator."
