@@ -1,5 +1,6 @@
 """`td.train` beside hand-written C and tuned JAX, and beside bare environments."""
 
+import itertools
 import os
 import statistics
 import time
@@ -37,7 +38,8 @@ def in_jax(task: str, update: str) -> Callable[[], int]:
     return lambda: len(train(np.uint32(0)).block_until_ready()) * JAX_STEPS
 
 
-def against_baselines(task: str) -> float:
+def against_baselines(task: str) -> tuple[float, float]:
+    """Our rate, and its ratio to C's."""
     world, settings = td.make(task, masks=False), {"alpha": TASKS[task], "epsilon": EPSILON}
     q_learning = td.QLearning(**settings)
     others = {
@@ -63,7 +65,23 @@ def against_baselines(task: str) -> float:
         show(
             f"  {name}, over Q-learning", rate[name] / rate["ours"], 0.6, f"{rate[name] / 1e6:.0f}"
         )
-    return ours_ / c
+    return ours_, ours_ / c
+
+
+def short_runs(headline: float) -> None:
+    """The interim half of the textbook's figure 6.3, with fewer runs."""
+
+    def job() -> int:
+        rules, steps = (td.Sarsa, td.QLearning, td.ExpectedSarsa), 0
+        for rule, alpha in itertools.product(rules, np.arange(1, 11) / 10):
+            method = rule(alpha=alpha, epsilon=EPSILON)
+            steps += td.train(cliff, method, episodes=100, runs=1000, threads=1).steps.sum()
+        return steps
+
+    cliff = td.make("cliff")
+    rate = rates({"short": job}, rounds=3)["short"] / 1e6
+    detail = f"{rate:.0f} and {headline:.0f} M steps/s"
+    show("Runs of 100 episodes, over that mean rate", rate / headline, 0.5, detail)
 
 
 def two_threads(task: str) -> None:
@@ -96,8 +114,10 @@ def main() -> None:
     for task in TASKS:
         two_threads(task)
     with one_core():
-        ratios = [against_baselines(task) for task in TASKS]
-        show("Q-learning over C, geometric mean", statistics.geometric_mean(ratios), 2)
+        found = zip(*map(against_baselines, TASKS), strict=True)
+        headline, ratio = map(statistics.geometric_mean, found)
+        show("Q-learning over C, geometric mean", ratio, 2)
+        short_runs(headline)
         for task in *TASKS, "Blackjack-v1":
             live(task)
 

@@ -28,7 +28,7 @@ def draw(sheet: Sheet) -> None:
     game: Any = td.make("tic-tac-toe")
     optimum, needed = exact_value(game.simulator, None), {}
     for name, method in sheet.each(METHODS.items()):
-        runs = sheet.runs(41, 2)
+        runs = sheet.runs(61, 2)
         values: list[list[float]] = [[] for _ in range(runs)]
         for run in sheet.each(range(runs)):  # one at a time, as a result keeps every game's return
             result = td.train(world, method, episodes=GAMES[0], seed=runs * sheet.seed + run)
