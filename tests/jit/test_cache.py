@@ -20,7 +20,7 @@ HELPERS = "AMOUNT = {amount}\ndef shift(reward):\n    return reward + AMOUNT\n"
 MAIN = """
 from numba.core import event
 import tdkit as td
-from shifted import Shifted
+from {module} import Shifted
 
 with event.install_recorder("numba:compile") as compiles:
     result = td.train("FrozenLake-v1", Shifted(alpha=1, epsilon={epsilon}), steps=500)
@@ -30,15 +30,17 @@ print(result.q[0, 0].max(), bool(compiles.buffer))
 
 
 def test_a_second_start_compiles_nothing_and_an_edit_is_never_missed(tmp_path):
-    def start(own=1, amount=10, epsilon=0.5):
-        (tmp_path / "shifted.py").write_text(RULE.format(own=own))
+    def start(own=1, amount=10, epsilon=0.5, module="shifted"):
+        (tmp_path / "shifted.py").unlink(missing_ok=True)
+        (tmp_path / f"{module}.py").write_text(RULE.format(own=own))
         (tmp_path / "helpers.py").write_text(HELPERS.format(amount=amount))
-        command = [sys.executable, "-B", "-c", MAIN.format(epsilon=epsilon)]
+        command = [sys.executable, "-B", "-c", MAIN.format(epsilon=epsilon, module=module)]
         env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
         return subprocess.check_output(command, cwd=tmp_path, env=env, text=True).split()
 
     assert start() == ["11.0", "True"]
     assert start(epsilon=0.7) == ["11.0", "False"]
+    assert start(module="renamed") == ["11.0", "False"]
     assert start(own=2) == ["12.0", "True"]
     assert start(amount=20) == ["21.0", "True"]
     for file in (tmp_path / "cache").rglob("run_slice*"):

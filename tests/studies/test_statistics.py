@@ -8,7 +8,7 @@ from scipy import stats
 import tdkit as td
 from tdkit.stats import mean_interval
 from tdkit.stats.comparisons import is_clear, paired_difference
-from tdkit.stats.moments import Moments
+from tdkit.stats.intervals import Moments
 from tdkit.stats.sample_size import needed_for_skew, next_size
 from tdkit.stats.spread import FEWEST_FOR_SPREAD, tolerance_interval
 

@@ -22,7 +22,7 @@ def value(text: str) -> Any:
         return text
 
 
-def _number(help: str, metavar: str = "N") -> Any:
+def number_option(help: str, metavar: str = "N") -> Any:
     """The library checks the value, so that both interfaces give the same message."""
     return Option(
         parser=lambda text: value(str(text)), metavar=metavar, help=help, show_default=False
@@ -39,10 +39,10 @@ _SCHEDULE_HELP = "a number, 'Decay(1, 0.1, steps=1e5)' or 'PerVisit(100)'. [defa
 WorldName = Annotated[str, Argument(metavar="WORLD", help=WORLD_HELP)]
 WorldOrResume = Annotated[str | None, Argument(metavar="WORLD", help=WORLD_HELP)]
 Resume = Annotated[Path | None, Option(metavar="FILE", help="Carry on from a saved result.")]
-N = Annotated[Any, _number("The steps of an n-step method.")]
-Lam = Annotated[Any, _number("Lambda, for a method with traces.", "X")]
+N = Annotated[Any, number_option("The steps of an n-step method.")]
+Lam = Annotated[Any, number_option("Lambda, for a method with traces.", "X")]
 Trace = Annotated[str | None, Option(help="accumulating, replacing or true-online.")]
-Planning = Annotated[Any, _number("Dyna-Q's simulated steps for each real one.")]
+Planning = Annotated[Any, number_option("Dyna-Q's simulated steps for each real one.")]
 Keywords = Annotated[
     list[str] | None,
     Option(
@@ -54,17 +54,18 @@ Live = Annotated[
     bool | None,
     Option(help="Always step the environment, or always trust its table.", show_default=False),
 ]
-TimeLimit = Annotated[Any, _number("Cut episodes off after this many steps.")]
-Gamma = Annotated[Any, _number("The discount. [default: the world's own, else 0.99]", "X")]
-Horizon = Annotated[Any, _number("Count only this many steps.")]
-Noise = Annotated[Any, _number("Act at random this often.", "X")]
-Episodes = Annotated[Any, _number("The episodes of each run.")]
-Steps = Annotated[Any, _number("The steps of each run. [default: to suit the world]")]
-Runs = Annotated[Any, _number("Independent runs. [default: 1]")]
-Seed = Annotated[Any, _number("The seed. [default: 0]")]
-Threads = Annotated[Any, _number("[default: all cores]")]
+TimeLimit = Annotated[Any, number_option("Cut episodes off after this many steps.")]
+Gamma = Annotated[Any, number_option("The discount. [default: the world's own, else 0.99]", "X")]
+Horizon = Annotated[Any, number_option("Count only this many steps.")]
+Noise = Annotated[Any, number_option("Act at random this often.", "X")]
+Episodes = Annotated[Any, number_option("The episodes of each run.")]
+Steps = Annotated[Any, number_option("The steps of each run. [default: to suit the world]")]
+Runs = Annotated[Any, number_option("Independent runs. [default: 1]")]
+Seed = Annotated[Any, number_option("The seed. [default: 0]")]
+Threads = Annotated[Any, number_option("[default: all cores]")]
 Initial = Annotated[
-    Any, _number("The starting value of every estimate, or a list by state. [default: 0]", "X")
+    Any,
+    number_option("The starting value of every estimate, or a list by state. [default: 0]", "X"),
 ]
 Alpha = Annotated[str | None, Option(metavar="X", help=f"The step size: {_SCHEDULE_HELP}")]
 Epsilon = Annotated[
@@ -152,7 +153,7 @@ def make_method(name: str, options: dict[str, Any]) -> "Method":
     from tdkit.methods import as_rule
 
     rule = as_rule(name)
-    settings = {key: _schedule(key, text) for key, text in options.items()}
+    settings = {key: setting(key, text) for key, text in options.items()}
     known = rule.setting_names()
     if unknown := sorted(settings.keys() - known):
         hint = suggestion(unknown[0], known, f"it has {', '.join(known)}")
@@ -160,7 +161,7 @@ def make_method(name: str, options: dict[str, Any]) -> "Method":
     return rule(**settings)
 
 
-def _schedule(name: str, text: Any) -> Any:
+def setting(name: str, text: Any) -> Any:
     from tdkit.methods import Decay, PerVisit
 
     if not isinstance(text, str):

@@ -59,9 +59,13 @@ def sweep(
     ] = None,
     episodes: o.Episodes = None,
     steps: o.Steps = None,
-    runs: Annotated[Any, o._number("Runs of each setting. [default: 50]")] = None,
-    precision: Annotated[Any, o._number("Add runs until intervals are this narrow.", "X")] = None,
-    max_runs: Annotated[Any, o._number("The most runs for --precision. [default: 100000]")] = None,
+    runs: Annotated[Any, o.number_option("Runs of each setting. [default: 50]")] = None,
+    precision: Annotated[
+        Any, o.number_option("Add runs until intervals are this narrow.", "X")
+    ] = None,
+    max_runs: Annotated[
+        Any, o.number_option("The most runs for --precision. [default: 100000]")
+    ] = None,
     rerun: Annotated[
         bool | None, Option(help="Score the winners again on fresh seeds. [default: rerun]")
     ] = None,
@@ -211,7 +215,7 @@ def _values(name: str, given: Any) -> list[Any]:
             count = check_count(f"The count in {spaced[1]}", numbers[2], high=10**6)
             values += [float(f"{x:.6g}") for x in getattr(np, spaced[1])(*ends, count)]
         else:
-            values.append(o._schedule(name, item))
+            values.append(o.setting(name, item))
     if not values:
         raise InputError(f"The list for {name} is empty; give at least one.")
     return values

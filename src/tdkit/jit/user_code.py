@@ -33,7 +33,8 @@ def compilable(function: FunctionType, done: dict[Any, Any] | None = None) -> Fu
     """A copy of `function` that sees its globals as they are now, and helpers as compiled code."""
     done = {} if done is None else done
     names = names_in(function.__code__)
-    scope = dict(function.__globals__)
+    # Cached code imports its module by name, and the user's may be gone or renamed by then.
+    scope = function.__globals__ | {"__name__": __name__}
     cells = tuple(CellType() for _ in function.__closure__ or ())
     copy = FunctionType(function.__code__, scope, None, function.__defaults__, cells)
     done[function] = numba.njit(copy, **INLINED, **CAREFUL)

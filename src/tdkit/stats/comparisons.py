@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tdkit.stats.intervals import CONFIDENCE, Estimate
-from tdkit.stats.moments import Moments
+from tdkit.stats.intervals import CONFIDENCE, Estimate, Moments
 
 _ROUNDING = 1e-9  # a smaller share of the scores is the arithmetic's doing
 

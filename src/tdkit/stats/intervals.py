@@ -14,20 +14,42 @@ class Estimate(NamedTuple):
     high: Any
 
 
-def mean_interval(samples: ArrayLike) -> Estimate:
-    """The mean along the first axis, with Student's interval.
+class Moments(NamedTuple):
+    """Means and variances, one for each column, that can be joined without their samples."""
 
-    NaN marks a missing sample. With fewer than two samples, the interval is NaN.
-    """
-    values = np.asarray(samples, float)
-    present = ~np.isnan(values)
-    count = present.sum(axis=0)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        mean = values.sum(axis=0, where=present) / count
-        if len(values) < 2:
+    size: Any
+    mean: Any  # 0 where there is no sample
+    squares: Any  # the sum of squared distances from the mean
+
+    @classmethod
+    def of(cls, samples: np.ndarray) -> "Moments":
+        """Along the first axis. NaN marks a missing sample."""
+        missing = np.isnan(samples)
+        present: Any = ~missing if missing.any() else True
+        size = len(samples) - missing.sum(axis=0)
+        mean = samples.sum(axis=0, where=present) / np.maximum(size, 1)
+        return cls(size, mean, np.square(samples - mean).sum(axis=0, where=present))
+
+    def joined(self, other: "Moments") -> "Moments":
+        size, gap = self.size + other.size, other.mean - self.mean
+        share = other.size / np.maximum(size, 1)
+        squares = self.squares + other.squares + gap**2 * self.size * share
+        return Moments(size, self.mean + gap * share, squares)
+
+    def interval(self, confidence: float = CONFIDENCE) -> Estimate:
+        """Student's interval for the mean; NaN with fewer than two samples."""
+        mean = np.where(self.size, self.mean, np.nan)[()]
+        if np.all(self.size < 2):  # so one run's report does not wait for SciPy to load
             return Estimate(mean, mean * np.nan, mean * np.nan)
         from scipy.special import stdtrit
 
-        variance = np.square(values - mean).sum(axis=0, where=present) / (count - 1)
-        reach = stdtrit(count - 1, (1 + CONFIDENCE) / 2) * np.sqrt(variance / count)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            error = np.sqrt(self.squares / (self.size - 1) / self.size)
+            reach = stdtrit(self.size - 1, (1 + confidence) / 2) * error
         return Estimate(mean, mean - reach, mean + reach)
+
+
+def mean_interval(samples: ArrayLike) -> Estimate:
+    """The mean along the first axis, with Student's interval. NaN marks a missing sample."""
+    with np.errstate(invalid="ignore"):  # an infinite sample leaves no interval
+        return Moments.of(np.asarray(samples, float)).interval()

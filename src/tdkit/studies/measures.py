@@ -9,7 +9,7 @@ import numpy as np
 from tdkit import mdp
 from tdkit.errors import InputError, suggestion
 from tdkit.jit.random import stream_keys
-from tdkit.stats.moments import Moments
+from tdkit.stats.intervals import Moments
 from tdkit.training.evaluate import evaluate
 from tdkit.training.result import Result
 from tdkit.training.setup import Setup

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdkit.errors import InputError
-from tdkit.stats.moments import Moments
+from tdkit.stats.intervals import Moments
 from tdkit.stats.spread import FEWEST_FOR_SPREAD
 from tdkit.studies.cloning import clone
 from tdkit.studies.grid import Cell, Grid

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tdkit.stats.moments import Moments
+from tdkit.stats.intervals import Moments
 from tdkit.studies.pieces import OK, Piece
 
 

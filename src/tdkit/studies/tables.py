@@ -10,7 +10,7 @@ import numpy as np
 from tdkit.errors import InputError
 from tdkit.stats import mean_interval
 from tdkit.stats.comparisons import is_clear, paired_difference
-from tdkit.stats.moments import Moments
+from tdkit.stats.intervals import Moments
 from tdkit.stats.spread import FEWEST_FOR_SPREAD, tolerance_interval
 from tdkit.studies.grid import Grid
 from tdkit.studies.identity import digest
