@@ -11,7 +11,7 @@ test: .venv/has-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto --dist loadfile
 
 # `make bench ONLY=control` runs one file of benchmarks/.
 bench: .venv/has-bench

@@ -5,7 +5,9 @@ import subprocess
 import sys
 
 import tdkit as td
+from tdkit.jit import Bundle
 from tdkit.jit.fingerprint import fingerprint
+from tdkit.training.loop import run_slice
 
 RULE = """
 import tdkit as td
@@ -69,3 +71,9 @@ def test_a_global_that_only_shares_an_attributes_name_is_no_edit(monkeypatch):
     before = fingerprint(learn)
     monkeypatch.setitem(globals(), "reward", 3.0)
     assert fingerprint(learn) == before
+
+
+def test_the_key_does_not_depend_on_what_the_process_has_done():
+    before = fingerprint(run_slice)
+    Bundle((1.5, (True, "unlike any other")))
+    assert fingerprint(run_slice) == before

@@ -19,7 +19,7 @@ from numba.core import caching, compiler, serialize
 
 from tdkit.errors import InputError
 from tdkit.files import atomic_writer
-from tdkit.jit.fingerprint import fingerprint
+from tdkit.jit.fingerprint import PLUMBING, fingerprint
 
 _CHECKSUM_BYTES = 32
 
@@ -56,7 +56,7 @@ class DiskCache(caching.NullCache):
     def _path(self, sig: Any, target_context: Any) -> Path:
         versions = sys.version, numba.__version__, np.__version__
         machine = target_context.codegen().magic_tuple()
-        plumbing = [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
+        plumbing = [file.read_bytes() for file in sorted(Path(PLUMBING).glob("*.py"))]
         key = fingerprint(
             self._function, str(sig), versions, machine, plumbing, numba.config.BOUNDSCHECK
         )

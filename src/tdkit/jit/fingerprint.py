@@ -3,8 +3,10 @@
 import dis
 import functools
 import hashlib
+import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -12,6 +14,8 @@ import numpy as np
 
 # The cache keys on the versions of these, so their code is not read.
 _LIBRARIES = sys.stdlib_module_names - {"__main__"} | {"llvmlite", "numba", "numpy"}
+# It keys on this package's files too, whose globals include registries that change as it runs.
+PLUMBING = f"{Path(__file__).parent}{os.sep}"
 
 
 def fingerprint(*things: object) -> str:
@@ -97,7 +101,7 @@ def _contents(
         public = {k: v for k, v in vars(thing).items() if not k.startswith("__")}
         code = {k: v for k, v in public.items() if isinstance(v, FunctionType | int | float)}
         return code | {"_fields": public.get("_fields")}, names
-    if is_library(module):
+    if is_library(module) or thing.__code__.co_filename.startswith(PLUMBING):
         return thing.__code__, names
     names = tuple(names_in(thing.__code__))
     used = globals_of(thing)

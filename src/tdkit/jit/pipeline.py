@@ -19,11 +19,20 @@ class InlineCompiler(compiler.Compiler):
 
 class KernelCompiler(compiler.Compiler):
     def compile_extra(self, function: Any) -> Any:
+        self.state.library = _Whole(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
         result = super().compile_extra(function)
         # Inlined code reaches Python objects (to print, say) through these.
         for environment in result._find_referenced_environments():
             result.library.codegen.set_env(environment.env_name, environment)
         return result
+
+
+class _Whole(codegen.JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        """Without Numba's first pass, which inlines before it simplifies, at twice the cost."""
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
 
 
 class _Unoptimised(codegen.JITCodeLibrary):

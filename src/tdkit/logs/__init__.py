@@ -126,7 +126,7 @@ def is_fit(path: PathLike) -> bool:
     try:
         with zipfile.ZipFile(Path(path).expanduser()) as archive:
             return f"{FIT_HEADER}.npy" in archive.namelist()
-    except (OSError, zipfile.BadZipFile):
+    except Exception:  # damage takes many forms, and opening the file will name it
         return False
 
 
