@@ -11,7 +11,7 @@ from tdkit.methods import RULES
 
 STEPS = 320_000
 TASKS = "CliffWalking-v1", "Taxi-v4", "FrozenLake8x8-v1"
-BUILT_IN = list(RULES.values())
+BUILT_IN = [rule for rule in RULES.values() if not rule.on_afterstates]
 
 
 @td.rule
@@ -55,8 +55,13 @@ def ring(n_states: int) -> Any:
 def main() -> None:
     with one_core():
         every_method()
-        rate = rates({n: partial(steps_of, ring(n), td.SarsaLambda) for n in (500, 50_000)})
-        show("Sarsa(lambda) on 50,000 states over 500", rate[50_000] / rate[500])
+        game = partial(steps_of, td.make("tic-tac-toe"))
+        for rule, rate in rates(
+            {r: partial(game, r) for r in (td.AfterstateTD, td.QLearning)}, rounds=1
+        ).items():
+            print(f"{rule.name} on tic-tac-toe: {rate / 1e6:.1f} M steps/s")
+        sized = rates({n: partial(steps_of, ring(n), td.SarsaLambda) for n in (500, 50_000)})
+        show("Sarsa(lambda) on 50,000 states over 500", sized[50_000] / sized[500])
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ class EpsilonGreedy(NamedTuple):
     epsilon: Any
 
     def choose(self, q: Values, state: State, rng: Stream) -> Any:
-        if rng.chance(self.epsilon.at(q.state_visits(state))):
+        if self.epsilon.happens(q.state_visits(state), rng):
             return q.nth_legal(state, rng.integers(q.n_legal(state)))
         return q.greedy(state, rng)
 

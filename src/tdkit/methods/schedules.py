@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tdkit.errors import InputError, check_count, check_number
-from tdkit.jit import Record
+from tdkit.jit import Record, Stream
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,9 @@ class Constant(NamedTuple):
     def at(self, visits: int) -> float:
         return self.value
 
+    def happens(self, visits: int, rng: Stream) -> Any:
+        return rng.chance(self.value)
+
 
 class Ramp(NamedTuple):
     end: float
@@ -73,6 +76,9 @@ class Ramp(NamedTuple):
     def at(self, visits: int) -> Any:
         left = self.length - (self.clock.episodes if self.by_episode else self.clock.steps)
         return self.end + self.slope * (left if left > 0 else 0)
+
+    def happens(self, visits: int, rng: Stream) -> Any:
+        return rng.chance(self.at(visits))
 
 
 class Harmonic(NamedTuple):
@@ -86,6 +92,12 @@ class Harmonic(NamedTuple):
         fraction = self.scale / (self.scale + visits)
         value = self.start * (fraction**self.power if self.has_power else fraction)
         return value if value > self.end else self.end
+
+    def happens(self, visits: int, rng: Stream) -> Any:
+        if self.has_power:
+            return rng.chance(self.at(visits))
+        draw = rng.random()  # multiplied out, because the next step waits for the answer
+        return (draw < self.end) | (draw * (self.scale + visits) < self.start * self.scale)
 
 
 def schedule_part(schedule: Schedule, clock: Record) -> Constant | Ramp | Harmonic:

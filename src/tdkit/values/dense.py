@@ -69,7 +69,8 @@ class DenseTable(NamedTuple):
 
     def best(self, state: State) -> Any:
         """The largest value among the legal actions."""
-        return self.ranks[self._row(state)].best
+        row = self._row(state)
+        return self.q[row, 0] if self.q.shape[1] == 1 else self.ranks[row].best
 
     def greedy(self, state: State, rng: Stream) -> Any:
         """An action of the largest value; ties are broken at random."""
@@ -203,7 +204,7 @@ class DenseTable(NamedTuple):
     def _move(self, row: Any, column: Any, target: float) -> bool:
         old = self.q[row, column]
         new = old + self._step_size(row, column) * (target - old)
-        if new != old:
+        if new != old or self.q.shape[1] == 1:  # with no ranks to keep, a test saves nothing
             self._write(row, column, new)
         return new != old
 
@@ -211,10 +212,12 @@ class DenseTable(NamedTuple):
         old, rank = self.q[row, column], self.ranks[row]
         self.q[row, column] = new
         self.gauge.note(row, old, new)
-        is_short = 1 < self.q.shape[1] <= _SHORT and not self.has_twins
+        if self.q.shape[1] == 1:
+            return
+        is_short = self.q.shape[1] <= _SHORT and not self.has_twins
         if is_short and self.clock.steps < _YOUNG * self.q.size:
             self._rank(row)
-        elif self.q.shape[1] == 1 or (self.leaders[row] == column and new > rank.ceiling):
+        elif self.leaders[row] == column and new > rank.ceiling:
             rank.best = new
         elif old < rank.best and new < rank.best:
             rank.ceiling = new if new > rank.ceiling else rank.ceiling
