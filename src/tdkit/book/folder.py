@@ -1,15 +1,18 @@
 """The folder that reproductions are written to: pictures, their numbers and the page."""
 
+import dataclasses
+import gc
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+from matplotlib.figure import Figure
 
 from tdkit.book.catalogue import Reproduction
 from tdkit.book.claims import CAUTION, tally
 from tdkit.errors import InputError
 from tdkit.files import PathLike, check_destination
-from tdkit.plots.figure import saved
+from tdkit.plots.figure import png, saved
 from tdkit.plots.page import write_page
 from tdkit.tables import write_table
 
@@ -31,6 +34,7 @@ class Folder:
             ) from None
         self.page = check_destination(self.path / "index.html")
         self.figures: list[Reproduction] = []
+        self._pictures: dict[str, bytes] = {}
         self._files: dict[str, dict[str, Path | None]] = {}
 
     def add(self, figure: Reproduction) -> None:
@@ -38,7 +42,12 @@ class Folder:
         saved(figure.picture, picture)
         if figure.table is not None:
             write_table(figure.table, table := self.path / f"{figure.name}.csv")
-        self.figures.append(figure)
+        is_png = self._format == "png"
+        self._pictures[figure.name] = picture.read_bytes() if is_png else png(figure.picture)
+        # A drawn figure holds tens of megabytes, in cycles that only a full collection frees.
+        self.figures.append(dataclasses.replace(figure, picture=Figure(), table=None))
+        figure.picture.clear()
+        gc.collect()
         self._files[figure.name] = {"picture": picture, "table": table}
 
     def write_page(self, quick: bool, seed: int) -> None:
@@ -46,14 +55,10 @@ class Folder:
         rows = [{"figure": f.name} | claim.facts() for f in self.figures for claim in f.claims]
         if rows:
             write_table(pl.DataFrame(rows), self.path / "claims.csv")
-        pictures = {
-            f.name: (self.path / f"{f.name}.png").read_bytes()
-            if self._format == "png"
-            else f.picture
-            for f in self.figures
-        }
         context = {"quick": quick, "seed": seed, "caution": CAUTION, "verdicts": self.verdicts}
-        write_page(self.page, "book/book.html", figures=self.figures, pictures=pictures, **context)
+        write_page(
+            self.page, "book/book.html", figures=self.figures, pictures=self._pictures, **context
+        )
 
     @property
     def verdicts(self) -> dict[str, int]:

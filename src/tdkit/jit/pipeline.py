@@ -6,6 +6,7 @@ third of the compile time, and it fixes the shape of loops before their short le
 
 from typing import Any
 
+from llvmlite.binding import Linkage
 from numba.core import codegen, compiler
 
 
@@ -43,11 +44,29 @@ class _Unoptimised(codegen.JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+    def _get_module_for_linking(self) -> Any:
+        """Gathered on demand. A copy of its callees in every function would take much memory."""
+        libraries = [self]
+        for library in libraries:  # which grows as it goes
+            if isinstance(library, _Unoptimised):
+                libraries += [
+                    each
+                    for each in dict.fromkeys(library._linking_libraries)
+                    if each not in libraries
+                ]
+        module = self._final_module.clone()
+        # Numba's own come last, because linking drops those of them that nothing calls yet.
+        for library in sorted(libraries[1:], key=lambda each: not isinstance(each, _Unoptimised)):
+            is_ours = isinstance(library, _Unoptimised)
+            piece = library._final_module if is_ours else library._get_module_for_linking()
+            module.link_in(piece, preserve=True)
+        for function in module.functions:
+            if not function.is_declaration and function.linkage == Linkage.external:
+                function.linkage = "linkonce_odr"
+        return module
 
     def get_pointer_to_function(self, name: str) -> int:
         return 0

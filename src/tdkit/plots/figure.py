@@ -26,9 +26,12 @@ class Picture(Figure):
     """A figure that shows itself in a notebook without pyplot, and so is freed like any object."""
 
     def _repr_png_(self) -> bytes:
-        buffer = io.BytesIO()
-        self.savefig(buffer, format="png")
-        return buffer.getvalue()
+        return png(self)
+
+
+def png(picture: Figure) -> bytes:
+    picture.savefig(buffer := io.BytesIO(), format="png")
+    return buffer.getvalue()
 
 
 def panels(count: int = 1, width: float = 5.6, height: float = 3.9) -> tuple[Picture, list[Axes]]:

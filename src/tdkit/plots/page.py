@@ -1,7 +1,6 @@
 """Self-contained HTML pages. A template extends `page.html`, and what it is given stays text."""
 
 import base64
-import io
 import math
 from typing import Any
 
@@ -9,6 +8,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from tdkit.files import PathLike, atomic_writer
+from tdkit.plots.figure import png
 
 
 def write_page(path: PathLike, template: str, **context: Any) -> None:
@@ -33,10 +33,8 @@ def write_page(path: PathLike, template: str, **context: Any) -> None:
 
 def embedded(picture: Figure | bytes) -> str:
     """A figure, or the bytes of a PNG file, as a data address."""
-    if isinstance(picture, Figure):
-        picture.savefig(buffer := io.BytesIO(), format="png")
-        picture = buffer.getvalue()
-    return f"data:image/png;base64,{base64.b64encode(picture).decode()}"
+    content = png(picture) if isinstance(picture, Figure) else picture
+    return f"data:image/png;base64,{base64.b64encode(content).decode()}"
 
 
 def number(entry: Any) -> str:
