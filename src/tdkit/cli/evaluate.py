@@ -48,7 +48,7 @@ def evaluate(
     how = f"from {worth.episodes:,} rollouts" if worth.episodes else "exact"
     output.show_facts(
         {
-            "World": output.describe_world(made),
+            "World": str(made),
             "Gamma": output.cell(worth.gamma),
             "Horizon": output.cell(horizon),
             "Policy value": f"{output.with_interval(worth.start_value, worth.interval)}, {how}",

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from tdkit.training.policy import Policy
-    from tdkit.worlds.world import World
 
 _QUIET_SECONDS = 2.0
 _LOG_SECONDS = 5.0
@@ -63,10 +62,6 @@ def cell(entry: Any) -> str:
     if isinstance(entry, float):
         return f"{entry + 0.0:,.6g}"
     return "" if entry is None else f"{entry:,}" if type(entry) is int else str(entry)
-
-
-def describe_world(world: "World") -> str:
-    return str(world)
 
 
 def with_interval(number: float, interval: tuple[float, float] | None) -> str:

@@ -90,7 +90,7 @@ def summary(result: "Runs") -> dict[str, str | None]:
     runs = f"{result.runs:,} runs of " if result.runs > 1 else ""
     reason = getattr(result.world, "reason", None)
     return {
-        "World": output.describe_world(result.world),
+        "World": str(result.world),
         "Stepped live": reason and f"because {reason}",
         "Method": "; ".join([result.method.name, *settings]),
         "Gamma": output.cell(result.gamma),

@@ -40,7 +40,7 @@ def solve(
     else:
         output.show_facts(
             {
-                "World": output.describe_world(made),
+                "World": str(made),
                 "Method": best.method,
                 "Gamma": output.cell(best.gamma),
                 "Horizon": output.cell(best.horizon),
