@@ -63,6 +63,21 @@ def test_a_result_opens_without_its_rule(tmp_path, monkeypatch):
         loaded.resume(episodes=1)
 
 
+@pytest.mark.parametrize("fields", [{"bonus": float}, {}], ids=["other memory", "other settings"])
+def test_a_result_opens_after_its_rule_has_changed(tmp_path, fields):
+    agent = td.Agent(Curious(alpha=1), 2, 1)
+    agent.save(tmp_path / "agent.npz")
+    result = td.train("cliff", Curious(), steps=50)
+    result.save(tmp_path / "result.npz")
+    scope = {"__annotations__": fields, "learn": Copycat.learn} | dict.fromkeys(fields, 1)
+    td.rule(type("Curious", (), scope))
+    loaded = td.load(tmp_path / "result.npz")
+    assert np.array_equal(loaded.q, result.q)
+    for carry_on in lambda: loaded.resume(steps=1), lambda: td.load(tmp_path / "agent.npz"):
+        with pytest.raises(td.InputError, match="settings and memory that it had"):
+            carry_on()
+
+
 def test_the_command_takes_a_file(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     lines = "import tdkit as td", "@td.rule", "class Fixed:", "  level: float = 1"

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdkit.errors import InputError
+from tdkit.errors import InputError, check_count
 from tdkit.files import PathLike, atomic_writer, read_archive
 from tdkit.jit import Memory
 from tdkit.methods import RULES, Decay, Method, PerVisit
+from tdkit.methods.parts import is_users
 from tdkit.training.curve import Budget
 from tdkit.training.loop import assemble
 from tdkit.training.setup import Setup
@@ -32,7 +33,7 @@ class Saved(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
 class AbsentRule(Method):
-    """Stands for a user's rule that this program has not defined."""
+    """Stands for a user's rule that this program has not defined, or defines differently."""
 
     saved: dict[str, Any]
 
@@ -49,7 +50,10 @@ class AbsentRule(Method):
 
 def require_rule(method: Method) -> None:
     if isinstance(method, AbsentRule):
-        raise InputError(f"To train further, define the rule {method.name} before loading.")
+        raise InputError(
+            f"To train further, define the rule {method.name} before loading, with the settings "
+            "and memory that it had."
+        )
 
 
 def save(path: PathLike, saved: Saved) -> None:
@@ -102,12 +106,14 @@ def read(path: PathLike, world: Source | None = None) -> Saved:
             arrays["truth"].astype(float).reshape(restored.n_states) if "truth" in arrays else None
         )
         setup = dataclasses.replace(setup, predicts=bool(header["predicts"]), truth=truth)
-        budget = Budget.given(**{"episodes": None, "steps": None} | _amount(header["budget"]))
+        budget = _budget(**header["budget"])
         runs = _under("runs/", arrays)
-        if budget is None or not _is_sound(setup, budget, Memory(len(runs["q"]), runs)):
+        memory = Memory(len(runs["q"]), runs)
+        if is_users(setup.method) and not _is_sound(setup, budget, memory):
+            setup = dataclasses.replace(setup, method=AbsentRule(saved=header["method"]))
+        if not _is_sound(setup, budget, memory):
             raise ValueError("inconsistent arrays")
-        seconds = float(header["seconds"])
-        return Saved(setup, budget, Memory(len(runs["q"]), runs), seconds, header["agent"])
+        return Saved(setup, budget, memory, float(header["seconds"]), header["agent"])
     except InputError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -120,8 +126,10 @@ def _under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
 
 
-def _amount(budget: dict[str, Any]) -> dict[str, Any]:
-    return {budget["unit"]: budget["total"]}
+def _budget(unit: Any, total: Any) -> Budget:
+    if unit not in ("episodes", "steps"):
+        raise ValueError(unit)
+    return Budget(unit, check_count(unit, total))
 
 
 def _settings(described: dict[str, Any]) -> dict[str, Any]:
@@ -135,8 +143,9 @@ def _settings(described: dict[str, Any]) -> dict[str, Any]:
 
 
 def _method(described: dict[str, Any]) -> Method:
-    if described["name"] in RULES:
-        return RULES[described["name"]](**_settings(described))
+    rule, settings = RULES.get(described["name"]), _settings(described)
+    if rule and settings.keys() <= set(rule.setting_names()):
+        return rule(**settings)
     return AbsentRule(saved=described)
 
 

@@ -1,0 +1,12 @@
+import pytest
+
+from tdkit.methods import RULES
+
+
+@pytest.fixture(autouse=True)
+def _forget_new_rules():
+    """A rule replaces any other of its name, which must not carry over to later tests."""
+    before = dict(RULES)
+    yield
+    RULES.clear()
+    RULES.update(before)
