@@ -5,6 +5,7 @@ keys on all the code compiled in, and keeps one file per key so that processes c
 """
 
 import contextlib
+import functools
 import hashlib
 import pickle
 import sys
@@ -15,7 +16,7 @@ from typing import Any
 import numba
 import numpy as np
 import platformdirs
-from numba.core import caching, compiler, serialize
+from numba.core import caching, compiler, environment, serialize
 
 from tdkit.errors import InputError
 from tdkit.files import atomic_writer
@@ -42,12 +43,17 @@ class DiskCache(caching.NullCache):
             return None
         if b"NRT_" in payload:  # users' code needs Numba's runtime, which is slow to set up
             target_context.refresh()
-        return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
+        *fields, constants = pickle.loads(payload)
+        # Numba would import the module of each function compiled in, which only costs time.
+        inlined = [environment._rebuild_env("builtins", *each) for each in constants]
+        return compiler.CompileResult._rebuild(target_context, *fields, inlined)
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:  # addresses that hold in this process only
             return
-        path, payload = self._path(sig, cres.target_context), serialize.dumps(cres._reduce())
+        *fields, inlined = cres._reduce()
+        payload = serialize.dumps((*fields, [(each.consts, each.env_name) for each in inlined]))
+        path = self._path(sig, cres.target_context)
         with contextlib.suppress(OSError, InputError):  # without a cache, the next start compiles
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with atomic_writer(path) as file:
@@ -56,8 +62,13 @@ class DiskCache(caching.NullCache):
     def _path(self, sig: Any, target_context: Any) -> Path:
         versions = sys.version, numba.__version__, np.__version__
         machine = target_context.codegen().magic_tuple()
-        plumbing = [file.read_bytes() for file in sorted(Path(PLUMBING).glob("*.py"))]
         key = fingerprint(
-            self._function, str(sig), versions, machine, plumbing, numba.config.BOUNDSCHECK
+            self._function, str(sig), versions, machine, _plumbing(), numba.config.BOUNDSCHECK
         )
         return cache_folder() / f"{self._function.__name__}-{key}.bin"
+
+
+@functools.cache
+def _plumbing() -> bytes:
+    files = sorted(Path(PLUMBING).glob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 # A first value for all runs, or a function that gives one for each numbered run.
 Fill = ArrayLike | Callable[[np.ndarray], ArrayLike] | None
+_LINE = 64
 
 
 @functools.cache
@@ -26,6 +27,13 @@ def shared(array: ArrayLike) -> np.ndarray:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """Zeros that begin on a cache line, so that no short row lies across two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + _LINE, np.uint8)
+    return np.ndarray(shape, dtype, room, -room.ctypes.data % _LINE)
 
 
 class Memory:

@@ -153,10 +153,9 @@ class Assembly:
             return unit, (None, None)
         time, tick = cells.pop("time"), 1.0
         later = cells.pop("next_time", None)
-        later = np.roll(time, -1) if later is None else later
         if time.dtype != float:
             unit = _checked_unit(unit or "days")
-            time, later, tick = time.view(np.int64), later.view(np.int64), SECONDS[unit] * 1e6
+            time, tick = time.view(np.int64), SECONDS[unit] * 1e6
         elif unit and "dates" not in self.options:
             count = likely_count(time)
             if count and _NATURAL_UNIT.get(count) != unit:
@@ -164,8 +163,10 @@ class Assembly:
                     f"The numbers in column {rows.columns['time'][0]!r} could be {unit} or {count} "
                     f"dates; set dates to numbers or {count}."
                 )
-        later -= time
-        cells["duration"] = later / tick
+        later = time[1:] if later is None else later.view(time.dtype)
+        duration = cells["duration"] = np.zeros(len(time))
+        np.subtract(later, time[: len(later)], out=duration[: len(later)])
+        duration /= tick
         return unit, (time[rows.offsets[:-1]] / tick, time[rows.last] / tick)
 
     def _link(self, finished: Mask) -> None:

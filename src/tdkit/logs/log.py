@@ -105,15 +105,11 @@ class Log:
     def compacted(self) -> "Log":
         """Without the states that no step starts from or carries on to."""
         used = np.zeros(self.n_states + 2, bool)
-        used[self.state] = True
-        if not used[:-2].all():
-            used[self.next_state] = True
-        used = used[:-2]
-        return (
-            self
-            if used.all()
-            else self.renumbered(used.cumsum() - 1, self.state_names.filter(used))
-        )
+        for states in self.state[: 50 * self.n_states], self.state, self.next_state:
+            used[states] = True
+            if used[:-2].all():  # as the first rows usually show
+                return self
+        return self.renumbered(used[:-2].cumsum() - 1, self.state_names.filter(used[:-2]))
 
     def __len__(self) -> int:
         return len(self.weight)

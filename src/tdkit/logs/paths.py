@@ -7,8 +7,9 @@ from tdkit.errors import InputError
 from tdkit.logs.columns import Columns
 from tdkit.logs.rows import Rows, read_cells
 from tdkit.mdp.process import spans, starts
-from tdkit.tables.labels import Labels, together
+from tdkit.tables.labels import together
 from tdkit.tables.reading import Table
+from tdkit.tables.streaming import Names, gather
 
 
 def read_paths(table: Table, columns: Columns, spelling: str | None) -> Rows:
@@ -16,8 +17,8 @@ def read_paths(table: Table, columns: Columns, spelling: str | None) -> Rows:
     cells = {role: found[0] for role, found in read_cells(table, columns).items()}
     path = cells.pop("path")
     stops = path.names.str.split(">")
-    flat = stops.explode().cast(pl.Categorical(pl.Categories.random()))
-    [states] = together([Labels.of(flat)], spelling)
+    flat = stops.explode().rename("stop")
+    [states] = together(gather(pl.LazyFrame(flat), [Names(pl.col("stop"), len(flat))]), spelling)
     origins = np.arange(len(path.codes))
     for role in cells.keys() & {"conversions", "failures"}:
         if (negative := cells[role] < 0).any():

@@ -129,7 +129,7 @@ def _sort_into_episodes(rows: Rows, parts: list[Labels | Ints], time_was_named: 
     keys = [
         part.names.gather(part.codes[firsts])
         if isinstance(part, Labels)
-        else pl.Series(part[firsts])
+        else pl.Series(part[firsts], dtype=pl.Int64 if part.itemsize < 8 else None)
         for part in parts
     ]
     rows.keys = keys[0] if len(keys) == 1 else join_names([each.cast(str) for each in keys])

@@ -4,13 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdkit.jit import inline, kernel, u64
+from tdkit.jit import i64, inline, kernel, u64
+from tdkit.jit.memory import aligned_zeros
 from tdkit.jit.prefetch import prefetch
-from tdkit.logs.log import END, OPEN, Log, sum_by
+from tdkit.logs.log import OPEN, Log, sum_by
 from tdkit.mdp.checks import Floats, Ints
 from tdkit.mdp.process import Process
 
-_AHEAD = 16
+_AHEAD = 32
 _FIELDS = "key", "weight", "gain", "squares"
 _MOVE = np.dtype({"names": _FIELDS, "formats": [np.int64, float, float, float]})
 
@@ -28,18 +29,18 @@ class Transitions(NamedTuple):
     def of(log: Log, source: Ints, weight: Floats) -> "Transitions":
         """`source` numbers each row's state, or its state and action. Open rows are left out."""
         moves, done = np.zeros(0, _MOVE), 0
-        size = 4 << min(len(source), 8 * log.n_states).bit_length()
+        size = 2 << min(len(source), 8 * log.n_states).bit_length()
         while done < len(source):
-            table, size = np.zeros(size, _MOVE), 4 * size
+            table, size = aligned_zeros((size,), _MOVE), 4 * size
             steps = source, log.next_state, log.reward, weight
-            done = _count(*steps, log.n_states, done, moves, table)
-            moves = table[table["weight"] > 0]
-        moves = moves[moves["key"].argsort()]
+            done = _count(*steps, done, moves, table)
+            moves = table.take(np.flatnonzero(table["weight"] > 0))
+        moves = moves.take(moves["key"].argsort())
         key, total, gain, squares = (moves[name].copy() for name in _FIELDS)
         mean = gain / total
         spread = squares / total - mean**2
         spread[spread < 1e-12 * mean**2] = 0
-        origin, target = np.divmod(key, log.n_states + 1)
+        origin, target = key >> 32, np.minimum(key & 2**32 - 1, log.n_states)
         return Transitions(origin, target.astype(np.int32), total, mean, np.sqrt(spread))
 
     @property
@@ -59,7 +60,6 @@ def _count(
     next_state: Ints,
     reward: Floats,
     weight: Floats,
-    n_states: int,
     start: int,
     earlier: Any,
     table: Any,
@@ -68,15 +68,15 @@ def _count(
     for index in range(len(earlier)):
         table[_find(table, earlier[index].key)] = earlier[index]
     room = len(table) // 2 - len(earlier)
-    for row in range(start, len(source)):
-        if row + _AHEAD < len(source):  # the table is too large for the nearer caches
-            coming = _key(source[row + _AHEAD], next_state[row + _AHEAD], n_states)
-            prefetch(table, u64(_home(table, coming)))
+    for row in range(u64(start), u64(len(source))):
+        ahead = row + u64(_AHEAD)
+        if ahead < u64(len(source)):  # the nearer caches are too small
+            prefetch(table, _home(table, _key(source[ahead], next_state[ahead])))
         if next_state[row] == OPEN or weight[row] == 0:
             continue
         if room == 0:
-            return row
-        key = _key(source[row], next_state[row], n_states)
+            return i64(row)
+        key = _key(source[row], next_state[row])
         move = table[_find(table, key)]
         room -= move.weight == 0
         move.key = key
@@ -87,18 +87,19 @@ def _count(
 
 
 @inline
-def _key(source: int, next_state: int, n_states: int) -> int:
-    return source * (n_states + 1) + (n_states if next_state == END else next_state)
+def _key(source: int, next_state: int) -> int:
+    """The end, which is -1, sorts after every state."""
+    return i64(source) << 32 | next_state & 2**32 - 1
 
 
 @inline
-def _home(table: Any, key: int) -> int:
-    return (key * 0x2545F4914F6CDD1D >> 32) & (len(table) - 1)
+def _home(table: Any, key: int) -> Any:
+    return u64(key) * u64(0x9E3779B97F4A7C15) >> u64(32) & u64(len(table) - 1)
 
 
 @inline
-def _find(table: Any, key: int) -> int:
+def _find(table: Any, key: int) -> Any:
     slot = _home(table, key)
     while table[slot].key != key and table[slot].weight > 0:
-        slot = (slot + 1) & (len(table) - 1)
+        slot = (slot + u64(1)) & u64(len(table) - 1)
     return slot

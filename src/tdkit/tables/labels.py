@@ -1,12 +1,13 @@
 """Columns of names. They stay text, so that 007 and NA are names like any other."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from tdkit.errors import InputError
+from tdkit.jit import kernel, u64
 
 
 class Labels(NamedTuple):
@@ -16,14 +17,12 @@ class Labels(NamedTuple):
     names: pl.Series
 
     @staticmethod
-    def of(column: pl.Series) -> "Labels":
-        """From a categorical column. Each distinct name is tidied only once."""
-        categories: Any = column.dtype
-        raw = tidy(categories.categories.to_series())
+    def of(codes: np.ndarray, written: pl.Series) -> "Labels":
+        """From the names as they are `written`. It takes over `codes`, and tidies each name once."""
+        raw = tidy(written)
         if raw.str.contains(r"^-?\d+\.0$").all():  # whole numbers that have been through floats
             raw = raw.str.strip_suffix(".0")
-        codes = column.to_physical().fill_null(len(raw)).to_numpy()
-        return Labels(codes, raw).renamed(raw)
+        return Labels(codes, raw).renamed(raw, in_place=True)
 
     @staticmethod
     def joined(parts: Sequence["Labels"]) -> "Labels":
@@ -37,20 +36,13 @@ class Labels(NamedTuple):
         names = join_names(texts)
         return Labels(codes, names).renamed(names)
 
-    def renamed(self, names: pl.Series) -> "Labels":
+    def renamed(self, names: pl.Series, in_place: bool = False) -> "Labels":
         """With one new name for each old one. Equal names merge, and null stands for empty."""
         distinct = names.drop_nulls().unique()
         distinct = distinct.gather(sort_order(distinct))
-        return Labels(np.append(positions(names, distinct), np.int32(-1))[self.codes], distinct)
-
-    def used(self) -> "Labels":
-        """Without the names that no row has."""
-        seen = np.zeros(len(self.names) + 1, bool)
-        seen[self.codes] = True
-        if seen[:-1].all():
-            return self
-        places = np.append(seen[:-1].cumsum() - 1, -1).astype(np.int32)
-        return Labels(places[self.codes], self.names.filter(seen[:-1]))
+        return Labels(
+            _recode(self.codes if in_place else self.codes.copy(), names, distinct), distinct
+        )
 
 
 def together(columns: Sequence[Labels], spelling: str | None) -> list[Labels]:
@@ -61,10 +53,7 @@ def together(columns: Sequence[Labels], spelling: str | None) -> list[Labels]:
     if len(columns) > 1:
         names = pl.concat([column.names for column in columns]).unique()
         names = names.gather(sort_order(names))
-        columns = [
-            Labels(np.append(positions(own, names), np.int32(-1))[codes], names)
-            for codes, own in columns
-        ]
+        columns = [Labels(_recode(codes.copy(), own, names), names) for codes, own in columns]
     loose = loosely(names)
     if spelling == "keep" or loose.n_unique() == len(names):
         return list(columns)
@@ -125,3 +114,15 @@ def join_names(parts: Sequence[pl.Series], separator: str = " | ", reserved: str
 
     texts = [quoted(pl.lit(part)) for part in parts]
     return pl.select(pl.concat_str(texts, separator=separator)).to_series()
+
+
+def _recode(codes: np.ndarray, old: pl.Series, new: pl.Series) -> np.ndarray:
+    _look_up(codes, np.append(np.int32(-1), positions(old, new)))
+    return codes
+
+
+@kernel
+def _look_up(codes: np.ndarray, places: np.ndarray) -> None:
+    """NumPy would first widen every code to 64 bits, which takes several times as long."""
+    for row in range(u64(len(codes))):
+        codes[row] = places[u64(codes[row] + 1)]

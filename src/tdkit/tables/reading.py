@@ -12,10 +12,10 @@ from tdkit.errors import InputError, suggestion
 from tdkit.tables import numbers, times
 from tdkit.tables.labels import Labels, tidy
 from tdkit.tables.sources import SPARE, open_source, reading, simplified
+from tdkit.tables.streaming import Names, Values, gather
 
 Kind = Literal["name", "key", "number", "time", "flag"]
 
-_SAMPLE_ROWS = 200
 _TOTAL = re.compile(r"(grand )?(total|sum)s?:?$", re.IGNORECASE)
 _WANTED = {"number": "a finite number", "time": "a date or a number", "flag": "true or false"}
 
@@ -97,12 +97,13 @@ class Table:
         `optional` headers may have empty cells, which give the code -1, NaN or false.
         """
         spare = [pl.col(SPARE).is_not_null()] if self._source.separator else []
-        columns = self._collect(*(self._plain(*each) for each in wanted), *spare)
+        columns = self._gather(*(self._plain(*each) for each in wanted), *spare)
         if spare and columns.pop().any():
             self._refuse_surplus()
-        if any(column.has_nulls() for column in columns) and self._drop_blank_rows():
+        has_gaps = any(isinstance(c, pl.Series) and c.has_nulls() for c in columns)
+        if has_gaps and self._drop_blank_rows():
             return self.read(wanted, optional)
-        self.n_rows = len(columns[0])
+        self.n_rows = len(columns[0].codes if isinstance(columns[0], Labels) else columns[0])
         if not self.n_rows:
             raise InputError(f"{self.name} has no rows below its header; export it again.")
         found = []
@@ -128,9 +129,11 @@ class Table:
             return cell
         if kind == "key" and self._sample(header).str.contains(r"^(0|[1-9][0-9]{0,17})$").all():
             padded = (text < "1") & (text != "0")  # 007 and +7 are not the key 7
-            return pl.when(~padded).then(text.cast(pl.Int64, strict=False))
+            is_short = (self._sample(header).str.len_bytes() < 9).all()
+            whole = text.cast(pl.Int32 if is_short else pl.Int64, strict=False)
+            return pl.when(~padded).then(whole)
         if kind in ("name", "key", "flag"):
-            return text.cast(pl.Categorical(pl.Categories.random()))
+            return text
         if kind == "time" and dtype in (pl.Date, pl.Datetime):
             return _in_utc(cell)
         if kind == "time" and (pattern := times.iso_format(self._sample(header))):
@@ -140,16 +143,14 @@ class Table:
         )
         return pl.when(number.is_finite()).then(number)
 
-    def _finish(self, column: pl.Series, header: str, kind: Kind) -> tuple[Any, np.ndarray]:
+    def _finish(self, column: Any, header: str, kind: Kind) -> tuple[Any, np.ndarray]:
         """The result for a column, and the rows that it has nothing for."""
-        if kind == "key" and column.dtype.is_integer() and column.has_nulls():
-            [column] = self._collect(self._plain(header, "name"))
-        if isinstance(column.dtype, pl.Categorical):
-            labels = Labels.of(column)
-            labels = labels if self._kept is None else labels.used()
+        if kind == "key" and isinstance(column, pl.Series) and column.has_nulls():
+            [column] = self._gather(self._text(header))
+        if isinstance(column, Labels):
             if kind != "flag":
-                return labels, np.flatnonzero(labels.codes < 0)
-            column = numbers.parse_flags(labels.names).extend_constant(None, 1).gather(labels.codes)
+                return column, np.flatnonzero(column.codes < 0)
+            column = numbers.parse_flags(column.names).extend_constant(None, 1).gather(column.codes)
         elif kind in ("number", "time") and (column.has_nulls() or self._is_doubtful(header)):
             column = self._parse(tidy(self._collect(self._text(header))[0]), header, kind)
         if kind == "time" and self._dates in times.COUNTS and column.dtype == pl.Float64:
@@ -248,9 +249,18 @@ class Table:
         return cell.cast(pl.String)
 
     def _sample(self, header: str) -> pl.Series:
+        return self._source.top.select(self._text(header)).to_series().drop_nulls()
+
+    def _gather(self, *columns: pl.Expr) -> list[Any]:
+        """`Labels` for each column of text, and a series for each of the others."""
+        frame, rows = self._source.frame, self._source.likely_rows
         with reading(self.name):
-            top = self._source.frame.head(_SAMPLE_ROWS).select(self._text(header)).collect()
-        return top.to_series().drop_nulls()
+            dtypes = [frame.select(column).collect_schema().dtypes()[0] for column in columns]
+            gathered = [
+                Names(column, rows) if dtype == pl.String else Values(column, dtype, rows)
+                for column, dtype in zip(columns, dtypes, strict=True)
+            ]
+            return gather(frame, gathered, self._kept)
 
     def _collect(self, *columns: pl.Expr) -> list[pl.Series]:
         named = {f"#{place}": column for place, column in enumerate(columns)}

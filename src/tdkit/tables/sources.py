@@ -30,6 +30,8 @@ class Source(NamedTuple):
     name: str
     frame: pl.LazyFrame
     headers: list[str]  # as written; the frame's own names for them are unique
+    top: pl.DataFrame  # the first rows, which suggest how to read the others
+    likely_rows: int
     first_row: int = 1  # the number under which the user sees the first row of data
     separator: str | None = None
 
@@ -99,7 +101,9 @@ def _suffix(path: Path) -> str:
 
 
 def _whole(name: str, frame: pl.DataFrame | pl.LazyFrame) -> Source:
-    return Source(name, frame.lazy(), frame.collect_schema().names())
+    lazy = frame.lazy()
+    top, rows = lazy.head(_HEAD_ROWS).collect(), lazy.select(pl.len()).collect().item()
+    return Source(name, lazy, top.columns, top, rows)
 
 
 def _frame(source: Any) -> pl.DataFrame | pl.LazyFrame:
@@ -154,7 +158,12 @@ def _separated(path: Path, wanted: set[str]) -> Source:
         raise_if_empty=False,
         glob=False,
     )
-    return Source(path.name, frame, headers, at + 2, separator)
+    rows = int(1.2 * path.stat().st_size * head.count("\n") / len(head))
+    cells = [
+        [cell or None for cell in [*row, *[""] * len(headers)][: len(headers)]] for row in reader
+    ]
+    top = pl.DataFrame(cells, dict.fromkeys(map(str, range(len(headers))), pl.String), orient="row")
+    return Source(path.name, frame, headers, top, rows, at + 2, separator)
 
 
 def _records(path: Path) -> pl.DataFrame:
@@ -196,4 +205,5 @@ def _workbook(path: Path, wanted: set[str]) -> Source:
     except fastexcel.FastExcelError as error:
         raise OSError(error) from None
     name = path.name if len(found) == 1 else f"{path.name} (sheet {sheet})"
-    return Source(name, frame.lazy(), [header.strip() for header in frame.columns], at + 2)
+    headers = [header.strip() for header in frame.columns]
+    return Source(name, frame.lazy(), headers, frame.head(_HEAD_ROWS), len(frame), at + 2)

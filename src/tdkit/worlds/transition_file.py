@@ -49,10 +49,10 @@ def transition_file(
     wanted = {role: (header, _COLUMNS[role][0]) for role, header in headers.items() if header}
     optional = [header for header in [headers["done"]] if header]
     found = dict(zip(wanted, table.read(list(wanted.values()), optional), strict=True))
-    state, next_state = together([found["state"].used(), found["next_state"].used()], spelling)
+    state, next_state = together([found["state"], found["next_state"]], spelling)
     names, actions, action_names = state.names.to_list(), np.zeros_like(state.codes), None
     if "action" in found:
-        [action] = together([found["action"].used()], spelling)
+        [action] = together([found["action"]], spelling)
         actions, action_names = action.codes, action.names.to_list()
     if start is not None and str(start) not in names:
         hint = suggestion(str(start), names, "name one of its states")
