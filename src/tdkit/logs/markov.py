@@ -53,11 +53,16 @@ class Markov:
     def solve(self, reward: Floats) -> Floats:
         """The values of the chain if each state paid `reward`, or each row of it in turn."""
         if reward.ndim == 1:
-            paid = replace(self._process, reward=np.where(self.dead_ends, 0, reward))
-            return Chain(paid).values()[:-1]
+            return self._chain.paying(np.where(self.dead_ends, 0, reward)).values()[:-1]
         if len(reward) > self.log.n_states:
             return reward @ self.solve(np.eye(self.log.n_states))
         return np.array([self.solve(row) for row in reward])
+
+    @cached_property
+    def _chain(self) -> Chain:
+        chain = Chain(self._process)
+        _ = chain.endless  # found once, for all its copies
+        return chain
 
 
 def _dead_ends(process: Process) -> Mask:

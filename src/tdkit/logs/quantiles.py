@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from tdkit.jit import kernel
 from tdkit.logs.estimators import MC, MC_EVERY, TD, Batch, Estimator
 from tdkit.logs.replay import Replay
 from tdkit.logs.returns import lambda_returns
@@ -49,17 +50,36 @@ class Distribution:
 
 
 def weighted_quantiles(values: Floats, weights: Floats, levels: Sequence[float]) -> Floats:
-    """A level that falls between two values gets their mean, as an even count's median does."""
-    order = values.argsort()
-    totals = weights[order].cumsum()
-    marks = np.multiply(levels, totals[-1])
-    below, above = totals.searchsorted(marks), totals[:-1].searchsorted(marks, "right")
-    return (values[order[below]] + values[order[above]]) / 2
+    return _of_groups(np.array([0, len(values)]), values.copy(), weights.copy(), levels)[0]
 
 
 def _of_groups(offsets: Ints, values: Floats, weights: Floats, levels: Sequence[float]) -> Floats:
+    """It sorts each group in place. Weights that are all one number need not be writable."""
+    for first, end in pairwise(offsets.tolist()):
+        if weights.strides[0]:
+            order = values[first:end].argsort() + first
+            values[first:end], weights[first:end] = values[order], weights[order]
+        else:
+            values[first:end].sort()
     found = np.full((len(offsets) - 1, len(levels)), np.nan)
-    for state, (first, end) in enumerate(pairwise(offsets.tolist())):
-        if first < end:
-            found[state] = weighted_quantiles(values[first:end], weights[first:end], levels)
+    _read_off(offsets, values, weights, np.array(levels, float), found)
     return found
+
+
+@kernel
+def _read_off(offsets: Ints, values: Floats, weights: Floats, levels: Floats, out: Floats) -> None:
+    """A level that falls between two values gets their mean, as an even count's median does."""
+    for state in range(len(out)):
+        first, last, total = offsets[state], offsets[state + 1] - 1, 0.0
+        for row in range(first, last + 1):
+            total += weights[row]
+        for column in range(len(levels) if first <= last else 0):
+            mark, below, so_far = levels[column] * total, first, weights[first]
+            while so_far < mark and below < last:
+                below += 1
+                so_far += weights[below]
+            above = below
+            while so_far <= mark and above < last:
+                above += 1
+                so_far += weights[above]
+            out[state, column] = (values[below] + values[above]) / 2

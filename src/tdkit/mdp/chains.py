@@ -1,5 +1,6 @@
 """Exact values of a chain, found one strongly connected component at a time."""
 
+import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import numpy as np
 from tdkit.jit import kernel
 from tdkit.mdp.checks import Floats, Ints, Mask
 from tdkit.mdp.components import strong_components
-from tdkit.mdp.linear import solve_sparse
+from tdkit.mdp.linear import Equations
 from tdkit.mdp.process import Process
 from tdkit.mdp.waiting import interruptibly
 
@@ -23,6 +24,13 @@ class Chain:
     def __init__(self, process: Process, roots: Ints | None = None) -> None:
         self.process = process
         self._label, self._members, self._offsets = strong_components(process, roots)
+        self._equations: dict[tuple[int, float], Equations] = {}
+
+    def paying(self, reward: Floats) -> "Chain":
+        """The same chain with other rewards. The two share the work that they have in common."""
+        other = copy.copy(self)
+        other.process = replace(self.process, reward=reward)
+        return other
 
     @cached_property
     def endless(self) -> Mask:
@@ -95,8 +103,10 @@ class Chain:
             eliminate(pending[done:large], _SMALL)
             first, done = offsets[pending[large]], int(large) + 1
             states = members[first : first + sizes[large]]
-            block = process.take(states)
-            solution = solve_sparse(block, place[block.target] - first, v)
+            if (key := (first, process.gamma)) not in self._equations:
+                block = process.take(states)
+                self._equations[key] = Equations(block, place[block.target] - first)
+            solution = self._equations[key].solve(process.reward[states], v)
             if solution is None and len(states) <= _DENSE_LIMIT:
                 eliminate(pending[large:done], len(states))
             else:

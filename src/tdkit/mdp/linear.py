@@ -1,40 +1,58 @@
 """The linear equations of one large component, solved with SciPy."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tdkit.mdp.checks import Floats, Ints
-from tdkit.mdp.process import Process
+from tdkit.mdp.process import Process, starts
 from tdkit.mdp.waiting import interruptibly
 
 _MOST_STEPS = 1e11  # for a component that takes longer to leave, factors keep under five digits
 
 
-def solve_sparse(block: Process, column: Ints, v: Floats) -> Floats | None:
-    """The values of a component's rows, or None when rounding would swamp them.
+class Equations:
+    """Those of a component's rows. All that does not depend on the rewards is worked out once.
 
-    `column` is the row that each outcome leads to. It is negative for outcomes that leave the
-    component, to states whose values `v` already holds.
+    `column` is the row that each outcome leads to, or negative if it leaves the component.
     """
-    from scipy import sparse
 
-    n, row, chance = block.n_rows, block.row_of, block.gamma * block.probability
-    leaves, moves = column < 0, column != row
-    gain = block.reward + np.bincount(row[leaves], chance[leaves] * v[block.target[leaves]], n)
-    if not (finite := np.isfinite(gain)).all():  # each state can reach all the others
-        return np.full(n, sum(np.unique(gain[~finite]).tolist()))
-    if not gain.any():
-        return gain
-    diagonal = 1 - block.gamma + np.bincount(row, chance * moves, n)
-    inner = moves & ~leaves
-    row, column, chance = row[inner], column[inner], chance[inner]
-    matrix = sparse.eye_array(n) - sparse.csr_array((chance / diagonal[row], (row, column)), (n, n))
-    gain = gain / diagonal
-    narrow = _is_narrow(matrix)
-    if not narrow and (solution := _iterate(matrix, gain, block.precision)) is not None:
-        return solution
-    return interruptibly(n > 2000, _factorise, matrix, gain, narrow)
+    def __init__(self, block: Process, column: Ints) -> None:
+        from scipy import sparse
+
+        n, row, chance = block.n_rows, block.row_of, block.gamma * block.probability
+        leaves, moves = column < 0, column != row
+        self._exits = row[leaves], chance[leaves], block.target[leaves]
+        self._diagonal = 1 - block.gamma + np.bincount(row, chance * moves, n)
+        inner = moves & ~leaves
+        row, column, chance = row[inner], column[inner], chance[inner]
+        offsets = starts(np.bincount(row, minlength=n))
+        inside = sparse.csr_array((chance / self._diagonal[row], column, offsets), (n, n))
+        self._matrix, self._precision = sparse.eye_array(n, format="csr") - inside, block.precision
+
+    def solve(self, reward: Floats, v: Floats) -> Floats | None:
+        """None when rounding would swamp the values. `v` holds those beyond the exits."""
+        row, chance, target = self._exits
+        gain = reward + np.bincount(row, chance * v[target], len(reward))
+        if not (finite := np.isfinite(gain)).all():  # each state can reach all the others
+            return np.full(len(gain), sum(np.unique(gain[~finite]).tolist()))
+        if not gain.any():
+            return gain
+        gain = gain / self._diagonal
+        iterates = not self._is_narrow and "_factors" not in vars(self)
+        if iterates and (solution := _iterate(self._matrix, gain, self._precision)) is not None:
+            return solution
+        return None if self._factors is None else self._factors.solve(gain)
+
+    @cached_property
+    def _is_narrow(self) -> bool:
+        return _is_narrow(self._matrix)
+
+    @cached_property
+    def _factors(self) -> Any:
+        is_long = self._matrix.shape[0] > 2000
+        return interruptibly(is_long, _factorise, self._matrix, self._is_narrow)
 
 
 def _is_narrow(matrix: Any) -> bool:
@@ -69,7 +87,7 @@ def _iterate(matrix: Any, gain: Floats, precision: float) -> Floats | None:
             previous = size
 
 
-def _factorise(matrix: Any, gain: Floats, narrow: bool) -> Floats | None:
+def _factorise(matrix: Any, narrow: bool) -> Any:
     from scipy.sparse.linalg import splu
 
     ordering = "MMD_AT_PLUS_A" if narrow else "COLAMD"  # the first is slow when there are hubs
@@ -77,5 +95,5 @@ def _factorise(matrix: Any, gain: Floats, narrow: bool) -> Floats | None:
         factors = splu(matrix.tocsc(), ordering, diag_pivot_thresh=0, relax=1, panel_size=4)
     except RuntimeError:  # singular, once rounded
         return None
-    steps = factors.solve(np.ones(len(gain)))
-    return factors.solve(gain) if 0 < steps.min() <= steps.max() < _MOST_STEPS else None
+    steps = factors.solve(np.ones(matrix.shape[0]))
+    return factors if 0 < steps.min() <= steps.max() < _MOST_STEPS else None

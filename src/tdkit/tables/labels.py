@@ -18,7 +18,7 @@ class Labels(NamedTuple):
 
     @staticmethod
     def of(codes: np.ndarray, written: pl.Series) -> "Labels":
-        """From the names as they are `written`. It takes over `codes`, and tidies each name once."""
+        """From the names as they are `written`. It takes `codes` over, and tidies names once."""
         raw = tidy(written)
         if raw.str.contains(r"^-?\d+\.0$").all():  # whole numbers that have been through floats
             raw = raw.str.strip_suffix(".0")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tdkit.jit import inline, kernel, u64
+from tdkit.jit import i64, inline, kernel, u64
 from tdkit.jit.memory import record_dtype, shared
 from tdkit.jit.prefetch import prefetch
 from tdkit.tables.labels import Labels
@@ -114,7 +114,7 @@ def _number(
         slot = slots[_find(slots, high[row], low[row])]
         if not slot.count:
             if 4 * count > len(slots):
-                return np.int64(row), count
+                return i64(row), count
             count += 1
             slot.high, slot.low, slot.count, is_new[row] = high[row], low[row], count, True
         codes[row] = slot.count - 1
