@@ -1,6 +1,7 @@
 """The public names, which `tdkit` offers as its own."""
 
 from tdkit.errors import InputError
+from tdkit.features import Bins, Features, NTuples, Tiles
 from tdkit.loading import load
 from tdkit.logs import batch_updates, fit, read_log
 from tdkit.mdp import MDP, explore
@@ -26,6 +27,7 @@ from tdkit.methods import (
 )
 from tdkit.studies import Study, sweep
 from tdkit.training.agent import Agent
+from tdkit.training.divergence import Diverged
 from tdkit.training.evaluate import evaluate
 from tdkit.training.predict import predict
 from tdkit.training.prediction import Prediction
@@ -41,15 +43,19 @@ __all__ = [
     "TD0",
     "AfterstateTD",
     "Agent",
+    "Bins",
     "Decay",
+    "Diverged",
     "DoubleQLearning",
     "DynaQ",
     "ExpectedSarsa",
+    "Features",
     "InputError",
     "Interrupted",
     "MonteCarlo",
     "NStepSarsa",
     "NStepTD",
+    "NTuples",
     "PerVisit",
     "Prediction",
     "QLambda",
@@ -59,6 +65,7 @@ __all__ = [
     "SarsaLambda",
     "Study",
     "TDLambda",
+    "Tiles",
     "TreeBackup",
     "batch_updates",
     "evaluate",

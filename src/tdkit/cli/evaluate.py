@@ -17,6 +17,9 @@ def evaluate(
     epsilon: o.Noise = 0.0,
     episodes: Annotated[int | None, typer.Option(help="How many rollouts, if it is live.")] = None,
     seed: o.Seed = 0,
+    features: Annotated[
+        str | None, typer.Option(metavar="FILE.py:NAME", help="Your own, if the policy has them.")
+    ] = None,
     keywords: o.Keywords = None,
     masks: o.Masks = True,
     live: o.Live = None,
@@ -34,7 +37,7 @@ def evaluate(
     made = o.make_world(world, keywords, masks=masks, live=live, time_limit=time_limit)
     if out and not hasattr(made, "model"):
         raise InputError("Rollouts give no value for each state; leave out --out, and use --json.")
-    chosen, gamma = o.make_policy(policy, made, gamma, run, horizon)
+    chosen, gamma = o.make_policy(policy, made, gamma, run, horizon, features)
     worth = td.evaluate(
         made, chosen, gamma, horizon=horizon, epsilon=epsilon, episodes=episodes, seed=seed
     )

@@ -15,10 +15,11 @@ def list_names(
     from tdkit.methods import RULES
     from tdkit.worlds.builtin import BUILT_IN
 
-    toy_text = (id for id, spec in gym.registry.items() if ".toy_text." in str(spec.entry_point))
+    toy_text = [id for id, spec in gym.registry.items() if ".toy_text." in str(spec.entry_point)]
+    classic = ["MountainCar-v0", "CartPole-v1", "Acrobot-v1"]
     lists = {
         "worlds": {name: _first_line(build) for name, build in BUILT_IN.items()}
-        | dict.fromkeys(toy_text, "From Gymnasium."),
+        | dict.fromkeys(toy_text + classic, "From Gymnasium."),
         "methods": {name: _first_line(rule) for name, rule in RULES.items()},
     }
     if out:
@@ -32,7 +33,7 @@ def list_names(
         output.show_json(lists)
         return
     output.show_rows(lists["worlds"].items(), ["World", ""])
-    print("Any other Gymnasium id with finite spaces works too.\n")
+    print("Any other Gymnasium id with discrete actions works too.\n")
     output.show_rows(lists["methods"].items(), ["Method", ""])
 
 

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from tdkit.errors import InputError, suggestion
 from tdkit.files import check_destination
+from tdkit.source_files import load_class, names_a_class
 
 if TYPE_CHECKING:
     from tdkit.methods import Method
@@ -76,6 +77,11 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="A method's own setting, such as target=greedy."),
 ]
+FEATURES_HELP = (
+    "tiles, 'Tiles(16, 8)', 'Bins(10)', 'NTuples(...)', file.py:name for your own, or table. "
+    "[default: to suit the world]"
+)
+Features = Annotated[str | None, Option(metavar="SPEC", help=FEATURES_HELP)]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of the table.")]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw it to a .png, .svg or .pdf file.")]
 
@@ -130,11 +136,17 @@ def world_unless(
 
 
 def make_policy(
-    name: str, world: "World", gamma: float | None, run: int = 0, horizon: int | None = None
+    name: str,
+    world: "World",
+    gamma: float | None,
+    run: int = 0,
+    horizon: int | None = None,
+    features: str | None = None,
 ) -> tuple[Any, float | None]:
     """The policy, and the gamma to judge it at: `gamma` if given, else that of its training."""
     import tdkit as td
     from tdkit.training.policy_file import read_policy
+    from tdkit.training.saving import saved_on_a_simulator
 
     if name == "random":
         return name, gamma
@@ -142,7 +154,8 @@ def make_policy(
         return td.solve(world, gamma, horizon=horizon).policy, gamma
     if Path(name).suffix.lower() in TABLES:
         return read_policy(name, world), gamma
-    saved = td.load(name, world if hasattr(world, "simulator") else None)
+    needs_code = hasattr(world, "simulator") and saved_on_a_simulator(name)
+    saved = td.load(name, world if needs_code else None, features=make_features(features))
     if not isinstance(saved, td.Result | td.Agent):
         raise InputError(f"{name} holds no policy; give a file that train has saved.")
     policy = saved.policy(run) if isinstance(saved, td.Result) else saved.policy()
@@ -161,20 +174,34 @@ def make_method(name: str, options: dict[str, Any]) -> "Method":
     return rule(**settings)
 
 
+def make_features(text: str | None) -> Any:
+    from tdkit.features import Bins, NTuples, Tiles
+
+    if text is None or text.lower() == "table":
+        return None if text is None else False
+    if names_a_class(text):
+        return load_class(text)
+    call = text if "(" in text else f"{text}()"
+    return _called("features", call, [Tiles, Bins, NTuples], FEATURES_HELP)
+
+
 def setting(name: str, text: Any) -> Any:
     from tdkit.methods import Decay, PerVisit
 
     if not isinstance(text, str):
         return text
-    if "(" not in text:
-        return value(text)
+    return _called(name, text, [Decay, PerVisit], _SCHEDULE_HELP) if "(" in text else value(text)
+
+
+def _called(name: str, text: str, kinds: list[Any], help: str) -> Any:
+    """Text such as `Decay(1, 0, steps=100)`, read without running it."""
     try:
         call: Any = ast.parse(text.strip(), mode="eval").body
-        schedule: Any = {"decay": Decay, "pervisit": PerVisit}[call.func.id.lower()]
+        kind = {kind.__name__.lower(): kind for kind in kinds}[call.func.id.lower()]
         keywords = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
-        return schedule(*map(ast.literal_eval, call.args), **keywords)
+        return kind(*map(ast.literal_eval, call.args), **keywords)
     except InputError:
         raise
     except (AttributeError, KeyError, SyntaxError, TypeError, ValueError):
-        examples = _SCHEDULE_HELP.partition(". [")[0]
-        raise InputError(f"{text!r} is not a valid {name}; give {examples}.") from None
+        examples = help.partition(". [")[0]
+        raise InputError(f"{text!r} will not do for {name}; give {examples}.") from None

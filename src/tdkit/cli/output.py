@@ -67,7 +67,7 @@ def cell(entry: Any) -> str:
 def with_interval(number: float, interval: tuple[float, float] | None) -> str:
     if not interval:
         return cell(number)
-    return f"{cell(number)} (95% interval {interval[0]:,.4g} to {interval[1]:,.4g})"
+    return f"{cell(number)} (95% interval {cell(interval[0])} to {cell(interval[1])})"
 
 
 def show_arrows(policy: "Policy") -> None:

@@ -24,6 +24,7 @@ def predict(
     settings: o.Settings = None,
     gamma: o.Gamma = None,
     initial: o.Initial = None,
+    features: o.Features = None,
     episodes: o.Episodes = None,
     steps: o.Steps = None,
     runs: o.Runs = None,
@@ -48,9 +49,10 @@ def predict(
 
     o.check_outputs(out, plot)
     made = o.world_unless(resume, world, keywords, masks=masks, live=live, time_limit=time_limit)
+    store = o.make_features(features)
     own = o.given(alpha=alpha, n=n, lam=lam, trace=trace) | o.pairs(settings)
     chosen = o.make_method(method or "td0", own)
-    setup = o.given(gamma=gamma, initial=initial, runs=runs, seed=seed)
+    setup = o.given(gamma=gamma, initial=initial, runs=runs, seed=seed, features=store)
     followed = o.make_policy(policy, made, gamma)[0] if policy and made else None
     work: Any = partial(td.predict, made, chosen, policy=followed, **setup)
     if resume:
@@ -60,13 +62,17 @@ def predict(
     steps_shown = None if td_errors is None else result.td_errors(td_errors)
     error = _final_error(result)
     if as_json:
-        found = {"rms_error": error, "v": result.v.mean(axis=0), "exact": result.exact}
+        v = result.v.mean(axis=0) if result.has_table else None
+        found = {"rms_error": error, "v": v, "exact": result.exact}
         found["td_errors"] = None if steps_shown is None else steps_shown.to_dicts()
         output.show_json(running.facts(result) | found)
     else:
         output.show_facts(running.summary(result) | {"RMS error": output.cell(error)})
-        values = result.values()
-        output.show_frame(values.filter(values["visits"] > 0), _MOST_ROWS)
+        if result.has_table:
+            values = result.values()
+            output.show_frame(values.filter(values["visits"] > 0), _MOST_ROWS)
+        else:
+            print("\nThe states are too many to show; --plot draws them, and --out keeps them.")
         if steps_shown is not None:
             output.show_frame(steps_shown)
     if plot:

@@ -27,10 +27,11 @@ def saved(
     """The result to resume. `given` are the options that were set and that it cannot change."""
     import tdkit as td
 
-    # A user's rule has to be named again, since a file holds no code.
+    # A user's rule or features have to be named again, since a file holds no code.
+    own = given.pop("features") if isinstance(given.get("features"), td.Features) else None
     if fixed := list(given) + ["method"] * (method is not None and not names_a_class(method)):
         raise InputError(f"A resumed run keeps its own settings; leave out --{fixed[0]}.")
-    result = td.load(path, world, policy=policy)
+    result = td.load(path, world, policy=policy, features=own)
     if not isinstance(result, kind):
         raise InputError(f"{path} holds a {type(result).__name__}; give a {kind.__name__}.")
     return result
@@ -54,7 +55,11 @@ def carry_out(command: str, work: Callable[..., Any], out: Path | None, resume: 
         print(f"Stopped. To go on: {again}", file=sys.stderr)
         raise
     if out and is_table:
-        write_table(result.values(), out)
+        try:
+            write_table(result.values(), out)
+        except InputError as error:  # such as states that are too many to list
+            result.save(path := _unused(out.with_suffix(".npz")))
+            raise InputError(f"{error} The result is in {path}.") from None
     elif out:
         result.save(out)
     return result
@@ -66,7 +71,7 @@ def _unused(path: Path) -> Path:
 
 
 def facts(result: "Runs") -> dict[str, Any]:
-    from tdkit.training.saving import describe_settings
+    from tdkit.training.saving import describe_features, describe_settings
 
     return {
         "world": result.world.name,
@@ -75,6 +80,7 @@ def facts(result: "Runs") -> dict[str, Any]:
         "time_limit": result.world.time_limit,
         "method": result.method.name,
         "settings": describe_settings(result.settings),
+        "features": describe_features(result.features),
         "gamma": result.gamma,
         "runs": result.runs,
         "seed": result.seed,
@@ -93,6 +99,7 @@ def summary(result: "Runs") -> dict[str, str | None]:
         "World": str(result.world),
         "Stepped live": reason and f"because {reason}",
         "Method": "; ".join([result.method.name, *settings]),
+        "Features": output.cell(result.features),
         "Gamma": output.cell(result.gamma),
         "Training": f"{runs}{each} in {result.seconds:.2f} s, seed {result.seed}",
     }

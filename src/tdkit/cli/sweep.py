@@ -49,6 +49,7 @@ def sweep(
     ] = None,
     gamma: Annotated[Several, _several("Discounts. [default: the world's own, else 0.99]")] = None,
     initial: Annotated[Several, _several("Starting values. [default: 0]")] = None,
+    features: Annotated[Several, _several(o.FEATURES_HELP, "SPEC,SPEC")] = None,
     policy: Annotated[str | None, Option(help=f"For prediction. {o.POLICY_HELP}")] = None,
     measure: Annotated[
         str | None,
@@ -102,7 +103,7 @@ def sweep(
     plan |= o.given(policy=policy, measure=measure, episodes=episodes, steps=steps, runs=runs)
     plan |= o.given(precision=precision, max_runs=max_runs, rerun=rerun, seed=seed, out=out)
     plan |= o.given(threads=threads, scheduler=scheduler, masks=masks, live=live)
-    plan |= o.given(time_limit=time_limit) | o.pairs(settings)
+    plan |= o.given(time_limit=time_limit, features=features) | o.pairs(settings)
     place = Path(str(plan.pop("out"))) if "out" in plan else None
     table = place if place and place.suffix.lower() in o.TABLES else None
     folder = None if table else place
@@ -165,6 +166,10 @@ def _arguments(plan: dict[str, Any], keywords: Several) -> dict[str, Any]:
         found["methods"] = [
             made for entry in _split(plan.pop("method")) for made in _methods(entry)
         ]
+    if "features" in plan:
+        found["features"] = {
+            name: o.make_features(name) for name in map(str, _split(plan.pop("features")))
+        }
     policy, found["client"] = plan.pop("policy", None), plan.pop("scheduler", None)
     found |= {name: _values(name, given) for name, given in plan.items()}
     if policy is not None:
@@ -227,7 +232,13 @@ def _split(given: Any) -> list[Any]:
         return [part for item in given for part in _split(item)]
     if not isinstance(given, str):
         return [given]
-    parts = re.split(r",(?![^(]*\))", given.strip().removeprefix("[").removesuffix("]"))
+    parts, depth = [""], 0
+    for character in given.strip().removeprefix("[").removesuffix("]"):
+        depth += (character == "(") - (character == ")")
+        if character == "," and not depth:
+            parts.append("")
+        else:
+            parts[-1] += character
     return [part.strip() for part in parts if part.strip()]
 
 

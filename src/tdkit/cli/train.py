@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 def train(
     world: o.WorldOrResume = None,
     method: Annotated[
-        str | None, o.method_option("q-learning, or afterstate-td if it applies")
+        str | None, o.method_option("q-learning, sarsa-lambda with features, or afterstate-td")
     ] = None,
     alpha: o.Alpha = None,
     epsilon: o.Epsilon = None,
@@ -24,6 +24,7 @@ def train(
     settings: o.Settings = None,
     gamma: o.Gamma = None,
     initial: o.Initial = None,
+    features: o.Features = None,
     episodes: o.Episodes = None,
     steps: o.Steps = None,
     runs: o.Runs = None,
@@ -46,10 +47,11 @@ def train(
 
     o.check_outputs(out, plot)
     made = o.world_unless(resume, world, keywords, masks=masks, live=live, time_limit=time_limit)
+    store = o.make_features(features)
     own = o.given(alpha=alpha, epsilon=epsilon, temperature=temperature)
     own |= o.given(n=n, lam=lam, trace=trace, planning=planning) | o.pairs(settings)
-    chosen = o.make_method(method or default_method(made), own)
-    setup = o.given(gamma=gamma, initial=initial, runs=runs, seed=seed)
+    chosen = o.make_method(method or default_method(made, store), own)
+    setup = o.given(gamma=gamma, initial=initial, runs=runs, seed=seed, features=store)
     work: Any = partial(td.train, made, chosen, **setup)
     if resume:
         work = running.saved(td.Result, resume, made, method, own | setup).resume
@@ -74,7 +76,8 @@ def _show(result: "Result") -> None:
         "Return": limited and f"{limited} undiscounted, within the time limit",
     }
     output.show_facts(running.summary(result) | grades, report.notes)
-    output.show_arrows(result.policy())
+    if result.world.grid:
+        output.show_arrows(result.policy())
 
 
 def _verdict(near: int | None, runs: int) -> str | None:

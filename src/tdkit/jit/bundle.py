@@ -34,7 +34,11 @@ class Bundle:
         return bound
 
 
-_type_of = functools.lru_cache(typed=True)(numba.typeof)
+def _type_of(example: object) -> Any:
+    return numba.typeof(example) if isinstance(example, np.ndarray) else _type_of_number(example)
+
+
+_type_of_number = functools.lru_cache(typed=True)(numba.typeof)
 
 
 class BundleType(types.Type):

@@ -110,6 +110,20 @@ def put(typing_context: Any, record: Any, state: Any) -> Any:
 
 
 @intrinsic
+def unpack(typing_context: Any, state: Any, numbers: Any) -> Any:
+    """Write a fetched state's numbers to an array that is long enough."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(numbers)(context, builder, args[1]).data
+        for index, value in enumerate(_split(builder, state, args[0])):
+            value = context.cast(builder, value, _members(state)[index], numbers.dtype)
+            builder.store(value, cgutils.gep_inbounds(builder, data, index))
+        return context.get_dummy_value()
+
+    return types.none(state, numbers), emit
+
+
+@intrinsic
 def digest(typing_context: Any, state: Any) -> Any:
     """A hash of a fetched state. Its high bits are the well-mixed ones."""
 

@@ -88,7 +88,7 @@ class Memory:
     def scratch(self, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         """Zeros that are not kept, for what a part can work out again."""
         self.scratch_bytes += math.prod(shape) * np.dtype(dtype).itemsize
-        return np.zeros((self.runs, *shape), dtype)
+        return aligned_zeros((self.runs, *shape), dtype)
 
     def bytes_per_run(self) -> int:
         return sum(math.prod(array.shape[1:]) * array.itemsize for array in self.arrays.values())
@@ -124,12 +124,12 @@ class Memory:
         return Memory(last - first, arrays, self.first + first)
 
     def copy(self) -> "Memory":
-        return Memory(self.runs, {name: a.copy() for name, a in self.arrays.items()}, self.first)
+        return Memory(self.runs, {name: _copy(a) for name, a in self.arrays.items()}, self.first)
 
     def resize(self, name: str, length: int) -> None:
         """Cut or pad with zeros each run's slice of an array."""
         old = self.arrays[name][:, :length]
-        self.arrays[name] = np.zeros((self.runs, length, *old.shape[2:]), old.dtype)
+        self.arrays[name] = aligned_zeros((self.runs, length, *old.shape[2:]), old.dtype)
         self.arrays[name][:, : old.shape[1]] = old
 
     def absorb(self, views: dict[int, "Memory"]) -> None:
@@ -149,7 +149,13 @@ class Memory:
 
 
 def _allocate(runs: range, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill) -> np.ndarray:
-    array = np.zeros((len(runs), *shape), dtype)
+    array = aligned_zeros((len(runs), *shape), dtype)
     if fill is not None and runs:
         array[...] = fill(np.arange(runs.start, runs.stop)) if callable(fill) else fill
     return array
+
+
+def _copy(array: np.ndarray) -> np.ndarray:
+    copy = aligned_zeros(array.shape, array.dtype)
+    copy[...] = array
+    return copy

@@ -15,3 +15,4 @@ class AfterstateTD(QLearning):
     symmetries: bool = True
 
     on_afterstates = True
+    looks_ahead = True  # so that one look at each move serves both the choice and the target

@@ -14,7 +14,7 @@ class DynaQ(Method):
     """
 
     planning: int = setting(10, low=0, high=10**6)
-    model: SampleModel = remembered(SampleModel.create)
+    model: SampleModel = remembered(SampleModel.create, by_state=True)
 
     def learn(self, q: Values, step: Step) -> None:
         q.move(step.state, step.action, step.reward + step.discount * q.best(step.next_state))

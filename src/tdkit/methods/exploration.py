@@ -80,6 +80,16 @@ class Softmax(NamedTuple):
         return total
 
 
+class FirstBest(NamedTuple):
+    """Acts as a finished policy does, for playing one out."""
+
+    def choose(self, q: Values, state: State, rng: Stream) -> Any:
+        best, index = q.best(state), 0
+        while index + 1 < q.n_legal(state) and q.value(state, q.nth_legal(state, index)) != best:
+            index += 1
+        return q.nth_legal(state, index)
+
+
 class NoChoice(NamedTuple):
     """For a world with one action."""
 

@@ -21,31 +21,45 @@ class Room(NamedTuple):
     name: str
     clock: Record
     n_actions: int
+    n_active: int  # the most features of one state
     settings: dict[str, Any]
 
     def tape(self, suffix: str, **fields: Any) -> Tape:
-        return Tape.of(self.rows.memory, self.name + suffix, self.clock, record_dtype(**fields))
+        dtype, headroom = record_dtype(**fields), max(64, self.n_active)
+        return Tape.of(self.rows.memory, self.name + suffix, self.clock, dtype, headroom)
 
     def table(self, suffix: str, dtype: DTypeLike) -> np.ndarray:
         return self.rows.array(self.name + suffix, self.n_actions, dtype)
 
 
-def remembered(create: Callable[[Room], Any]) -> Any:
-    return dataclasses.field(
-        default=None, init=False, repr=False, compare=False, metadata={"create": create}
-    )
+def remembered(create: Callable[[Room], Any], **traits: bool) -> Any:
+    """The traits are `holds_states`, for handles, and `by_state`, for what is indexed by them."""
+    metadata = {"create": create, **traits}
+    return dataclasses.field(default=None, init=False, repr=False, compare=False, metadata=metadata)
 
 
 def tape(**fields: DTypeLike) -> Any:
     """A growing list of records with these fields."""
-    return remembered(lambda room: room.tape("", **fields))
+    return remembered(lambda room: room.tape("", **fields), holds_states=_may_hold_states(fields))
 
 
 def table(dtype: DTypeLike = float) -> Any:
     """An array of zeros, indexed by state and action."""
+    return remembered(lambda room: room.table("", dtype), by_state=True)
+
+
+def by_feature(dtype: DTypeLike = float) -> Any:
+    """An array of zeros, indexed by `q.feature(state, index)` and action."""
     return remembered(lambda room: room.table("", dtype))
 
 
 def scalars(**fields: DTypeLike) -> Any:
     """A record of numbers that start at zero."""
-    return remembered(lambda room: room.rows.memory.record(room.name, None, **fields))
+    return remembered(
+        lambda room: room.rows.memory.record(room.name, None, **fields),
+        holds_states=_may_hold_states(fields),
+    )
+
+
+def _may_hold_states(fields: dict[str, DTypeLike]) -> bool:
+    return any(np.dtype(dtype).kind in "iu" for dtype in fields.values())

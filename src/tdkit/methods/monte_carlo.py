@@ -1,7 +1,7 @@
 import numpy as np
 
-from tdkit.jit import Tape
-from tdkit.methods.memory import STATE, table, tape
+from tdkit.jit import Record, Tape
+from tdkit.methods.memory import STATE, by_feature, tape
 from tdkit.methods.method import Method, rule
 from tdkit.methods.schedules import PerVisit
 from tdkit.methods.step import Step
@@ -18,7 +18,7 @@ class MonteCarlo(Method):
 
     first_visit: bool = False
     episode: Tape = tape(state=STATE, action=np.int32, counts=bool, reward=float, discount=float)
-    seen: np.ndarray = table(bool)
+    seen: np.ndarray = by_feature(bool)
 
     defaults = {"alpha": PerVisit(10, end=0.001)}  # whole returns are noisy
     prediction_alpha = PerVisit()  # the plain average
@@ -29,8 +29,7 @@ class MonteCarlo(Method):
         visit = self.episode.append()
         visit.state, visit.action = step.state, step.action
         visit.reward, visit.discount = step.reward, step.discount
-        visit.counts = not (self.first_visit and self.seen[step.state, step.action])
-        self.seen[step.state, step.action] = True
+        visit.counts = not self.first_visit or self.set_seen(q, visit, True)
 
     def end(self, q: Values, step: Step) -> None:
         future = q.value(step.next_state, step.next_action)
@@ -39,7 +38,17 @@ class MonteCarlo(Method):
             future = visit.reward = visit.reward + visit.discount * future  # now the whole return
         for t in range(self.episode.size()):
             visit = self.episode.at(t)
-            self.seen[visit.state, visit.action] = False
+            if self.first_visit:
+                self.set_seen(q, visit, False)
             if visit.counts:
                 q.move(visit.state, visit.action, visit.reward)
         self.episode.keep(0)
+
+    def set_seen(self, q: Values, visit: Record, seen: bool) -> bool:
+        """Returns whether that is news for any of the state's features."""
+        news = False
+        for index in range(q.n_features(visit.state)):
+            row = q.feature(visit.state, index)
+            news |= self.seen[row, visit.action] != seen
+            self.seen[row, visit.action] = seen
+        return news

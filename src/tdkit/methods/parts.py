@@ -11,7 +11,7 @@ from tdkit.jit import Record
 from tdkit.jit.memory import shared
 from tdkit.jit.rows import Rows
 from tdkit.jit.user_code import is_ours, part_class
-from tdkit.methods.exploration import EpsilonGreedy, Given, NoChoice, Softmax
+from tdkit.methods.exploration import EpsilonGreedy, FirstBest, Given, NoChoice, Softmax
 from tdkit.methods.memory import Room
 from tdkit.methods.method import Method
 from tdkit.methods.schedules import Constant, PerVisit, schedule_part
@@ -34,11 +34,13 @@ def rule_class(method: Method) -> Any:
     return part_class(cls.__name__, fields, functions, careful=is_users(method))
 
 
-def rule_part(cls: Any, method: Method, rows: Rows, clock: Record, n_actions: int) -> Any:
+def rule_part(
+    cls: Any, method: Method, rows: Rows, clock: Record, n_actions: int, n_active: int
+) -> Any:
     values = {name: getattr(method, name) for name in cls._fields}
     for field in dataclasses.fields(method):
         if "create" in field.metadata:
-            room = Room(rows, f"rule.{field.name}", clock, n_actions, method.settings)
+            room = Room(rows, f"rule.{field.name}", clock, n_actions, n_active, method.settings)
             values[field.name] = field.metadata["create"](room)
     return cls._make(values.values())
 
@@ -46,6 +48,8 @@ def rule_part(cls: Any, method: Method, rows: Rows, clock: Record, n_actions: in
 def behaviour_part(method: Method, clock: Record, n_actions: int) -> Any:
     if n_actions == 1:
         return NoChoice()
+    if getattr(method, "takes_first_best", False):
+        return FirstBest()
     if method.temperature is not None:
         return Softmax(schedule_part(method.temperature, clock))
     return EpsilonGreedy(schedule_part(method.settings["epsilon"], clock))
@@ -65,3 +69,16 @@ def target_part(method: Method, behaviour: Any, shape: tuple[int, int]) -> Any:
 
 def explores_by_visits(method: Method) -> bool:
     return any(isinstance(method.settings.get(n), PerVisit) for n in ("epsilon", "temperature"))
+
+
+def keeps_states(method: Method) -> bool:
+    """Whether it may use a handle later than the next step."""
+    return _has_memory(method, "holds_states") and not method.on_afterstates
+
+
+def needs_table(method: Method) -> bool:
+    return _has_memory(method, "by_state")
+
+
+def _has_memory(method: Method, trait: str) -> bool:
+    return any(field.metadata.get(trait) for field in dataclasses.fields(method))

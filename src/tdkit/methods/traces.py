@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdkit.errors import InputError
-from tdkit.jit import Tape, i64, u64
-from tdkit.methods.memory import STATE, Room
+from tdkit.jit import Record, Tape, i64, u64
+from tdkit.methods.memory import Room
 from tdkit.values import State, Values
 
 KINDS = "accumulating", "replacing", "true-online"
+_TIDYINGS = 6  # in the life of a trace
 
 
 def check_kind(kind: object) -> str:
@@ -19,52 +20,73 @@ def check_kind(kind: object) -> str:
 
 
 class Traces(NamedTuple):
-    """Each trace includes the step size of its visit, so per-visit schedules work."""
+    """Each trace includes the step size of its visit, so per-visit schedules work.
+
+    All fade alike, so one factor fades them, and only now and then are the faded ones dropped.
+    """
 
     live: Tape
     slots: np.ndarray  # where in `live` each weight's trace was last put
+    fading: Record  # a trace is its `size` times this `factor`
     cutoff: float
+    tidy_below: float
     replacing: bool
     dutch: bool
 
     @classmethod
     def create(cls, room: Room) -> "Traces":
-        live = room.tape("", row=STATE, action=np.int64, size=float, floor=float)
-        slots = room.table(".slots", np.uint32)
-        kind = room.settings["trace"]
-        return cls(live, slots, room.settings["cutoff"], kind == "replacing", kind == "true-online")
+        cutoff, kind = room.settings["cutoff"], room.settings["trace"]
+        return cls(
+            room.tape("", row=np.uint32, action=np.uint32, size=float, floor=float),
+            room.table(".slots", np.uint32),
+            room.rows.memory.record(f"{room.name}.fading", 1.0, factor=float),
+            cutoff,
+            max(cutoff ** (1 / _TIDYINGS), 1e-30),
+            kind == "replacing",
+            kind == "true-online",
+        )
 
     def mark(self, q: Values, state: State, action: int, drift: float) -> None:
         """Make a pair eligible. A true online trace also takes back the `drift` in its value."""
-        present = 0.0
+        present, boost, share = 0.0, 1 / self.fading.factor, 1 / q.n_features(state)
         if self.dutch:
             for index in range(q.n_features(state)):
-                present += self._find(q.feature(state, index), action).size
+                present += self._find(q.feature(state, index), action).size * self.fading.factor
         q.count_visit(state)
         for index in range(q.n_features(state)):
             row = q.feature(state, index)
-            trace, alpha = self._find(row, action), q.step_size(row, action)
-            trace.size = alpha if self.replacing else trace.size + alpha * (1 - present)
+            trace, alpha = self._find(row, action), q.step_size(row, action) * share
+            fresh = alpha * boost
+            trace.size = fresh if self.replacing else trace.size + fresh * (1 - present)
             trace.floor = self.cutoff * alpha
             if self.dutch:
                 q.nudge(row, action, -alpha * drift)
 
     def spread(self, q: Values, error: float, decay: float) -> None:
         """Move every eligible value by its share of `error`, then fade the traces."""
-        entries, kept = self.live.entries, u64(0)
+        amount = error * self.fading.factor
         for index in range(u64(self.live.size())):
-            trace = entries[index]
-            q.nudge(trace.row, trace.action, error * trace.size)
-            trace.size *= decay
-            if abs(trace.size) > trace.floor:
-                if kept != index:
-                    entries[kept] = trace
-                    self.slots[trace.row, u64(trace.action)] = kept
-                kept += u64(1)
-        self.live.keep(i64(kept))
+            trace = self.live.entries[index]
+            q.nudge(trace.row, trace.action, amount * trace.size)
+        self.fading.factor *= decay
+        if abs(self.fading.factor) < self.tidy_below:
+            self._tidy()
 
     def clear(self) -> None:
         self.live.keep(0)
+        self.fading.factor = 1.0
+
+    def _tidy(self) -> None:
+        entries, kept = self.live.entries, u64(0)
+        for index in range(u64(self.live.size())):
+            trace, place = entries[index], entries[kept]
+            row, action, size, floor = trace.row, trace.action, trace.size, trace.floor
+            place.row, place.action, place.floor = row, action, floor
+            place.size = size * self.fading.factor
+            self.slots[row, action] = kept
+            kept += u64(abs(place.size) > floor)
+        self.live.keep(i64(kept))
+        self.fading.factor = 1.0
 
     def _find(self, row: Any, action: int) -> Any:
         """A weight's trace, begun at zero if it has none."""

@@ -1,22 +1,31 @@
 """The figures behind `.plot()`."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tdkit.files import PathLike
 from tdkit.plots.curves import mean_curve, zoom_past_start
 from tdkit.plots.figure import panels, plain, saved
 from tdkit.plots.maps import draw_policy, label_states
+from tdkit.plots.surfaces import Surface
 from tdkit.stats import mean_interval
+from tdkit.training.feature_estimates import FeatureEstimates
+from tdkit.training.feature_policy import FeaturePolicy
 from tdkit.training.prediction import Prediction
 from tdkit.training.result import Result
 from tdkit.training.runs import Runs
 from tdkit.training.solve import Solution
 
 
-def plot_result(result: Result, path: PathLike | None, run: int) -> Figure:
-    policy = result.policy(run)
-    picture, (left, right) = panels(2)
+def plot_result(result: Result, path: PathLike | None, run: int, over: tuple[int, int]) -> Figure:
+    drawings = _drawings(result.policy(run), over)
+    picture, (left, *others) = panels(1 + len(drawings), 4.8 if len(drawings) > 1 else 5.6)
     picture.suptitle(_title(result))
     mean_curve(left, result.budget.positions(), result.returns)
     zoom_past_start(left)
@@ -25,12 +34,27 @@ def plot_result(result: Result, path: PathLike | None, run: int) -> Figure:
         xlabel=result.budget.unit.capitalize(),
         ylabel="Return per episode, while exploring",
     )
-    draw_policy(right, policy)
-    right.set_title("Values and greedy policy" + (f" of run {run}" if result.runs > 1 else ""))
+    for axes, (title, draw) in zip(others, drawings.items(), strict=True):
+        draw(axes)
+        axes.set_title(title + (f" of run {run}" if result.runs > 1 else ""))
     return saved(picture, path)
 
 
-def plot_prediction(result: Prediction, path: PathLike | None) -> Figure:
+def _drawings(policy: Any, over: tuple[int, int]) -> dict[str, Callable[[Axes], None]]:
+    """By their titles."""
+    if not isinstance(policy, FeaturePolicy):
+        return {"Values and greedy policy": partial(draw_policy, policy=policy)}
+    if not Surface.suits(policy):
+        return {}
+    surface = Surface(policy, over)
+    if surface.has_actions:
+        return {"Values": surface.draw_values, "Greedy action": surface.draw_actions}
+    return {"Values": surface.draw_values}
+
+
+def plot_prediction(result: Prediction, path: PathLike | None, over: tuple[int, int]) -> Figure:
+    if isinstance(result.estimates, FeatureEstimates):
+        return _plot_mean_surface(result, path, over)
     picture, (*left, right) = panels(1 if result.exact is None else 2)
     picture.suptitle(_title(result))
     for axes in left:
@@ -47,6 +71,19 @@ def plot_prediction(result: Prediction, path: PathLike | None) -> Figure:
         right.plot(result.exact, "x", ms=size * 1.3, label="Exact")
     label_states(right, result.estimates.states)
     right.legend(frameon=False)
+    return saved(picture, path)
+
+
+def _plot_mean_surface(result: Prediction, path: PathLike | None, over: tuple[int, int]) -> Figure:
+    policy: Any = result.estimates.policy(0)
+    policy = replace(policy, weights=result.weights.mean(axis=0))
+    picture, [axes] = panels()
+    if Surface.suits(policy):
+        Surface(policy, over).draw_values(axes)
+    else:  # the states have no order to draw them in
+        mean_curve(axes, result.budget.positions(), result.returns)
+        axes.set(xlabel=result.budget.unit.capitalize(), ylabel="Return per episode")
+    axes.set_title(_title(result))
     return saved(picture, path)
 
 

@@ -48,16 +48,18 @@ def lay_out(
     *,
     gamma: Any,
     initial: Any,
+    features: Any,
     policy: Any,
     measure: Any,
     budget: Budget | None,
     seed: int | None,
 ) -> Grid:
     worlds = dict(_labelled("world", sources, make))
+    stores = _stores(features)
     asked = None if measure is None else as_measure(measure)
     no_choice = all(isinstance(w, TableWorld) and w.n_actions == 1 for w in worlds.values())
     predicts = bool(policy is not None or no_choice or (asked and asked.predicts))
-    defaults = {default_method(world) for world in worlds.values()}
+    defaults = {default_method(world, f) for world in worlds.values() for f in stores.values()}
     default = "td0" if predicts else defaults.pop() if len(defaults) == 1 else "q-learning"
     named = _labelled("method", methods, lambda method: as_method(method, default))
     predicts |= not all(method.controls for _, method in named)
@@ -70,8 +72,8 @@ def lay_out(
     cells = []
     for world_label, world in worlds.items():
         bases = []
-        for discount, start in itertools.product(axis("gamma", gamma), starts):
-            given = variants[0][1], discount, seed, 0.0 if start is None else start
+        for discount, start, store in itertools.product(axis("gamma", gamma), starts, stores):
+            given = variants[0][1], discount, seed, 0.0 if start is None else start, stores[store]
             base = (
                 prediction_setup(world, *given, policy)
                 if predicts
@@ -79,12 +81,13 @@ def lay_out(
             )
             asked.check(base)
             seed = base.seed  # None picks one, which all cells then share
-            bases.append((base, {} if initial is None else {"initial": start}))
+            chosen = {} if initial is None else {"initial": start}
+            bases.append((base, chosen | ({} if features is None else {"features": store})))
         for (label, method), (base, start) in itertools.product(variants, bases):
             setup = _with_method(base, method)
             in_force = setup.method.settings
             own = {name: in_force.get(name) for name in shown} | start | {"gamma": base.gamma}
-            cells.append(Cell(world_label, label, own, setup, budget or Budget.default(world)))
+            cells.append(Cell(world_label, label, own, setup, budget or Budget.default(setup)))
     return Grid(worlds, policy, asked, cells)
 
 
@@ -102,8 +105,20 @@ def _with_method(base: Setup, method: Method) -> Setup:
     """Cells share their base's tables, and for prediction its exact values."""
     if base.predicts and method.has_twins:
         raise InputError(f"{method.name} is for control; sweep it without the predictors.")
-    Setup.checked(base.world, method, base.gamma, base.seed, 0)
-    return dataclasses.replace(base, method=method.for_prediction() if base.predicts else method)
+    method = method.for_prediction() if base.predicts else method
+    own = Setup.checked(base.world, method, base.gamma, base.seed, 0, base.features or False)
+    return dataclasses.replace(base, method=own.method)
+
+
+def _stores(features: Any) -> dict[str, Any]:
+    """The features to try, by the names to show."""
+    if isinstance(features, Mapping):
+        return {str(label): each for label, each in axis("features", list(features.items()))}
+    stores: dict[str, Any] = {}
+    for each in axis("features", features):
+        label = "table" if each is False else str(each)
+        stores[f"{label} ({len(stores) + 1})" if label in stores else label] = each
+    return stores
 
 
 def _labelled(kind: str, given: Any, convert: Any) -> list[tuple[str, Any]]:

@@ -19,7 +19,7 @@ from tdkit.studies.cloning import clone
 from tdkit.studies.grid import Grid
 from tdkit.worlds.world import LiveWorld, World
 
-_PACKAGES = "jit", "mdp", "worlds", "values", "methods", "training", "stats", "studies"
+_PACKAGES = "jit", "features", "mdp", "worlds", "values", "methods", "training", "stats", "studies"
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 _ATOMS = str, bytes, int, float, complex, type(None), np.generic, np.dtype, CodeType
 # Bookkeeping of Python's, and the generator that Gymnasium seeds anew for each run.
@@ -52,7 +52,7 @@ def cell_keys(grid: Grid, worlds: dict[str, str]) -> list[str]:
     for cell in grid.cells:
         setup = cell.setup
         method = rules[type(setup.method)], setup.method.settings
-        run = setup.gamma, setup.seed, setup.initial, setup.predicts, cell.budget
+        run = setup.gamma, setup.seed, setup.initial, setup.features, setup.predicts, cell.budget
         keys.append(digest([common, worlds[cell.world], method, run]))
     return keys
 

@@ -15,9 +15,10 @@ from tdkit.studies.cloning import clone
 from tdkit.studies.grid import Cell, Grid
 from tdkit.studies.measures import MEASURES, Measure
 from tdkit.training.curve import Budget
+from tdkit.training.divergence import Diverged
 from tdkit.training.prediction import Prediction
 from tdkit.training.result import Result
-from tdkit.training.runs import Diverged, Endless, Progress, Runs
+from tdkit.training.runs import Endless, Progress, Runs
 from tdkit.training.setup import Setup
 from tdkit.values.hashed import OutOfRoom
 from tdkit.worlds.simulator import SimulatorWorld
@@ -63,14 +64,16 @@ def work(
 
 def runs_per_piece(cell: Cell) -> int:
     """Never from a clock or a count of workers: the cuts decide how a mean curve is rounded."""
-    world, budget = cell.setup.world, cell.budget
-    steps, size = budget.total, 16 * cell.setup.layers * world.n_states * world.n_actions + 4096
+    setup, world, budget = cell.setup, cell.setup.world, cell.budget
+    steps, size = budget.total, 16 * setup.layers * setup.n_rows * setup.columns + 4096
     if budget.unit == "episodes":
         length = world.n_states + 10 if world.n_states else world.time_limit or 100  # a guess
         steps, size = steps * min(length, world.episode_limit), size + 32 * budget.total
     most = _STEPS if isinstance(world, TableWorld) else _PYTHON_STEPS
     if isinstance(world, SimulatorWorld) and world.compiled:
         most = _SIMULATOR_STEPS
+    if setup.features and most > _PYTHON_STEPS:
+        most //= setup.features.n_active
     return max(1, min(most // steps, _BYTES // size))
 
 

@@ -35,6 +35,7 @@ def sweep(
     max_runs: int = 100_000,
     rerun: bool = True,
     initial: Any = None,
+    features: Any = None,
     policy: AnyPolicy | None = None,
     out: PathLike | None = None,
     threads: int | None = None,
@@ -46,8 +47,8 @@ def sweep(
 
     Args:
         world, methods: one, a list, or a dict whose keys are the names to show.
-        settings, gamma, initial: a value or a list to try. A setting goes to each method that
-            has it and has not been given its own.
+        settings, gamma, initial, features: a value or a list to try. A setting goes to each method
+            that has it and has not been given its own.
         measure: "return", "final-return", "reward", "value", "regret", "rms-error",
             "final-rms-error", or a function from a result to each run's score (higher is better).
             By default "return", or "rms-error" for prediction.
@@ -69,6 +70,7 @@ def sweep(
         settings,
         gamma=gamma,
         initial=initial,
+        features=features,
         policy=policy,
         measure=measure,
         budget=Budget.given(episodes, steps),

@@ -1,5 +1,6 @@
 """A learner for your own loop."""
 
+import copy
 import dataclasses
 from typing import Any
 
@@ -7,36 +8,43 @@ import numpy as np
 from gymnasium import spaces
 
 from tdkit.errors import InputError, check_count
+from tdkit.features import FeatureSet
+from tdkit.features.base import flatten
 from tdkit.files import PathLike
 from tdkit.jit import Memory
 from tdkit.methods import Method, as_method
 from tdkit.training import saving
 from tdkit.training.curve import Budget
-from tdkit.training.estimates import Estimates
+from tdkit.training.divergence import check_extremes
+from tdkit.training.feature_policy import FeaturePolicy
 from tdkit.training.loop import fresh_memory
 from tdkit.training.policy import Policy, best_allowed
-from tdkit.training.runs import Runs
+from tdkit.training.runs import Runs, estimates_of
 from tdkit.training.setup import Setup
 from tdkit.training.stepper import ABANDON, BEGIN, REMASK, STEP, TERMINATED, TRUNCATED, Stepper
+from tdkit.training.train import default_method
 from tdkit.values.legal import lists_of
-from tdkit.worlds.numbering import Numbering, Range, mask_within, number_space
+from tdkit.worlds.numbering import Unnumbered, mask_within, number_actions, number_states
+from tdkit.worlds.simulator import SimulatorWorld
 from tdkit.worlds.world import LiveWorld, World
 
 _OPEN_ENDED = Budget("steps", 10**15)
 _REASON = "it is stepped by your own loop"
+_STEPS_BETWEEN_CHECKS = 256
 _CURVE = {"returns", "lengths", "errors", "bins", "tally"}
 
 
 class Agent:
     """Call `act` and `observe` in turn. It makes the same updates as `train`.
 
-    A space is a Gymnasium space or a count. A mask of None keeps the mask last given in that state.
+    A space is a Gymnasium space or a count. A mask of None keeps the mask last given in that state;
+    with features, it allows every action.
     """
 
-    _position: int | None  # where the episode in progress is
+    _position: Any  # where the episode in progress is
     _action: int  # the choice there
     _waiting: bool  # whether act has given that choice, so that observe is due
-    _greedy: tuple[int, Any, int] | None  # a greedy act that observe may follow
+    _greedy: tuple[Any, Any, int] | None  # a greedy act that observe may follow
 
     def __init__(
         self,
@@ -47,10 +55,13 @@ class Agent:
         *,
         seed: int | None = 0,
         initial: Any = 0.0,
+        features: FeatureSet | bool | None = None,
     ) -> None:
-        states, actions = _number(observation_space, "observation"), _number(action_space, "action")
+        states = number_states(_space(observation_space, "observation"))
+        actions = number_actions(_space(action_space, "action"))
         world = LiveWorld(name="your environment", states=states, actions=actions, reason=_REASON)
-        setup = Setup.checked(world, as_method(method), gamma, seed, initial)
+        chosen = as_method(method, default_method(world, features))
+        setup = Setup.checked(world, chosen, gamma, seed, initial, features)
         self._start(setup, fresh_memory(setup, _OPEN_ENDED, 1))
 
     @classmethod
@@ -59,23 +70,29 @@ class Agent:
         source = result.estimates
         run = source.checked_run(run)
         saving.require_rule(result.method)
-        if not result.world.n_states:
-            raise InputError("An Agent needs numbered states; use a simulator's policy, or resume.")
         fields = {f.name: getattr(result.world, f.name) for f in dataclasses.fields(World)}
+        if isinstance(result.world, SimulatorWorld):
+            if not result.features or result.method.on_afterstates:
+                raise InputError(
+                    "An Agent cannot keep a simulator's table or afterstates; "
+                    "use its policy, or resume."
+                )
+            fields["states"] = Unnumbered((), (), ())
         setup = dataclasses.replace(source.setup, world=LiveWorld(reason=_REASON, **fields))
         memory = fresh_memory(setup, _OPEN_ENDED, 1)
         for name in memory.arrays.keys() & source.memory.arrays.keys() - _CURVE:
             memory.arrays[name] = source.memory.arrays[name][run][None].copy()
-        memory.arrays["legal"][0] = np.repeat(lists_of(source.legal(run)), setup.layers, axis=0)
+        if not setup.features:
+            memory.arrays["legal"][0] = np.repeat(lists_of(source.legal(run)), setup.layers, axis=0)
         agent = cls.__new__(cls)
         agent._start(setup, memory)
         agent._stepper.tell(ABANDON)
         return agent
 
     @classmethod
-    def load(cls, path: PathLike) -> "Agent":
+    def load(cls, path: PathLike, features: FeatureSet | None = None) -> "Agent":
         """An agent that was saved, or one that carries on from the first run of a saved result."""
-        saved = saving.read(path)
+        saved = saving.read(path, features=features)
         return cls.restore(saved) if saved.agent else cls.from_result(Runs(*saved[:4]))
 
     @classmethod
@@ -91,15 +108,17 @@ class Agent:
         """The action to take. `explore=False` gives the greedy one; `observe` is then optional."""
         if self._waiting:
             raise InputError("act was called twice; call observe after each act, or reset first.")
-        position = self._stepper.position(observation)
+        position = self._locate(observation)
         if not explore:
-            return self._act_greedily(observation, position, mask)
+            return self._act_greedily(observation, mask)
         if self._position is None:
             self._action = self._stepper.tell(BEGIN, observation, mask)
         elif position != self._position:
+            at = self._position
+            at = self._setup.world.states.value(at) if self._setup.is_listed else at
             raise InputError(
-                f"act was given {observation!r}, but the episode in progress is at "
-                f"{self._setup.world.states.value(self._position)!r}; call reset to start another."
+                f"act was given {observation!r}, but the episode in progress is at {at!r}; "
+                "call reset to start another."
             )
         elif mask is not None:
             self._action = self._stepper.tell(REMASK, observation, mask)
@@ -126,8 +145,10 @@ class Agent:
             taken = self._setup.world.actions.checked_index(action, "action")
         event = TERMINATED if terminated else TRUNCATED if truncated else STEP
         self._action = self._stepper.tell(event, next_observation, mask, reward, taken)
-        self._position = self._stepper.position(next_observation) if event == STEP else None
+        self._position = self._locate(next_observation) if event == STEP else None
         self._waiting = False
+        if self.features and (event != STEP or self.steps % _STEPS_BETWEEN_CHECKS == 0):
+            self._check_values()
 
     def reset(self) -> None:
         """Leave the episode in progress unfinished. What has been learned is kept."""
@@ -141,6 +162,11 @@ class Agent:
         return self._estimates.q(0).copy()
 
     @property
+    def weights(self) -> np.ndarray:
+        """A copy of the (features, actions) weights, if it has features."""
+        return self._estimates.weights(0).copy()
+
+    @property
     def steps(self) -> int:
         return int(self._estimates.memory.arrays["clock"]["steps"][0])
 
@@ -150,7 +176,11 @@ class Agent:
 
     def policy(self) -> Policy:
         """The greedy policy as it stands now."""
-        return self._estimates.policy(0)
+        self._check_values()
+        policy: Any = self._estimates.policy(0)
+        if isinstance(policy, FeaturePolicy):  # which would go on changing with the agent
+            policy = dataclasses.replace(policy, weights=self.weights)
+        return policy
 
     def save(self, path: PathLike) -> None:
         """At any time, even between `act` and `observe`."""
@@ -171,29 +201,40 @@ class Agent:
         return f"<Agent {self.method!r} at gamma {self.gamma:g}: {self.steps:,} steps>"
 
     def _start(self, setup: Setup, memory: Memory) -> None:
-        self.method, self.gamma = setup.method, setup.gamma
-        self._setup, self._estimates = setup, Estimates(setup, memory)
+        self.method, self.gamma, self.features = setup.method, setup.gamma, setup.features
+        self._setup, self._estimates = setup, estimates_of(setup, memory)
         self._stepper = Stepper(setup, _OPEN_ENDED, memory)
         self._decode = setup.world.actions.decoder()
         self._position, self._action, self._waiting, self._greedy = None, 0, False, None
 
-    def _act_greedily(self, observation: Any, position: int, mask: Any) -> Any:
+    def _locate(self, observation: Any) -> Any:
+        """The state's number or, if it has none, the numbers in it."""
+        if self._setup.is_listed:
+            return self._stepper.position(observation)
+        try:
+            return flatten(observation).tolist()
+        except (TypeError, ValueError):
+            raise InputError(f"{observation!r} is not a valid observation; give numbers.") from None
+
+    def _check_values(self) -> None:
+        check_extremes(self._setup, self._estimates.memory)
+
+    def _act_greedily(self, observation: Any, mask: Any) -> Any:
         """Leaves the learner alone, so that trying the policy out does not disturb training."""
         mask = mask_within(observation) if mask is None else mask
-        q, actions = self._estimates.q((0, position)), self._setup.world.actions
-        action = best_allowed(q, int(self._estimates.actions((0, position))), mask, actions)
-        self._greedy = position, mask, action
+        action = best_allowed(*self._estimates.choice(observation), mask, self._setup.world.actions)
+        self._greedy = copy.copy(observation), mask, action
         return self._decode(action)
 
-    def _take_up(self, position: int, mask: Any, action: int) -> None:
+    def _take_up(self, observation: Any, mask: Any, action: int) -> None:
         """Make a greedy act part of the episode, now that there is something to learn from it."""
-        if position != self._position:
+        if (position := self._locate(observation)) != self._position:
             self.reset()
-        self._stepper.tell(BEGIN, self._setup.world.states.value(position), mask)
+        self._stepper.tell(BEGIN, observation, mask)
         self._position, self._action, self._waiting, self._greedy = position, action, True, None
 
 
-def _number(space: spaces.Space[Any] | int, what: str) -> Numbering:
-    if isinstance(space, spaces.Space):
-        return number_space(space, what)
-    return Range(check_count(f"{what}_space", space))
+def _space(given: spaces.Space[Any] | int, what: str) -> spaces.Space[Any]:
+    if isinstance(given, spaces.Space):
+        return given
+    return spaces.Discrete(check_count(f"{what}_space", given))

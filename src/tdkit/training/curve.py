@@ -1,13 +1,16 @@
 """A run's budget, and the learning curve that is recorded as it is spent."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from tdkit.errors import InputError, check_count, check_fits
+from tdkit.features import NTuples
 from tdkit.jit import Memory, Record, u64
 from tdkit.jit.memory import record_dtype, shared
+from tdkit.training.setup import Setup
 from tdkit.worlds.world import LiveWorld, World
 
 BINS = 100
@@ -33,9 +36,11 @@ class Budget:
         return None if steps is None else cls("steps", check_count("steps", steps))
 
     @classmethod
-    def default(cls, world: World) -> "Budget":
-        pairs = world.n_states * world.n_actions
-        if isinstance(world, LiveWorld):
+    def default(cls, setup: Setup) -> "Budget":
+        pairs, is_live = math.prod(setup.shape), isinstance(setup.world, LiveWorld)
+        if setup.features and (is_live or not isinstance(setup.features, NTuples)):
+            return cls("steps", 300_000 if is_live else 2_000_000)
+        if is_live:
             return cls("steps", min(max(200_000, 100 * pairs), 2_000_000))
         return cls("steps", min(max(20_000_000, 5_000 * pairs), 1_000_000_000))
 

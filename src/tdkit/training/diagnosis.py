@@ -42,11 +42,13 @@ def explain_live(estimates: Estimates, budget: Budget, endless: np.ndarray) -> l
     can_end = (arrays["clock"]["episodes"] > arrays["tally"]["cut"]).any()
     if can_end and endless.any():
         notes += [_never_ends(endless), _unsettled(estimates)]
+    if estimates.setup.features:
+        return notes
     visits = estimates.visits(slice(None)).sum(axis=-1)
     if (rare := visits[visits < FEW_VISITS].sum() / max(1, visits.sum())) > 0.05:
         notes.append(
             f"States were barely visited: {_percent(rare)} of the steps were in states seen under "
-            f"{FEW_VISITS} times. Train for longer."
+            f"{FEW_VISITS} times. Train for longer, or share what is learned with features."
         )
     return notes
 
@@ -81,6 +83,8 @@ def _never_ends(runs: np.ndarray) -> str:
 
 def _unsettled(estimates: Estimates) -> str:
     method = estimates.setup.method
+    if estimates.setup.features:
+        return "The features may be too coarse for a better policy. Refine them, or train longer."
     if method.learns_its_behaviour and isinstance(method.epsilon or method.temperature, float):
         return (
             "An on-policy method learns the best policy for its own exploration, which is not the "

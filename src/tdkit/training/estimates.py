@@ -61,11 +61,23 @@ class Estimates:
         visits = self.visits(run).sum(axis=-1)
         return Policy(self.setup.world, self.actions(run), self.q(run).copy(), visits)
 
+    def choice(self, state: Any) -> tuple[np.ndarray, int]:
+        """The first run's values in one state, and its greedy action."""
+        place = 0, self.setup.world.states.checked_index(state, "observation")
+        return self.q(place), int(self.actions(place))
+
+    def weights(self, runs: Any) -> np.ndarray:
+        if not self.setup.features:
+            raise InputError("Only features have weights; a table's values are in q or v.")
+        return self._by_row("q", self.setup.layers)[runs][..., 0, :]
+
     def _layered(self, name: str, runs: Any) -> np.ndarray:
+        rows, n_states = self.memory.arrays[name].shape[1], self.setup.world.n_states
+        return self._by_row(name, rows // n_states if n_states else self.setup.layers)[runs]
+
+    def _by_row(self, name: str, layers: int) -> np.ndarray:
         """With an axis for a state's own row and its twins', before the last."""
-        array = self.memory.arrays[name]
-        n_runs, rows, width = array.shape
-        layers = rows // n_states if (n_states := self.setup.world.n_states) else self.setup.layers
-        layered = array.reshape(n_runs, rows // layers, layers, width)[runs]
+        n_runs, rows, width = (array := self.memory.arrays[name]).shape
+        layered = array.reshape(n_runs, rows // layers, layers, width)
         layered.flags.writeable = False
-        return np.asarray(layered)
+        return layered

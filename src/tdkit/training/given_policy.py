@@ -8,6 +8,7 @@ import numpy as np
 
 from tdkit import mdp
 from tdkit.errors import InputError, check_number
+from tdkit.training.feature_policy import FeaturePolicy
 from tdkit.training.policy import Policy, TimedPolicy
 from tdkit.training.simulator_policy import SimulatorPolicy
 from tdkit.worlds.numbering import check_mask, mask_within
@@ -26,6 +27,9 @@ class GivenPolicy:
         self._world, self.epsilon = world, check_number("epsilon", epsilon, 0, 1)
         self._decode = world.actions.decoder()
         self._policy: Any = policy
+        self.weighted = policy if isinstance(policy, FeaturePolicy) else None
+        if self.weighted and self.weighted.world.n_actions != world.n_actions:
+            raise InputError(f"The policy is for {self.weighted.world!r}; use it on its own world.")
         self.n_actions = world.n_actions
         by_name = isinstance(policy, SimulatorPolicy) or isinstance(world, SimulatorWorld)
         if by_name and isinstance(policy, Policy):  # its numbering is not the world's
@@ -42,10 +46,8 @@ class GivenPolicy:
             if (policy.world.n_states, policy.world.n_actions) != (world.n_states, world.n_actions):
                 raise InputError(f"The policy is for {policy.world!r}; use it on its own world.")
         elif not callable(policy):
-            if isinstance(world, SimulatorWorld):
-                raise InputError(
-                    "A simulator's states have no numbers; give a function of the state."
-                )
+            if not world.n_states:
+                raise InputError("These states have no numbers; give a function of the state.")
             self._policy = _checked_array(world, policy)
 
     def chances(self, legal: np.ndarray) -> np.ndarray:
@@ -78,13 +80,14 @@ class GivenPolicy:
             allowed = everything if mask is None else check_mask(mask, world.actions)
             if rng.random() < self.epsilon:
                 return self._any_of(allowed, rng)
-            if isinstance(policy, Policy):
-                q = policy.q[world.states.checked_index(observation, "observation")]
+            if isinstance(policy, Policy | FeaturePolicy):
+                q = policy.action_values(observation)
                 return self._any_of(allowed & (q == q[allowed].max()), rng)
         if isinstance(policy, TimedPolicy):
             return policy(observation, t)
         if callable(policy):
-            return policy(observation, mask) if isinstance(policy, Policy) else policy(observation)
+            takes_masks = isinstance(policy, Policy | FeaturePolicy)
+            return policy(observation, mask) if takes_masks else policy(observation)
         row = policy[world.states.checked_index(observation, "observation")]
         return self._decode(int(rng.choice(len(row), p=row / row.sum()) if row.ndim else row))
 

@@ -28,10 +28,11 @@ class Learner(NamedTuple):
         method, n_actions = setup.method, setup.world.n_actions
         clock = memory.record("clock", steps=np.int64, episodes=np.int64, until=np.int64)
         values, rows = store_part(setup, memory, clock, rules)
+        n_active = setup.features.n_active if setup.features else 1
         behaviour = parts.behaviour_part(method, clock, n_actions)
         return cls(
             values,
-            parts.rule_part(setup.rule_class, method, rows, clock, n_actions),
+            parts.rule_part(setup.rule_class, method, rows, clock, n_actions, n_active),
             behaviour,
             parts.target_part(method, behaviour, setup.shape),
             Stream.create(memory, "agent_rng", setup.seed),
@@ -51,6 +52,7 @@ class Learner(NamedTuple):
         """
         now, discount = self.now, 0.0 if ended else sign * self.gamma
         self.clock.steps += 1
+        self.values.watch(now.state, now.action, reward)
         action = self._choose(state) if self.looks_ahead and not ended else now.action
         step = Step(
             now.state, now.action, reward, state, action, discount, ended, self.target, self.rng
@@ -58,6 +60,7 @@ class Learner(NamedTuple):
         self.rule.learn(self.values, step)
         if last:
             self.rule.end(self.values, step)
+            self.values.forget()
             self.clock.episodes += 1
         else:
             now.state, now.action = state, action if self.looks_ahead else self._choose(state)
@@ -67,6 +70,7 @@ class Learner(NamedTuple):
         state, action, gamma = self.now.state, self.now.action, self.gamma
         step = Step(state, action, 0.0, state, action, gamma, False, self.target, self.rng)
         self.rule.end(self.values, step)
+        self.values.forget()
 
     def _choose(self, state: State) -> Any:
         return self.behaviour.choose(self.values, state, self.rng)

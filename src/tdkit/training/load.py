@@ -12,10 +12,12 @@ from tdkit.training.result import Result
 from tdkit.worlds.make import Source, make
 
 
-def load_training(path: PathLike, world: Source | None, policy: AnyPolicy | None) -> Any:
+def load_training(
+    path: PathLike, world: Source | None, policy: AnyPolicy | None, features: Any
+) -> Any:
     if world is not None and policy is not None:
         world = following(make(world), policy)
-    saved = saving.read(path, world)
+    saved = saving.read(path, world, features)
     if saved.agent:
         return Agent.restore(saved)
     kind = Prediction if saved.setup.predicts else Result

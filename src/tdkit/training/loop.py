@@ -53,8 +53,10 @@ def fresh_memory(setup: Setup, budget: Budget, runs: int, first: int = 0) -> Mem
     remedy = "use fewer runs, or a smaller world"
     if budget.unit == "episodes":
         remedy = "use fewer runs, a smaller world, or steps= in place of episodes="
-    what = f"{runs:,} × {setup.shape[0]:,} states × {setup.shape[1]:,} actions, with their curves,"
-    check_fits(what, runs * plan.bytes_per_run() + plan.scratch_bytes, remedy)
+    what = f"{runs:,} × {setup.n_rows:,} {setup.rows_are} × {setup.columns:,} actions"
+    check_fits(
+        f"{what}, with their curves,", runs * plan.bytes_per_run() + plan.scratch_bytes, remedy
+    )
     return plan.scaled_to(runs, first)
 
 

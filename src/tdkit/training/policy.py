@@ -32,6 +32,10 @@ class Policy:
         choice = best_allowed(self.q[state], int(self.actions[state]), mask, self.world.actions)
         return self.world.actions.value(choice)
 
+    def action_values(self, state: Any) -> np.ndarray:
+        """Illegal actions are -inf."""
+        return np.asarray(self.q[self.world.states.checked_index(state, "observation")])
+
     def seen(self, observation: Any) -> bool:
         """Whether the policy has any experience of this state. If not, its action is a guess."""
         state = self.world.states.checked_index(observation, "observation")

@@ -53,7 +53,7 @@ def run_compiled(
 def _cohort_size(setup: Setup, memory: Memory, threads: int) -> int:
     share = memory.runs if threads == 1 else memory.runs // (threads * _COHORTS_PER_THREAD)
     largest = _COHORT_WITH_TAPES if memory.can_grow else 1024
-    return max(1, min(share, largest, _COHORT_STATES // (setup.world.n_states or _GUESSED_STATES)))
+    return max(1, min(share, largest, _COHORT_STATES // (setup.n_rows or _GUESSED_STATES)))
 
 
 def bind_loop(setup: Setup, budget: Budget, cohort: Memory) -> Callable[..., tuple[int, int]]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from tdkit import mdp
 from tdkit.errors import InputError
+from tdkit.features import FeatureSet
 from tdkit.methods import Method, as_method
 from tdkit.training.curve import Budget
 from tdkit.training.given_policy import AnyPolicy, GivenPolicy
@@ -32,6 +33,7 @@ def predict(
     seed: int | None = 0,
     threads: int | None = None,
     initial: Any = 0.0,
+    features: FeatureSet | bool | None = None,
     progress: Progress | None = None,
 ) -> Prediction:
     """Estimate each state's value under a policy. The other arguments are those of `train`.
@@ -40,8 +42,9 @@ def predict(
         method: TD0 (the default), NStepTD, TDLambda, MonteCarlo or a rule of your own.
         policy: in any form that `evaluate` takes. A world with one action needs none.
     """
-    setup = prediction_setup(make(world), as_method(method, "td0"), gamma, seed, initial, policy)
-    budget = Budget.given(episodes, steps) or Budget.default(setup.world)
+    chosen = as_method(method, "td0")
+    setup = prediction_setup(make(world), chosen, gamma, seed, initial, features, policy)
+    budget = Budget.given(episodes, steps) or Budget.default(setup)
     return Prediction.start(setup, budget, runs, threads, progress)
 
 
@@ -51,11 +54,13 @@ def prediction_setup(
     gamma: float | None,
     seed: int | None,
     initial: Any,
+    features: Any,
     policy: AnyPolicy | None,
 ) -> Setup:
     if method.has_twins or method.on_afterstates:
         raise InputError(f"{method.name} is for control; use train, or predict with td0.")
-    setup = Setup.checked(following(world, policy), method.for_prediction(), gamma, seed, initial)
+    followed = following(world, policy)
+    setup = Setup.checked(followed, method.for_prediction(), gamma, seed, initial, features)
     truth = _exact(setup.world, setup.gamma) if isinstance(setup.world, TableWorld) else None
     return dataclasses.replace(setup, predicts=True, truth=truth)
 

@@ -1,8 +1,9 @@
 """What `predict` returns."""
 
 import dataclasses
+from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from tdkit.methods.recording import LOG, recording
 from tdkit.stats import mean_interval
 from tdkit.training import curve
 from tdkit.training.curve import Budget
+from tdkit.training.feature_policy import even_grid, state_column
 from tdkit.training.keyed_estimates import KeyedEstimates
 from tdkit.training.policy import labels
 from tdkit.training.runs import Runs
@@ -48,18 +50,23 @@ class Prediction(Runs):
             raise InputError(f"{self.world.name} has no model, so no exact values; look at v.")
         return curve.read(self._memory, self.budget, "errors")
 
-    def values(self, run: int | None = None) -> "pl.DataFrame":
-        """Each state's value in one run, or its mean over all runs with a 95% interval."""
+    def values(self, run: int | None = None, states: Iterable[Any] | None = None) -> "pl.DataFrame":
+        """Each state's value in one run, or its mean over all runs with a 95% interval.
+
+        Where features stand for countless states, it is for `states`, or else for an even grid.
+        """
         import polars as pl
 
-        runs = slice(None) if run is None else [self.estimates.checked_run(run)]
-        mean, low, high = mean_interval(self.v[runs])
-        columns = {"state": labels(self.estimates.states), "value": mean}
-        if run is None and self.runs > 1:
-            columns |= {"low": low, "high": high}
+        runs = list(range(self.runs)) if run is None else [self.estimates.checked_run(run)]
+        if self.features and not self.has_table:
+            states = even_grid(self.features) if states is None else list(states)
+            columns = {"state": state_column(states)} | self._summary(self._at(states)[runs])
+            return pl.DataFrame(columns)
+        columns = {"state": labels(self.estimates.states)} | self._summary(self.v[runs])
         if self.exact is not None:
             columns["exact"] = self.exact
-        return pl.DataFrame(columns | {"visits": self.visits[runs].mean(axis=0)}).fill_nan(None)
+        table = pl.DataFrame(columns | {"visits": self.visits[runs].mean(axis=0)}).fill_nan(None)
+        return self._only(table, self.estimates.states, states)
 
     def td_errors(self, episode: int = 1, run: int = 0) -> "pl.DataFrame":
         """One episode of one run, step by step, by playing the run again up to it.
@@ -70,6 +77,8 @@ class Prediction(Runs):
         import polars as pl
 
         run = self.estimates.checked_run(run)
+        if self.features:
+            raise InputError("Only a table's episodes can be shown step by step; use no features.")
         episode = check_count("episode", episode, 1, max(1, int(self.episodes[run])))
         setup = dataclasses.replace(self._setup, method=recording(self.method))
         replay = Prediction.start(setup, Budget("episodes", episode), 1, first=run)
@@ -92,8 +101,18 @@ class Prediction(Runs):
         }
         return pl.select(**columns)
 
-    def plot(self, path: PathLike | None = None) -> "Figure":
+    def plot(self, path: PathLike | None = None, axes: tuple[int, int] = (0, 1)) -> "Figure":
         """The error curve, and the values beside the exact ones; saved to `path` if it is given."""
         from tdkit.plots import plot_prediction
 
-        return plot_prediction(self, path)
+        return plot_prediction(self, path, axes)
+
+    def _at(self, states: list[Any]) -> np.ndarray:
+        """(runs, states)."""
+        policy: Any = self.estimates.policy(0)
+        return np.column_stack([self.weights[:, policy.active(s), 0].sum(axis=1) for s in states])
+
+    @staticmethod
+    def _summary(values: np.ndarray) -> dict[str, Any]:
+        mean, low, high = mean_interval(values)
+        return {"value": mean} | ({"low": low, "high": high} if len(values) > 1 else {})

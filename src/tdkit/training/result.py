@@ -1,11 +1,13 @@
 """What `train` returns."""
 
+from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tdkit.files import PathLike
+from tdkit.training.feature_policy import FeaturePolicy
 from tdkit.training.policy import Policy
 from tdkit.training.report import Report, grade
 from tdkit.training.runs import Runs
@@ -32,17 +34,28 @@ class Result(Runs):
         """The greedy policy of one run."""
         return self.estimates.policy(run)
 
-    def values(self, run: int = 0) -> "pl.DataFrame":
-        """For each state of one run: its greedy action, value, visits and whether it was seen."""
-        return self.policy(run).table()
+    def values(self, run: int = 0, states: Iterable[Any] | None = None) -> "pl.DataFrame":
+        """For each state of one run: its greedy action, value, visits and whether it was seen.
+
+        Where features stand for countless states, it is for `states`, or else for an even grid.
+        """
+        policy: Any = self.policy(run)
+        if isinstance(policy, FeaturePolicy):
+            return policy.table(states)
+        return self._only(policy.table(), policy.world.states, states)
 
     @cached_property
     def report(self) -> Report:
         """How good the greedy policies are, beside the optimum, and why if they fall short."""
         return grade(self.estimates, self.budget)
 
-    def plot(self, path: PathLike | None = None, run: int = 0) -> "Figure":
-        """The learning curve, and one run's values and policy; saved to `path` if it is given."""
+    def plot(
+        self, path: PathLike | None = None, run: int = 0, axes: tuple[int, int] = (0, 1)
+    ) -> "Figure":
+        """The learning curve, and one run's values and policy; saved to `path` if it is given.
+
+        With tiles, `axes` are the two of the state's numbers that the value surface is drawn over.
+        """
         from tdkit.plots import plot_result
 
-        return plot_result(self, path, run)
+        return plot_result(self, path, run, axes)

@@ -14,7 +14,9 @@ from tdkit.jit import Memory
 from tdkit.stats import mean_interval
 from tdkit.training import curve, saving
 from tdkit.training.curve import PATIENCE, Budget
+from tdkit.training.divergence import check_extremes, check_finite
 from tdkit.training.estimates import Estimates
+from tdkit.training.feature_estimates import FeatureEstimates, ListedEstimates
 from tdkit.training.keyed_estimates import KeyedEstimates
 from tdkit.training.live import run_live
 from tdkit.training.loop import fresh_memory
@@ -22,7 +24,7 @@ from tdkit.training.pool import bind_loop, run_compiled
 from tdkit.training.setup import Setup
 from tdkit.training.stepper import Stepper
 from tdkit.values.hashed import OutOfRoom
-from tdkit.worlds.simulator import SimulatorWorld
+from tdkit.worlds.numbering import Numbering
 from tdkit.worlds.world import LiveWorld
 
 if TYPE_CHECKING:
@@ -39,10 +41,6 @@ class Interrupted(KeyboardInterrupt):
         self.result = result
 
 
-class Diverged(InputError):
-    """The values became infinite or NaN."""
-
-
 class Endless(InputError):
     """A budget of episodes cannot be spent, because they do not end."""
 
@@ -56,8 +54,7 @@ class Runs:
         self.world, self.method = setup.world, setup.method
         self.gamma, self.seed = setup.gamma, setup.seed
         self.runs, self.budget, self.seconds = memory.runs, budget, seconds
-        keyed = isinstance(setup.world, SimulatorWorld)
-        self.estimates = (KeyedEstimates if keyed else Estimates)(setup, memory)
+        self.features, self.estimates = setup.features, estimates_of(setup, memory)
         self._setup, self._memory = setup, memory
 
     @classmethod
@@ -85,6 +82,16 @@ class Runs:
         """What the tables' state axis stands for. For a simulator, all that any run has found."""
         states = self.estimates.states
         return [states.value(number) for number in range(states.size)]
+
+    @property
+    def has_table(self) -> bool:
+        """False if features stand for more states than can be listed."""
+        return not isinstance(self.estimates, FeatureEstimates)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """(runs, features, actions), with features. Afterstates and prediction have one column."""
+        return self.estimates.weights(slice(None))
 
     @property
     def steps(self) -> np.ndarray:
@@ -146,6 +153,12 @@ class Runs:
             f"{self.gamma:g}: {self.runs:,} × {self.budget.total:,} {self.budget.unit}>"
         )
 
+    @staticmethod
+    def _only(table: "pl.DataFrame", numbering: Numbering, states: Any) -> "pl.DataFrame":
+        if states is None:
+            return table
+        return table[[numbering.checked_index(state, "state") for state in states]]
+
     def _spend(self, threads: int | None, progress: Progress | None) -> Self:
         """Run until the budget is spent. Only for a result that nobody has seen yet."""
         setup, budget, memory, world = self._setup, self.budget, self._memory, self.world
@@ -153,6 +166,7 @@ class Runs:
 
         def tick() -> None:
             self._check_episodes_end()
+            check_extremes(setup, memory)
             if progress:
                 progress(float(budget.spent(memory).mean()) / budget.total)
 
@@ -169,13 +183,11 @@ class Runs:
             raise
         finally:
             self.seconds += time.perf_counter() - began
+        check_extremes(setup, memory)
         if not undisturbed:
             raise Interrupted(self)
         self._check_episodes_end()
-        if not np.isfinite(
-            [memory.arrays["q"].min(initial=0), memory.arrays["q"].max(initial=0)]
-        ).all():
-            raise Diverged("The values became infinite or NaN; lower alpha, or scale the rewards.")
+        check_finite(memory)
         return self
 
     def _check_episodes_end(self) -> None:
@@ -188,6 +200,12 @@ class Runs:
                 f"Episodes of {world.name} do not end: a run's first {PATIENCE} each went on for "
                 f"{world.episode_limit:,} steps; give the budget as steps, or set a time_limit."
             )
+
+
+def estimates_of(setup: Setup, memory: Memory) -> Estimates:
+    if setup.features:
+        return (ListedEstimates if setup.is_listed else FeatureEstimates)(setup, memory)
+    return (Estimates if setup.is_listed else KeyedEstimates)(setup, memory)
 
 
 def usable_cores() -> int:

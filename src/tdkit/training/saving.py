@@ -3,21 +3,22 @@
 import dataclasses
 import json
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tdkit.errors import InputError, check_count
+from tdkit.features import KINDS, Features, FeatureSet
 from tdkit.files import PathLike, atomic_writer, read_archive
 from tdkit.jit import Memory
 from tdkit.methods import RULES, Decay, Method, PerVisit
 from tdkit.methods.parts import is_users
 from tdkit.training.curve import Budget
-from tdkit.training.loop import assemble
 from tdkit.training.setup import Setup
+from tdkit.training.soundness import has_its_arrays, in_range
 from tdkit.worlds.make import Source
 from tdkit.worlds.storage import describe_world, restore_world
-from tdkit.worlds.world import TableWorld
 
 FORMAT = 1
 _SCHEDULES: dict[str, Any] = {"Decay": Decay, "PerVisit": PerVisit}
@@ -67,6 +68,7 @@ def save(path: PathLike, saved: Saved) -> None:
         "world": world,
         # With the defaults written out, so that a resumed run keeps the schedules it began with.
         "method": {"name": setup.method.name, **describe_settings(setup.method.settings)},
+        "features": describe_features(setup.features),
         "predicts": setup.predicts,
         "gamma": setup.gamma,
         "seed": setup.seed,
@@ -79,7 +81,8 @@ def save(path: PathLike, saved: Saved) -> None:
     named |= {"initial": setup.initial} | ({} if setup.truth is None else {"truth": setup.truth})
     text = np.frombuffer(json.dumps(header).encode(), np.uint8)
     with atomic_writer(path) as file:
-        np.savez(file, header=text, allow_pickle=False, **named)
+        write = np.savez_compressed if setup.features else np.savez  # most weights are never used
+        write(file, header=text, allow_pickle=False, **named)
 
 
 def describe_settings(settings: dict[str, Any]) -> dict[str, Any]:
@@ -91,7 +94,26 @@ def describe_settings(settings: dict[str, Any]) -> dict[str, Any]:
     return {name: plain(value) for name, value in settings.items()}
 
 
-def read(path: PathLike, world: Source | None = None) -> Saved:
+def describe_features(features: FeatureSet | None) -> dict[str, Any] | None:
+    if features is None:
+        return None
+    fields = {name: v for name, v in vars(features).items() if name != "function"}
+    return {"kind": type(features).__name__, **fields}
+
+
+def _features(described: dict[str, Any] | None, given: FeatureSet | None) -> FeatureSet | None:
+    fields = dict(described or {"kind": None})
+    kind: Any = described and KINDS[fields.pop("kind")]
+    if given is not None and not (kind is Features and isinstance(given, Features)):
+        raise InputError("The file was not trained with Features of your own; leave features out.")
+    if kind is not Features:
+        return kind(**fields) if kind else None
+    if isinstance(given, Features) and given.size != fields["size"]:
+        raise InputError(f"The file was trained with {fields['size']:,} features; supply those.")
+    return Features(getattr(given, "function", None), **fields)
+
+
+def read(path: PathLike, world: Source | None = None, features: FeatureSet | None = None) -> Saved:
     arrays = read_archive(path)
     try:
         header = json.loads(arrays["header"].tobytes())
@@ -100,7 +122,8 @@ def read(path: PathLike, world: Source | None = None) -> Saved:
                 f"{path} is from a newer tdkit ({header['tdkit']}); upgrade to open it."
             )
         restored = restore_world(header["world"], _under("model/", arrays), world)
-        given = header["gamma"], header["seed"], arrays["initial"]
+        features = _features(header.get("features"), features)
+        given = header["gamma"], header["seed"], arrays["initial"], features or False
         setup = Setup.checked(restored, _method(header["method"]), *given)
         truth = (
             arrays["truth"].astype(float).reshape(restored.n_states) if "truth" in arrays else None
@@ -120,6 +143,14 @@ def read(path: PathLike, world: Source | None = None) -> Saved:
         raise InputError(
             f"{path} is damaged, or was not saved by tdkit; use another copy or train again."
         ) from error
+
+
+def saved_on_a_simulator(path: PathLike) -> bool:
+    try:
+        with np.load(Path(path).expanduser()) as archive:
+            return "simulator" in json.loads(archive["header"].tobytes())["world"]
+    except Exception:  # damage takes many forms, and reading the file will name it
+        return False
 
 
 def _under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -150,33 +181,9 @@ def _method(described: dict[str, Any]) -> Method:
 
 
 def _is_sound(setup: Setup, budget: Budget, memory: Memory) -> bool:
-    """Whether every saved number that compiled code uses as an index is in range."""
-    arrays, (n_states, n_actions) = memory.arrays, setup.shape
     lacks_code = (
-        isinstance(setup.method, AbsentRule) or getattr(setup.world, "simulator", 0) is None
+        isinstance(setup.method, AbsentRule)
+        or getattr(setup.world, "simulator", 0) is None
+        or getattr(setup.features, "function", 0) is None
     )
-    if not lacks_code:
-        plan = Memory(0)
-        assemble(setup, budget, plan)
-        if not plan.describes(memory):
-            return False
-    rows, spent = arrays["q"].shape[1], budget.spent(memory)
-    handles = 2 if setup.method.on_afterstates else max(1, rows - setup.layers + 1)
-    limits = {"state": handles, "next_state": handles, "row": max(1, rows)}
-    limits |= {"action": n_actions, "position": n_states}
-    checks = [(spent, budget.total + 1), (arrays["visits"], 2**63)]
-    for array in arrays.values():
-        checks += [
-            (array[name], limits[name]) for name in limits.keys() & (array.dtype.names or ())
-        ]
-    if isinstance(setup.world, TableWorld):
-        playing = arrays["clock"]["steps"] > arrays["tally"]["began"]
-        place, action = arrays["place"]["position"][playing], arrays["now"]["action"][playing]
-        checks.append((~setup.world.model.legal[place, action], 1))
-    elif "legal" in arrays:
-        checks += [
-            (arrays["legal"][..., :-1], n_actions),
-            (arrays["legal"][..., -1], n_actions + 1),
-        ]
-    in_range = all(not a.size or 0 <= int(a.min()) <= int(a.max()) < end for a, end in checks)
-    return in_range and memory.runs > 0 and rows % (n_states or 1) == 0
+    return (lacks_code or has_its_arrays(setup, budget, memory)) and in_range(setup, budget, memory)

@@ -1,18 +1,24 @@
 """All that decides how a run goes, apart from its number."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tdkit.errors import InputError, check_count, check_fits
+from tdkit.features import FeatureSet
+from tdkit.jit.memory import shared
 from tdkit.methods import Method, parts
+from tdkit.training.feature_defaults import chosen_features, with_schedules
 from tdkit.values.legal import Legal
+from tdkit.worlds.domain import domain_of, state_at
 from tdkit.worlds.rules import user_part
 from tdkit.worlds.simulator import SimulatorWorld
 from tdkit.worlds.world import TableWorld, World
+
+_MOST_LISTED = 100_000  # of a live environment's states, whose features are then found in advance
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +30,17 @@ class Setup:
     initial: Any = 0.0
     predicts: bool = False
     truth: np.ndarray | None = None  # when predicting: the exact values, or NaN where none counts
+    features: FeatureSet | None = None
 
     @classmethod
     def checked(
-        cls, world: World, method: Method, gamma: float | None, seed: int | None, initial: Any
+        cls,
+        world: World,
+        method: Method,
+        gamma: float | None,
+        seed: int | None,
+        initial: Any,
+        features: Any = None,
     ) -> "Setup":
         if not method.controls and world.n_actions > 1:
             raise InputError(
@@ -41,18 +54,30 @@ class Setup:
                 f"{method.name} needs a simulator with move and reply, which {world.name} is not; "
                 "use q-learning."
             )
-        if isinstance(world, SimulatorWorld) and (
-            np.ndim(initial) or np.ndim(method.settings.get("target", 0))
-        ):
-            raise InputError(
-                "A simulator's states have no numbers; give initial and target as numbers."
-            )
+        if features := chosen_features(world, features):
+            if parts.needs_table(method):
+                raise InputError(
+                    f"{method.name} keeps a record for each state, which features do not have; "
+                    "use another method, or a table."
+                )
+            features = features.fitted(domain_of(world, features, method.on_afterstates))
+            method = with_schedules(method, world, features)
         if seed is None:
             seed = int(np.random.default_rng().integers(2**53))
-        seed, shape = check_count("seed", seed, 0, 2**128), (world.n_states, world.n_actions)
-        table = f"A table of {shape[0]:,} states × {shape[1]:,} actions"
-        check_fits(table, 16 * math.prod(shape), "use a world with fewer states or actions")
-        return cls(world, method, world.discount(gamma), seed, _checked_initial(initial, shape))
+        seed = check_count("seed", seed, 0, 2**128)
+        return cls(world, method, world.discount(gamma), seed, features=features)._from(initial)
+
+    def _from(self, initial: Any) -> "Setup":
+        """With these starting values, if the tables fit."""
+        rows, columns = self.n_rows, self.columns
+        if (not rows and np.ndim(initial)) or (
+            not self.is_listed and np.ndim(self.method.settings.get("target", 0))
+        ):
+            raise InputError("These states have no numbers; give initial and target as numbers.")
+        table = f"A table of {rows:,} {self.rows_are} × {columns:,} actions"
+        remedy = "use fewer" if self.features else "use features, or a smaller world"
+        check_fits(table, (4 if self.features else 16) * rows * columns, remedy)
+        return replace(self, initial=_checked_initial(initial, (rows, columns)))
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the cached parts, whose classes are made at run time."""
@@ -61,6 +86,50 @@ class Setup:
     @property
     def shape(self) -> tuple[int, int]:
         return self.world.n_states, self.world.n_actions
+
+    @property
+    def columns(self) -> int:
+        """How many values each row of the store has."""
+        return 1 if self.method.on_afterstates else self.world.n_actions
+
+    @property
+    def rows_are(self) -> str:
+        return "features" if self.features else "states"
+
+    @property
+    def n_rows(self) -> int:
+        """0 if the states are found on the way."""
+        return self.features.n_features if self.features else self.world.n_states
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether the states have numbers, so that results can have a row for each."""
+        if self.features and not isinstance(self.world, TableWorld):
+            return 0 < self.world.n_states <= _MOST_LISTED
+        return self.world.n_states > 0
+
+    @cached_property
+    def listed(self) -> np.ndarray:
+        """Each state's active features, and in the last column how many they are."""
+        assert self.features
+        shape = self.world.n_states, self.features.n_active + 1
+        check_fits("The list of each state's features", 4 * math.prod(shape), "use fewer of them")
+        table = np.zeros(shape, np.uint32)
+        for number, row in enumerate(table):
+            active = self.features.active_in(state_at(self.world, number, self.features))
+            row[: len(active)], row[-1] = active, len(active)
+        return shared(table)
+
+    @cached_property
+    def first_weights(self) -> np.ndarray:
+        """One starting value is shared among the features; an array gives the weights."""
+        assert self.features
+        return np.asarray(self.initial / (1 if np.ndim(self.initial) else self.features.n_active))
+
+    @cached_property
+    def largest_initial(self) -> float:
+        assert self.features
+        return float(np.abs(self.first_weights).max()) * self.features.n_active
 
     @property
     def layers(self) -> int:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tdkit.errors import InputError
 from tdkit.training.policy import Policy, best_allowed
 from tdkit.worlds.checker import Checked
 from tdkit.worlds.simulator import SimulatorWorld
@@ -30,7 +29,7 @@ class SimulatorPolicy(Policy):
         """Illegal actions are -inf."""
         if (number := self._find(state)) is not None:
             return np.asarray(self.q[number])
-        legal = self._rules.mask(self._state(state)) if self.world.masked else True
+        legal = self._rules.mask(self.world.state(state)) if self.world.masked else True
         return np.where(legal, np.full(self.world.n_actions, self.initial), -np.inf)
 
     def seen(self, observation: Any) -> bool:
@@ -47,20 +46,7 @@ class SimulatorPolicy(Policy):
         except KeyError:
             return None
         except (TypeError, ValueError):
-            raise self._invalid(state) from None
-
-    def _state(self, given: Any) -> Any:
-        rules = self._rules
-        try:
-            return rules.state(given)
-        except (TypeError, ValueError, OverflowError):
-            raise self._invalid(given) from None
-
-    def _invalid(self, state: Any) -> InputError:
-        count = len(self.world.state_dtype.names or ())
-        return InputError(
-            f"{state!r} is not a valid state; give {count} number{'s' * (count > 1)}."
-        )
+            return self._find(self.world.state(state))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -84,8 +70,5 @@ class AfterstatePolicy(SimulatorPolicy):
         return super().table().drop("action")
 
     def _moves(self, given: Any) -> list[tuple[int, float, int | None]]:
-        state, moves = self._state(given), []
-        for action in self._rules.mask(state).nonzero()[0].tolist():
-            afterstate, reward = self._rules.move(state, action, self.symmetries)
-            moves.append((action, reward, self._find(afterstate)))
-        return moves
+        moves = self._rules.moves(self.world.state(given), self.symmetries)
+        return [(action, reward, self._find(afterstate)) for action, afterstate, reward in moves]

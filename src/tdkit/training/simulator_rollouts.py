@@ -29,6 +29,9 @@ class _Judge(Method):
     so_far: Record = scalars(value=float, weight=float, has_begun=bool)  # noqa: RUF009
     verdicts: Tape = tape(value=float, terminated=bool)  # noqa: RUF009
 
+    takes_first_best: bool = False
+    symmetries: bool = False
+
     name = "judge"
 
     def learn(self, q: Values, step: Step) -> None:
@@ -41,6 +44,10 @@ class _Judge(Method):
         verdict = self.verdicts.append()
         verdict.value, verdict.terminated = self.so_far.value, step.terminated
         self.so_far.has_begun = False
+
+
+class _AfterstateJudge(_Judge):
+    on_afterstates = True
 
 
 def roll_out_simulator(
@@ -57,12 +64,28 @@ def roll_out_simulator(
     if not limits and gamma < 1:
         limits = [max(1000, math.ceil(math.log(NEGLIGIBLE, gamma or 0.5)))]
     limit = min(limits, default=world.episode_limit)
-    followed = dataclasses.replace(simulator_following(world, policy), time_limit=limit)
     # A seed of its own, so that the episodes are not those that the policy learned from.
-    setup = Setup(followed, _Judge(), gamma, seed + 2**128, np.zeros(()))
-    played = Runs.start(setup, Budget("episodes", episodes or FEWEST_EPISODES), 1, threads=1)
-    wanted = int(share * min(MOST_EPISODES, STEPS / played.lengths.mean()))
-    if not episodes and wanted > FEWEST_EPISODES:
-        played = played.resume(wanted - FEWEST_EPISODES, threads=1)
+    setup = _setup(dataclasses.replace(world, time_limit=limit), policy, gamma, seed + 2**128)
+    if not episodes:
+        length = Runs.start(setup, Budget("episodes", FEWEST_EPISODES), 1, 1).lengths.mean()
+        episodes = max(FEWEST_EPISODES, int(share * min(MOST_EPISODES, STEPS / length)))
+    played = Runs.start(setup, Budget("episodes", episodes), 1, 1)
     verdicts = played.estimates.memory.arrays["rule.verdicts.entries"][0]
     return Played(verdicts["value"], played.returns[0], verdicts["terminated"])
+
+
+def _setup(world: SimulatorWorld, policy: GivenPolicy, gamma: float, seed: int) -> Setup:
+    """Weights choose their actions in compiled code. Any other policy is asked in Python."""
+    weighted, dtypes = policy.weighted, ("state_dtype", "afterstate_dtype")
+    if not weighted or any(
+        str(getattr(weighted.world, n, 0)) != str(getattr(world, n)) for n in dtypes
+    ):
+        return Setup(simulator_following(world, policy), _Judge(), gamma, seed, np.zeros(()))
+    kind = _Judge if weighted.symmetries is None else _AfterstateJudge
+    judge = kind(
+        alpha=1,
+        epsilon=policy.epsilon,
+        takes_first_best=not policy.epsilon,
+        symmetries=bool(weighted.symmetries),
+    )
+    return Setup(world, judge, gamma, seed, weighted.weights, features=weighted.features)

@@ -11,7 +11,7 @@ from tdkit.jit.user_errors import raised
 from tdkit.training.curve import Budget
 from tdkit.training.loop import assemble
 from tdkit.training.setup import Setup
-from tdkit.worlds.numbering import Fields, check_mask, mask_within
+from tdkit.worlds.numbering import Fields, Unnumbered, check_mask, mask_within
 
 # What has happened. The last three end the episode after a step.
 BEGIN, REMASK, ABANDON, STEP, TERMINATED, TRUNCATED, OUT_OF_BUDGET = range(7)
@@ -27,7 +27,7 @@ def handle_event(
     mask, learner, curve = run
     learner.values.wake()
     learner.clock.until = 1
-    keeps_state = event in (TERMINATED, ABANDON)
+    keeps_state = event in (TERMINATED, ABANDON, REMASK)
     state = learner.now.state if keeps_state else learner.values.locate(position)
     if masked:
         allowed = 0
@@ -60,8 +60,9 @@ class Stepper:
     def __init__(self, setup: Setup, budget: Budget, memory: Memory) -> None:
         self._setup, self._budget, self._memory = setup, budget, memory
         self._states, self._masks = setup.world.states, getattr(setup.world, "masks", True)
-        self._mask_is_within = self._masks and isinstance(self._states, Fields)
+        self._mask_is_within = self._masks and isinstance(self._states, Fields | Unnumbered)
         self._positions: dict[Any, int] = {}
+        self._features = None if setup.is_listed else setup.features
         self._bind()
 
     def position(self, observation: Any) -> int:
@@ -92,7 +93,7 @@ class Stepper:
         # A final observation is never looked at, so it need not lie within the space.
         position, masked = 0, False
         if event not in (TERMINATED, ABANDON):
-            position = self.position(observation)
+            position = self._post(observation) if self._features else self.position(observation)
             if mask is None and self._mask_is_within:
                 mask = mask_within(observation)
             if masked := self._masks and mask is not None:
@@ -111,7 +112,16 @@ class Stepper:
             )
         return action
 
+    def _post(self, observation: Any) -> int:
+        """Hand over the features of a state that has no number, as those of state 0."""
+        assert self._features
+        active, row = self._features.active_in(observation), self._listed
+        row[: len(active)], row[-1] = active, len(active)
+        return 0
+
     def _bind(self) -> None:
         parts = assemble(self._setup, self._budget, self._memory)
         self._mask = parts.world.ravel()
+        if self._features:
+            self._listed = parts.learner.values.recent.encoder.table.ravel()
         self._handle = Bundle(parts).bind(handle_event, 0, 0, 0.0, False, 0)

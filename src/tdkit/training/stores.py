@@ -1,12 +1,14 @@
-"""Choosing where a run's estimates live, to suit its world and its method."""
+"""Choosing where a run's estimates live, to suit its world, its method and its features."""
 
 from typing import Any
 
 import numpy as np
 
 from tdkit.jit import Memory, Record
+from tdkit.jit.layout import Fixed
+from tdkit.jit.memory import shared
 from tdkit.jit.rows import Rows
-from tdkit.methods import parts
+from tdkit.methods import PerVisit, parts
 from tdkit.methods.schedules import schedule_part
 from tdkit.training.setup import Setup
 from tdkit.values import DenseTable
@@ -15,20 +17,39 @@ from tdkit.values.dense import Numbered
 from tdkit.values.gauge import Gauge
 from tdkit.values.hashed import Directory, Hashed, NoMasks, rows_of
 from tdkit.values.legal import Legal
+from tdkit.values.linear import Linear
+from tdkit.values.places import NumberedPlaces, SimulatedPlaces
+from tdkit.values.recent import WHOLE_EPISODE, Listed, Recent
 from tdkit.worlds.simulator import SimulatorWorld
+from tdkit.worlds.world import TableWorld
 
 KEYS = "keys"
 
 
 def store_part(setup: Setup, memory: Memory, clock: Record, rules: Any) -> tuple[Any, Rows]:
-    """The store, and the rows of its table. `rules` are a simulator's."""
-    world, method = setup.world, setup.method
-    n_actions = 1 if method.on_afterstates else world.n_actions
+    """The store, and the rows of its values or weights. `rules` are a simulator's."""
+    method = setup.method
+    store, rows = (_linear if setup.features else _table)(
+        setup,
+        memory,
+        clock,
+        rules,
+        alpha=schedule_part(method.settings["alpha"], clock),
+        guarded=parts.is_users(method),
+    )
+    if method.on_afterstates:
+        symmetries = method.settings.get("symmetries", True)
+        return Afterstates.create(memory, store, rules, setup.world.n_actions, symmetries), rows
+    return store, rows
+
+
+def _table(
+    setup: Setup, memory: Memory, clock: Record, rules: Any, **common: Any
+) -> tuple[Any, Rows]:
+    world, n_actions = setup.world, setup.columns
     index: Any = Numbered()
     if isinstance(world, SimulatorWorld):
-        dtype: Any = world.afterstate_dtype if method.on_afterstates else world.state_dtype
-        per_step = world.n_actions if method.on_afterstates else 1
-        directory = Directory.create(memory, KEYS, clock, dtype, per_step)
+        directory = Directory.create(memory, KEYS, clock, _key_dtype(setup), _per_step(setup))
         rows = rows_of(memory, KEYS, directory, setup.layers)
         masked = world.masked and n_actions > 1
         legal = Legal.learned(rows, n_actions) if masked else Legal.all(memory, n_actions)
@@ -45,11 +66,56 @@ def store_part(setup: Setup, memory: Memory, clock: Record, rules: Any) -> tuple
         index=index,
         legal=legal,
         gauge=Gauge.create(memory, setup.truth),
-        alpha=schedule_part(method.settings["alpha"], clock),
-        counts_states=parts.explores_by_visits(method) and not method.on_afterstates,
-        guarded=parts.is_users(method),
+        counts_states=parts.explores_by_visits(setup.method),
+        **common,
     )
-    if method.on_afterstates:
-        symmetries = method.settings.get("symmetries", True)
-        return Afterstates.create(memory, table, rules, world.n_actions, symmetries), rows
     return table, rows
+
+
+def _linear(
+    setup: Setup, memory: Memory, clock: Record, rules: Any, **common: Any
+) -> tuple[Any, Rows]:
+    world, method, features, n_actions = setup.world, setup.method, setup.features, setup.columns
+    assert features
+    places: Any
+    if isinstance(world, SimulatorWorld):
+        encoder = features.encoder(memory, _key_dtype(setup), world.compiled)
+        places = SimulatedPlaces(rules, memory.scratch((n_actions,), bool))
+        masked, varies = world.masked, features.varies
+    else:
+        masks = (
+            world.model.legal if isinstance(world, TableWorld) else np.ones((1, n_actions), bool)
+        )
+        truth = np.zeros(0) if setup.truth is None else setup.truth
+        # A live environment's features are put in the one row at each step.
+        table = (
+            setup.listed if setup.is_listed else memory.scratch((1, features.n_active + 1), "u4")
+        )
+        encoder = Listed(table)
+        places = NumberedPlaces(shared(masks), table, shared(truth), setup.is_listed)
+        masked, varies = not (isinstance(world, TableWorld) and masks.all()), True
+    recent = Recent.create(
+        memory,
+        clock,
+        _per_step(setup),
+        n_actions,
+        masked and n_actions > 1,
+        encoder=encoder,
+        span=WHOLE_EPISODE if parts.keeps_states(method) else 2 * _per_step(setup),
+        n_active=features.n_active if varies else Fixed(features.n_active),
+        varies=varies,
+    )
+    by_visits = isinstance(method.settings["alpha"], PerVisit) or parts.explores_by_visits(method)
+    rows = Rows(memory, features.n_features, setup.layers)
+    common |= {"recent": recent, "places": places, "counts": by_visits or setup.is_listed}
+    return Linear.create(rows, n_actions, features.dtype, setup.first_weights, **common), rows
+
+
+def _key_dtype(setup: Setup) -> Any:
+    assert isinstance(setup.world, SimulatorWorld)
+    return setup.world.afterstate_dtype if setup.method.on_afterstates else setup.world.state_dtype
+
+
+def _per_step(setup: Setup) -> int:
+    """How many positions one step may look up."""
+    return setup.world.n_actions if setup.method.on_afterstates else 1

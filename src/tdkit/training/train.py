@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from tdkit.features import FeatureSet
 from tdkit.methods import Method, as_method
 from tdkit.training.curve import Budget
+from tdkit.training.feature_defaults import chosen_features
 from tdkit.training.result import Result
 from tdkit.training.runs import Progress
 from tdkit.training.setup import Setup
@@ -22,28 +24,36 @@ def train(
     seed: int | None = 0,
     threads: int | None = None,
     initial: Any = 0.0,
+    features: FeatureSet | bool | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Run a control method on a world. Run i depends only on the seed and on i.
 
     Args:
-        method: by default Q-learning, or AfterstateTD if the world has afterstates, with
-            schedules that need no tuning.
+        method: by default Q-learning; SarsaLambda with features; AfterstateTD if the world has
+            afterstates. Their schedules need no tuning.
         gamma: by default the world's own discount, else 0.99.
         episodes, steps: the budget of each run; by default, steps to suit the world's size.
         seed: None picks one, which the result records.
         threads: by default, all cores.
         initial: the starting values: a number, or an array by state or by state and action.
+        features: learn weights in place of a table. By default a simulator's own, or Tiles for
+            continuous observations. False asks for a table.
         progress: called now and then with the share of the work that is done.
 
     Raises:
+        Diverged: if the values run away.
         Interrupted: on Ctrl-C, with the work so far as its `result`.
     """
     made = make(world)
-    setup = Setup.checked(made, as_method(method, default_method(made)), gamma, seed, initial)
-    budget = Budget.given(episodes, steps) or Budget.default(setup.world)
+    setup = Setup.checked(
+        made, as_method(method, default_method(made, features)), gamma, seed, initial, features
+    )
+    budget = Budget.given(episodes, steps) or Budget.default(setup)
     return Result.start(setup, budget, runs, threads, progress)
 
 
-def default_method(world: World | None) -> str:
-    return "q-learning" if getattr(world, "afterstate_dtype", None) is None else "afterstate-td"
+def default_method(world: World | None, features: Any = None) -> str:
+    if getattr(world, "afterstate_dtype", None) is not None:
+        return "afterstate-td"
+    return "sarsa-lambda" if chosen_features(world, features) else "q-learning"

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdkit.jit import Memory, Record, Stream, i64, u64
+from tdkit.jit import Memory, Record, i64, u64
 from tdkit.jit.memory import record_dtype
-from tdkit.values.dense import DenseTable, State
+from tdkit.values import scanning
+from tdkit.values.dense import State
 from tdkit.values.legal import Legal
 
 _MOVE = record_dtype(row=np.uint64, reward=float)
@@ -18,7 +19,7 @@ _MOVE = record_dtype(row=np.uint64, reward=float)
 class Afterstates(NamedTuple):
     """A handle is 0 or 1: the moves from the latest two states are kept, turn and turn about."""
 
-    table: DenseTable
+    table: Any  # the store of the afterstates' own values
     rules: Any
     moves: np.ndarray
     legal: Legal
@@ -28,7 +29,7 @@ class Afterstates(NamedTuple):
 
     @classmethod
     def create(
-        cls, memory: Memory, table: DenseTable, rules: Any, n_actions: int, symmetries: bool
+        cls, memory: Memory, table: Any, rules: Any, n_actions: int, symmetries: bool
     ) -> "Afterstates":
         moves = memory.array("moves", (2, n_actions), _MOVE)
         legal = Legal(memory.array("legal", (2, n_actions + 1), np.int32), True)
@@ -39,25 +40,7 @@ class Afterstates(NamedTuple):
         move = self.moves[state, u64(action)]
         return move.reward + self.table.value(move.row, 0)
 
-    def best(self, state: State) -> Any:
-        best = -np.inf
-        for index in range(self.n_legal(state)):
-            value = self.value(state, self.nth_legal(state, index))
-            best = value if value > best else best
-        return best
-
-    def ties(self, state: State) -> Any:
-        best, ties = self.best(state), 0
-        for index in range(self.n_legal(state)):
-            ties += self.value(state, self.nth_legal(state, index)) == best
-        return ties
-
-    def greedy(self, state: State, rng: Stream) -> Any:
-        best, skip, seen, index = self.best(state), rng.integers(self.ties(state)), 0, 0
-        for other in range(self.n_legal(state) - 1):
-            seen += self.value(state, self.nth_legal(state, other)) == best
-            index += seen <= skip
-        return self.nth_legal(state, index)
+    best, greedy, ties = scanning.best, scanning.greedy, scanning.ties  # type: ignore[misc]
 
     def n_legal(self, state: State) -> Any:
         return i64(self.legal.number(state))
@@ -69,7 +52,7 @@ class Afterstates(NamedTuple):
         """As if every move had been tried as often as the least-tried one."""
         least = 2**62
         for index in range(self.n_legal(state)):
-            visits = self.table.visits[self.moves[state, self.nth_legal(state, index)].row, 0]
+            visits = self.table.state_visits(self.moves[state, self.nth_legal(state, index)].row)
             least = visits if visits < least else least
         return least * self.n_legal(state)
 
@@ -79,6 +62,12 @@ class Afterstates(NamedTuple):
 
     def wake(self) -> None:
         self.table.wake()
+
+    def watch(self, state: State, action: int, reward: float) -> None:
+        self.table.watch(self.moves[state, u64(action)].row, 0, reward)
+
+    def forget(self) -> None:
+        self.table.forget()
 
     def rms_error(self) -> float:
         return 0.0

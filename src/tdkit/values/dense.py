@@ -163,6 +163,12 @@ class DenseTable(NamedTuple):
                         owner.visits += self.visits[row, column]
             self.status.ranked = True
 
+    def watch(self, state: State, action: int, reward: float) -> None:
+        """Hear of a step before it is learned from."""
+
+    def forget(self) -> None:
+        """Hear that an episode is over, so that no rule needs its handles."""
+
     def locate(self, position: Any) -> State:
         return self.index.number(self, position) * self._layers()
 

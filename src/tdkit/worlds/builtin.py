@@ -12,6 +12,8 @@ import numpy as np
 
 from tdkit.errors import check_count, check_number
 from tdkit.mdp import MDP
+from tdkit.worlds.classic_control import cart_pole, mountain_car
+from tdkit.worlds.game_2048 import game_2048
 from tdkit.worlds.gridworld import COMPASS, KING, Map
 from tdkit.worlds.numbering import Range
 from tdkit.worlds.tic_tac_toe import tic_tac_toe
@@ -106,6 +108,9 @@ BUILT_IN: dict[str, Callable[..., World]] = {
     "noisy-grid": noisy_grid,
     "maze": maze,
     "tic-tac-toe": tic_tac_toe,
+    "mountain-car": mountain_car,
+    "cart-pole": cart_pole,
+    "2048": game_2048,
 }
 
 

@@ -38,10 +38,7 @@ class Checked:
         return inspect.ismethod(getattr(self.simulator, method, None))
 
     def state(self, given: Any) -> Any:
-        """A state from outside, such as a list or an array, in the simulator's own types."""
-        dtype = self.dtypes["state"]
-        plain = tuple(map(_convert, kinds_of(dtype), fields_of(given, dtype)))
-        return plain if is_tuple(dtype) else plain[0]
+        return plain_state(given, self.dtypes["state"])
 
     def reset(self, rng: Any) -> Any:
         return self._plain("reset", "state", self.simulator.reset(rng))
@@ -61,6 +58,11 @@ class Checked:
                 "canonical", "afterstate", self.simulator.canonical(afterstate)
             )
         return afterstate, self._reward("move", reward)
+
+    def moves(self, state: Any, symmetries: bool) -> list[tuple[int, Any, float]]:
+        """Each legal action, with its afterstate and its reward."""
+        actions = self.mask(state).nonzero()[0].tolist()
+        return [(action, *self.move(state, action, symmetries)) for action in actions]
 
     def mask(self, state: Any) -> np.ndarray:
         if not self.has("legal"):
@@ -125,6 +127,12 @@ class Checked:
         return InputError(f"{type(self.simulator).__name__}.{method} {problem}; {remedy}.")
 
 
+def plain_state(given: Any, dtype: np.dtype[Any]) -> Any:
+    """A state from outside, such as a list or an array, in a simulator's own types."""
+    plain = tuple(map(_convert, kinds_of(dtype), fields_of(given, dtype)))
+    return plain if is_tuple(dtype) else plain[0]
+
+
 def _kind(item: Any) -> str:
     if isinstance(item, np.uint64):
         return "u"
@@ -146,7 +154,7 @@ def try_out(simulator: Any) -> Checked:
             "draw from its rng argument."
         )
     try:
-        repeats = _play(checked) == _play(checked)
+        repeats = random_play(checked, STEPS) == random_play(checked, STEPS)
     except InputError:
         raise
     except Exception as error:
@@ -159,10 +167,11 @@ def try_out(simulator: Any) -> Checked:
     return checked
 
 
-def _play(checked: Checked) -> list[Any]:
+def random_play(checked: Checked, steps: int) -> list[Any]:
+    """The state, the action and what followed, for each step. Its draws are always the same."""
     rng, choices, history = Generator(PythonStream(1)), PythonStream(2**63), []
     state, ended = None, True
-    for step in range(min(STEPS, max(10, _MOST_ACTIONS_TRIED // checked.n_actions))):
+    for step in range(min(steps, max(10, _MOST_ACTIONS_TRIED // checked.n_actions))):
         if ended or step % _EPISODE_STEPS == 0:
             state = checked.reset(rng)
         legal = checked.mask(state).nonzero()[0]
@@ -170,8 +179,8 @@ def _play(checked: Checked) -> list[Any]:
         checked.player(state)
         if checked.has("move") and checked.has("reply"):
             checked.move(state, action, symmetries=True)
-        state, reward, ended = checked.step(state, action, rng)
-        history.append((state, reward, ended))
+        history.append((state, action, *checked.step(state, action, rng)))
+        *_, state, _, ended = history[-1]
     return history
 
 

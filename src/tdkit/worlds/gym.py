@@ -13,7 +13,7 @@ from tdkit.mdp import MDP
 from tdkit.worlds.gridworld import COMPASS
 from tdkit.worlds.gym_table import listed_start, read_table
 from tdkit.worlds.model_env import ModelEnv
-from tdkit.worlds.numbering import Numbering, number_space
+from tdkit.worlds.numbering import Numbering, number_actions, number_states
 from tdkit.worlds.probe import Mismatch, verified_model
 from tdkit.worlds.world import Grid, LiveWorld, TableWorld, World
 
@@ -25,8 +25,7 @@ def from_env(env: gym.Env[Any, Any], *, masks: bool, live: bool | None) -> World
     """`live` is True to step it whatever it is, and False to trust its table unchecked."""
     core: Any = env.unwrapped
     wrappers = _wrappers(env)
-    states = number_space(env.observation_space, "observation")
-    actions = number_space(env.action_space, "action")
+    states, actions = number_states(env.observation_space), number_actions(env.action_space)
     limits = [w._max_episode_steps for w in wrappers if isinstance(w, TimeLimit)]
     same_numbers = env.observation_space == core.observation_space
     same_numbers &= not any(
@@ -43,6 +42,8 @@ def from_env(env: gym.Env[Any, Any], *, masks: bool, live: bool | None) -> World
     try:
         if live:
             raise Mismatch("live=True asks for it")
+        if not states.size:
+            raise Mismatch("its states fit no table")
         if live is None:
             _check_unaltered(core, wrappers)
         return TableWorld(model=_model(core, states, actions, masks, live is False), **fields)

@@ -11,8 +11,10 @@ import numpy as np
 from gymnasium import spaces
 
 from tdkit.errors import InputError
+from tdkit.features.base import MASK_KEY as MASK_KEY
+from tdkit.features.base import flatten
 
-MASK_KEY = "action_mask"
+_MOST_CELLS = 32 * 32  # a board is no larger, and an image seldom smaller
 
 
 class Numbering(ABC):
@@ -155,6 +157,27 @@ class Fields(Product):
         return dict(zip(self.keys, components, strict=True))
 
 
+@dataclass(frozen=True)
+class Unnumbered(Numbering):
+    """Observations that are continuous, or too many. Each field has an entry for each number."""
+
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    is_whole: tuple[bool, ...]
+
+    @property
+    def size(self) -> int:
+        return 0
+
+    def index(self, value: Any) -> int:
+        raise InputError(
+            "These states have no numbers; give the policy as a function of the state."
+        )
+
+    def value(self, index: int) -> Any:
+        raise IndexError(index)
+
+
 def mask_within(observation: Any) -> Any:
     return observation.get(MASK_KEY) if isinstance(observation, Mapping) else None
 
@@ -172,38 +195,79 @@ def check_mask(mask: Any, actions: Numbering) -> np.ndarray:
     return flags.ravel() != 0
 
 
-def number_space(space: spaces.Space[Any], what: str) -> Numbering:
-    """`what` is "observation" or "action"."""
+def number_actions(space: spaces.Space[Any]) -> Numbering:
+    if (numbering := _finite(space)) is None:
+        raise InputError(
+            f"TD control needs a few separate actions, and {_briefly(space)} has endless or too "
+            "many; wrap the environment, as with gymnasium.wrappers.DiscretizeAction."
+        )
+    return numbering
+
+
+def number_states(space: spaces.Space[Any]) -> Numbering:
+    if numbering := _finite(space):
+        return numbering
+    low, high, is_whole = (flatten(_each_number(space, which)).tolist() for which in range(3))
+    return Unnumbered(tuple(low), tuple(high), tuple(map(bool, is_whole)))
+
+
+def _finite(space: spaces.Space[Any]) -> Numbering | None:
+    parts: Any
     match space:
         case spaces.Discrete():
             return Range(int(space.n), int(space.start))
         case spaces.Tuple():
-            return Product(tuple(number_space(part, what) for part in space.spaces))
+            parts = tuple(map(_finite, space.spaces))
+            made: Product = Product(parts)
         case spaces.Dict():
             keys = tuple(key for key in space.spaces if key != MASK_KEY)
-            return Fields(tuple(number_space(space[key], what) for key in keys), keys)
-        case spaces.MultiDiscrete():
-            return _digits(space, space.start, space.start + space.nvec.astype(object) - 1, what)
-        case spaces.MultiBinary():
-            return _digits(space, np.zeros(space.shape, int), np.ones(space.shape, int), what)
-        case spaces.Box() if space.dtype is not None and space.dtype.kind in "biu":
-            return _digits(space, space.low, space.high, what)
-    raise InputError(
-        f"A table needs a finite {what} space, and {_briefly(space)} is not one; "
-        f"wrap the environment so that its {what}s are Discrete."
-    )
+            parts = tuple(_finite(space[key]) for key in keys)
+            made = Fields(parts, keys)
+        case _:
+            low, high, is_whole = _bounds(space)
+            if not is_whole.all() or low.size > _MOST_CELLS:
+                return None
+            ends = zip(low.ravel().tolist(), high.ravel().tolist(), strict=True)
+            parts = tuple(Range(int(last) - int(first) + 1, int(first)) for first, last in ends)
+            made = Digits(parts, tuple(space.shape or ()), str(space.dtype))
+    return made if all(parts) and made.size <= 2**62 else None
 
 
-def _digits(space: spaces.Space[Any], low: Any, high: Any, what: str) -> Digits:
-    bounds = zip(np.ravel(low).tolist(), np.ravel(high).tolist(), strict=True)
-    counts = [(int(last) - int(first) + 1, int(first)) for first, last in bounds]
-    if sum(math.log2(count) for count, _ in counts) > 62:
+def _each_number(space: spaces.Space[Any], which: int) -> Any:
+    """One of the `_bounds`, laid out like an observation."""
+    if isinstance(space, spaces.Tuple):
+        return [_each_number(part, which) for part in space.spaces]
+    if isinstance(space, spaces.Dict):
+        return {key: _each_number(part, which) for key, part in space.spaces.items()}
+    bound = _bounds(space)[which]
+    is_pixels = bound.ndim > 1 and space.dtype == np.uint8 and np.max(_bounds(space)[1]) == 255
+    if is_pixels or (bound.ndim > 1 and bound.size > _MOST_CELLS):
         raise InputError(
-            f"{_briefly(space)} has too many {what}s for a table; "
-            f"wrap the environment so that it has fewer."
+            f"The observation, {_briefly(space)}, is an image, which takes a neural network; "
+            "wrap the environment so that it gives a few numbers that describe it."
         )
-    parts = tuple(Range(count, first) for count, first in counts)
-    return Digits(parts, tuple(space.shape or ()), str(space.dtype))
+    return bound
+
+
+def _bounds(space: spaces.Space[Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The least and greatest of each number, and whether it is whole."""
+    low: Any
+    high: Any
+    match space:
+        case spaces.Discrete():
+            low, high = space.start, space.start + space.n - 1
+        case spaces.MultiDiscrete():
+            low, high = space.start, space.start + space.nvec.astype(object) - 1
+        case spaces.MultiBinary():
+            low, high = np.zeros(space.shape, int), np.ones(space.shape, int)
+        case spaces.Box():
+            low, high = space.low, space.high
+        case _:
+            raise InputError(
+                f"A {_briefly(space)} space has no fixed list of numbers; "
+                "wrap the environment so that it is a Discrete or a Box."
+            )
+    return np.array(low), np.array(high), np.full(np.shape(low), np.dtype(space.dtype).kind != "f")
 
 
 def _briefly(space: object) -> str:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tdkit.errors import InputError, check_count, check_number
-from tdkit.worlds.checker import Checked, try_out
+from tdkit.worlds.checker import Checked, plain_state, try_out
 from tdkit.worlds.numbering import Range
 from tdkit.worlds.simulator_env import SimulatorEnv
 from tdkit.worlds.world import World
@@ -50,6 +50,15 @@ class SimulatorWorld(World):
     def checked(self) -> Checked:
         """The simulator's methods, to call from Python."""
         return Checked(self.require_simulator(), self.state_dtype, self.afterstate_dtype)
+
+    def state(self, given: Any) -> Any:
+        """A state from outside, in the simulator's own types."""
+        try:
+            return plain_state(given, self.state_dtype)
+        except (TypeError, ValueError, OverflowError):
+            count = len(self.state_dtype.names or ())
+            wanted = f"{count} number{'s' * (count > 1)}"
+            raise InputError(f"{given!r} is not a valid state; give {wanted}.") from None
 
     def _environment(self) -> SimulatorEnv:
         return SimulatorEnv(self.checked(), self)

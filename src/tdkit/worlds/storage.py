@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from tdkit.errors import InputError
+from tdkit.features import FeatureSet
 from tdkit.jit.keys import is_tuple, key_dtype, kinds_of
 from tdkit.mdp import MDP
 from tdkit.worlds import numbering
@@ -25,11 +26,12 @@ _KINDS: dict[str, Any] = {
         numbering.Product,
         numbering.Digits,
         numbering.Fields,
+        numbering.Unnumbered,
         Grid,
     )
 }
 # Only these are made again by name: a file must not choose what gets imported or run.
-_TRUSTED = "gymnasium.envs.toy_text."
+_TRUSTED = "gymnasium.envs.toy_text.", "gymnasium.envs.classic_control."
 
 
 def describe_world(world: World) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -107,7 +109,9 @@ def _live_world(
         return LiveWorld(reason=reason, masks=masks, **fields)
     other = make(given, live=True)
     assert isinstance(other, LiveWorld)
-    if (other.n_states, other.n_actions) != (fields["states"].size, fields["actions"].size):
+    states = fields["states"]
+    same_states = other.n_states == states.size if states.size else other.states == states
+    if not same_states or other.n_actions != fields["actions"].size:
         raise InputError(
             f"The file was trained on {fields['name']}, not on {other!r}; supply that."
         )
@@ -120,8 +124,9 @@ def _simulator_facts(world: SimulatorWorld) -> dict[str, Any]:
 
     if world.simulator is None:
         raise InputError("To save this result again, load it with its simulator as world=.")
+    fields = world.simulator._asdict()
     return {
-        "fields": {name: _digest(value) for name, value in world.simulator._asdict().items()},
+        "fields": {n: _digest(v) for n, v in fields.items() if not isinstance(v, FeatureSet)},
         "state": kinds(world.state_dtype),
         "afterstate": kinds(world.afterstate_dtype),
         "masked": world.masked,

@@ -8,7 +8,7 @@ import gymnasium as gym
 from tdkit.errors import InputError, check_number
 from tdkit.mdp import MDP
 from tdkit.worlds.model_env import ModelEnv
-from tdkit.worlds.numbering import Names, Numbering, Range
+from tdkit.worlds.numbering import Names, Numbering, Range, Unnumbered
 
 DEFAULT_GAMMA = 0.99
 
@@ -58,6 +58,8 @@ class World:
     def __str__(self) -> str:
         counts = {"state": self.n_states, "action": self.n_actions}
         sizes = [f"{n:,} {unit}{'s' * (n != 1)}" for unit, n in counts.items() if n]
+        if isinstance(self.states, Unnumbered):
+            sizes.insert(0, f"states of length {len(self.states.low)}")
         limit = [f"time limit {self.time_limit:,}"] if self.time_limit else []
         return f"{self.name}: {', '.join(sizes + limit)}"
 

@@ -1,0 +1,114 @@
+"""What all kinds of features have in common."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from tdkit.errors import InputError
+from tdkit.jit import Bundle, Memory, kernel, open_run
+from tdkit.jit.keys import unpack
+
+MASK_KEY = "action_mask"
+MOST_FEATURES, MOST_ACTIVE = 2**30, 4096
+
+
+class Domain(NamedTuple):
+    """What is known of a world's states. The arrays have an entry for each number in one."""
+
+    low: np.ndarray
+    high: np.ndarray
+    is_whole: np.ndarray
+    example: Callable[[], Any]  # a state
+    sample: Callable[[], np.ndarray | None]  # the numbers of states met in random play
+
+
+class FeatureSet:
+    """A value is the sum of a weight for each active feature. Subclasses are frozen dataclasses."""
+
+    dtype: str  # of the weights
+    varies: ClassVar[bool] = False  # some states may have fewer active features than others
+    reads: ClassVar[type] = np.float64  # the type in which its encoder takes a state's numbers
+
+    def fitted(self, domain: Domain) -> Self:
+        """With all that was left open filled in. Only then do the other methods work."""
+        raise NotImplementedError
+
+    @property
+    def n_features(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def n_active(self) -> int:
+        """At most."""
+        raise NotImplementedError
+
+    @property
+    def n_numbers(self) -> int:
+        """In a state."""
+        raise NotImplementedError
+
+    def coder(self) -> Any:
+        """A part whose `fill(numbers, out)` lists the active features."""
+        raise NotImplementedError
+
+    def encoder(self, memory: Memory, state_dtype: np.dtype[Any], compiled: bool) -> Any:
+        """A part whose `encode(state, out)` lists a simulator's features, and returns how many."""
+        return _Unpacking(self.coder(), memory.scratch((self.n_numbers,), self.reads))
+
+    def active_in(self, state: Any) -> np.ndarray:
+        """The numbers of the features that are active in `state`."""
+        numbers, found = self.numbers_of(state), np.empty(self.n_active, np.uint32)
+        try:
+            _bound(self)(numbers, found)
+        except ValueError as error:
+            raise InputError(f"{state!r} is not a valid state: {error}.") from None
+        return found
+
+    def numbers_of(self, state: Any) -> np.ndarray:
+        try:
+            numbers = flatten(state, self.reads)
+            if len(numbers) == self.n_numbers:
+                return numbers
+        except (TypeError, ValueError, OverflowError):
+            pass
+        wanted = f"{self.n_numbers} number{'s' * (self.n_numbers > 1)}"
+        raise InputError(f"{state!r} is not a valid state; give {wanted}.")
+
+
+def flatten(state: Any, dtype: type = np.float64) -> np.ndarray:
+    """The numbers in an observation. Those of a dict come in the order of its sorted keys."""
+    if type(state) is not np.ndarray:
+        if isinstance(state, Mapping):
+            state = [state[key] for key in sorted(state) if key != MASK_KEY]
+        if isinstance(state, tuple | list) and not all(map(np.isscalar, state)):
+            return np.concatenate([flatten(part, dtype) for part in state])
+    return np.array(state, dtype).ravel()
+
+
+def check_dtype(given: Any) -> str:
+    for name in "float32", "float64":
+        if given in (name, np.dtype(name), np.dtype(name).type):
+            return name
+    raise InputError(f'dtype must be "float32" or "float64", not {given!r}.')
+
+
+class _Unpacking(NamedTuple):
+    coder: Any
+    numbers: np.ndarray
+
+    def encode(self, state: Any, out: np.ndarray) -> int:
+        unpack(state, self.numbers)
+        self.coder.fill(self.numbers, out)
+        return len(out)
+
+
+@kernel
+def _fill(bundle: Any, numbers: np.ndarray, out: np.ndarray) -> None:
+    open_run(bundle, 0).fill(numbers, out)
+
+
+@functools.lru_cache(32)
+def _bound(features: FeatureSet) -> Callable[..., None]:
+    return Bundle(features.coder()).bind(_fill, np.zeros(1, features.reads), np.zeros(1, np.uint32))

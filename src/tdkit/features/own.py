@@ -1,0 +1,122 @@
+"""Features that a user's function lists."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, replace
+from types import FunctionType
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from tdkit.errors import InputError, check_count
+from tdkit.features.base import MOST_ACTIVE, MOST_FEATURES, Domain, FeatureSet, check_dtype
+from tdkit.jit import Memory
+from tdkit.jit.callback import Callback, call, mailbox
+from tdkit.jit.keys import put, states_of
+from tdkit.jit.user_code import part_class
+
+
+@dataclass(frozen=True)
+class Features(FeatureSet):
+    """Features of your own. On a simulator the function is compiled, as the simulator is.
+
+    Attributes:
+        function: from a state to the numbers of its active features. One listed twice counts twice.
+        size: the numbers run from 0 to `size` - 1.
+        active: the most that it ever lists; by default, as many as in a starting state.
+    """
+
+    function: Callable[[Any], Any] | None  # None after loading
+    size: int
+    _: KW_ONLY
+    active: int | None = None
+    dtype: str = "float64"
+
+    varies = True
+
+    def __post_init__(self) -> None:
+        if self.function is not None and not callable(self.function):
+            raise InputError("Features takes a function of the state, and then their number.")
+        size = check_count("size", self.size, 1, MOST_FEATURES)
+        vars(self).update(size=size, dtype=check_dtype(self.dtype))
+        if self.active is not None:
+            vars(self)["active"] = check_count("active", self.active, 1, MOST_ACTIVE)
+
+    def fitted(self, domain: Domain) -> Self:
+        return self if self.active else replace(self, active=len(self.active_in(domain.example())))
+
+    @property
+    def n_features(self) -> int:
+        return self.size
+
+    @property
+    def n_active(self) -> int:
+        return self.active or MOST_ACTIVE
+
+    def encoder(self, memory: Memory, state_dtype: np.dtype[Any], compiled: bool) -> Any:
+        function = self._require_function()
+        if not compiled or not isinstance(function, FunctionType):
+            return _Asking.create(self, memory, state_dtype)
+
+        def encode(self: Any, state: Any, out: np.ndarray) -> int:
+            count = 0
+            for feature in np.asarray(function(state)).flat:
+                if count == len(out) or not 0 <= feature < self.size or feature != int(feature):
+                    raise ValueError("the features are more than active=, or not below size=")
+                out[count] = feature
+                count += 1
+            if not count:
+                raise ValueError("a state has no active feature")
+            return count
+
+        return part_class("Own", ["size"], {"encode": encode}, careful=True)(self.size)
+
+    def active_in(self, state: Any) -> np.ndarray:
+        given = self._require_function()(state)
+        found = np.ravel(given)
+        if found.dtype.kind not in "iu" or not 0 <= found.min() <= found.max() < self.size:
+            raise InputError(
+                f"The features of state {state!r} are {given!r}; "
+                f"list one or more whole numbers from 0 to {self.size - 1:,}."
+            )
+        if len(found) > self.n_active:
+            raise InputError(
+                f"State {state!r} has {len(found)} features, not {self.n_active}; "
+                "give the most that any state has as active=."
+            )
+        return found
+
+    def __str__(self) -> str:
+        return f"{getattr(self.function, '__name__', 'your own')}, {self.size:,} in all"
+
+    def _require_function(self) -> Callable[[Any], Any]:
+        if self.function is None:
+            raise InputError(
+                "A saved file holds no code; supply its Features with load(path, features=...)."
+            )
+        return self.function
+
+
+class _Asking(NamedTuple):
+    """Leaves the function as Python."""
+
+    python: Callback
+    states: np.ndarray
+    found: np.ndarray
+
+    @classmethod
+    def create(cls, features: Features, memory: Memory, dtype: np.dtype[Any]) -> "_Asking":
+        states, found = mailbox(memory.runs, dtype), memory.scratch((features.n_active,), np.uint32)
+
+        def answer(*_: int) -> int:
+            active = features.active_in(states_of(states[0])[0])
+            found[:, : len(active)] = active
+            return len(active)
+
+        return cls(Callback(answer), states, found)
+
+    def encode(self, state: Any, out: np.ndarray) -> Any:
+        put(self.states[0], state)
+        count = call(self.python, 0, 0)
+        for index in range(count):
+            out[index] = self.found[index]
+        return count

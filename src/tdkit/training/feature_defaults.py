@@ -1,0 +1,47 @@
+"""What is chosen for a run with features when the user does not say."""
+
+import dataclasses
+from typing import Any
+
+from tdkit.errors import InputError
+from tdkit.features import FeatureSet, NTuples, Tiles
+from tdkit.methods import Decay, Method
+from tdkit.methods.schedules import Schedule
+from tdkit.worlds.numbering import Unnumbered
+from tdkit.worlds.world import World
+
+# States share weights, so visits no longer say how well a state is known. Time has to.
+_ALPHA, _EPSILON = Decay(0.3, 0.01, steps=300_000), Decay(0.2, 0.0, steps=300_000)
+
+
+def chosen_features(world: World | None, given: Any) -> FeatureSet | None:
+    """None for a table. They have yet to be fitted to the world."""
+    if given is None and world is not None:
+        own = getattr(getattr(world, "simulator", None), "features", None)
+        if isinstance(own, FeatureSet):
+            return own
+        return Tiles() if isinstance(world.states, Unnumbered) else None
+    if isinstance(given, type) and issubclass(given, Tiles):
+        return given()
+    if given is False and world is not None and isinstance(world.states, Unnumbered):
+        raise InputError(
+            f"The states of {world.name} fit no table; use features, such as Bins(10)."
+        )
+    if given is not None and given is not False and not isinstance(given, FeatureSet):
+        raise InputError(
+            f"features must be Tiles(), Bins(), NTuples(...) or Features(function, size), or False "
+            f"for a table, not {given!r}."
+        )
+    return given or None
+
+
+def with_schedules(method: Method, world: World, features: FeatureSet) -> Method:
+    """`method` with what it leaves open filled in."""
+    defaults: dict[str, Schedule] = {"alpha": _ALPHA, "epsilon": _EPSILON}
+    if isinstance(features, NTuples):  # boards are many, and a game of chance explores by itself
+        is_solitaire = method.on_afterstates and not getattr(world, "two_players", False)
+        defaults = {"alpha": 0.1, "epsilon": 0.0 if is_solitaire else 0.1}
+    if method.temperature is not None or world.n_actions == 1:
+        del defaults["epsilon"]
+    left: Any = {name: v for name, v in defaults.items() if getattr(method, name) is None}
+    return dataclasses.replace(method, **left) if left and method.controls else method

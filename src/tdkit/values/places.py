@@ -1,0 +1,44 @@
+"""What a store of weights asks of the world about each position, apart from its features."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tdkit.jit import u64
+from tdkit.values.recent import Recent
+
+
+class NumberedPlaces(NamedTuple):
+    masks: np.ndarray  # one for each state, or one for all
+    table: np.ndarray  # as in `Listed`
+    truth: np.ndarray  # empty if it is unknown, and NaN for states that do not count
+    are_numbered: bool
+
+    def describe(self, position: int, recent: Recent, slot: Any) -> None:
+        recent.slots.entries[slot].position = position
+        if recent.legal.masked:
+            recent.legal.set(slot, self.masks[u64(position if len(self.masks) > 1 else 0)])
+
+    def rms_error(self, weights: np.ndarray) -> Any:
+        squares, count = 0.0, 0
+        for state in range(len(self.truth)):
+            error = -self.truth[state]
+            if error == error:
+                for index in range(self.table[state, -1]):
+                    error += weights[self.table[state, index], 0]
+                squares, count = squares + error * error, count + 1
+        return np.sqrt(squares / max(count, 1))
+
+
+class SimulatedPlaces(NamedTuple):
+    rules: Any
+    mask: np.ndarray
+    are_numbered: bool = False
+
+    def describe(self, position: Any, recent: Recent, slot: Any) -> None:
+        if recent.legal.masked:
+            self.rules.fill_mask(position, self.mask)
+            recent.legal.set(slot, self.mask)
+
+    def rms_error(self, weights: np.ndarray) -> float:
+        return 0.0
