@@ -7,12 +7,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tdkit.errors import InputError, check_count
+from tdkit.errors import InputError, check_count, check_fits
 from tdkit.features.base import MOST_ACTIVE, MOST_FEATURES, Domain, FeatureSet, check_dtype
-from tdkit.jit import u64
+from tdkit.jit import i64, u64, vectors
 from tdkit.jit.layout import Fixed
 from tdkit.jit.memory import aligned_zeros, shared
-from tdkit.jit import vectors
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class NTuples(FeatureSet):
     def __post_init__(self) -> None:
         vars(self).update(
             tuples=_rows("tuples", self.tuples),
-            values=check_count("values", self.values, 2, 2**16),
+            values=check_count("values", self.values, 2, 1024),
             cells=None if self.cells is None else check_count("cells", self.cells, 1, 1024),
             dtype=check_dtype(self.dtype),
         )
@@ -83,33 +82,33 @@ class NTuples(FeatureSet):
 
     def coder(self) -> "_Network":
         n_cells, views = self.cells or 0, self._views()
-        codes, base = self._codes()
-        # A feature's number is a sum of multiples of the codes. The last row is where it starts.
-        places = np.zeros((n_cells + 1, len(self.tuples), len(views)), np.uint32)
+        shape = n_cells * self.values, self.n_active + -self.n_active % vectors.LANES
+        check_fits("Numbering the tuples", 4 * math.prod(shape), "use fewer")
+        terms, first = aligned_zeros(shape, np.uint32), 0
+        by_cell = terms.reshape(n_cells, self.values, -1)
         for which, cells in enumerate(self.tuples):
-            places[-1, which + 1 :] += self.values ** len(cells)
+            copies = which * len(views) + np.arange(len(views))
+            by_cell[0, :, copies] += first
             for digit, cell in enumerate(cells):
-                places[views[:, cell], which, np.arange(len(views))] += base**digit
-        padded = aligned_zeros((n_cells + 1, self.n_active + -self.n_active % vectors.LANES), "u4")
-        padded[:, : self.n_active] = places.reshape(n_cells + 1, -1)
+                by_cell[views[:, cell], :, copies] += self._terms(digit, len(cells))
+            first += self.values ** len(cells)
         counts = self.n_numbers, n_cells // self.n_numbers, self.values, self.n_active
-        return _Network(shared(padded), shared(codes), *map(Fixed, counts))
+        return _Network(shared(terms), *map(Fixed, counts))
 
     def __str__(self) -> str:
         copies = f" in {len(self._views())} symmetries" if self.symmetries and self.cells else ""
         return f"{len(self.tuples)} n-tuples{copies}, with {self.n_features:,} weights"
 
-    def _codes(self) -> tuple[np.ndarray, int]:
-        """What each value of a cell counts as, and the base in which a tuple's are added up.
+    def _terms(self, digit: int, length: int) -> np.ndarray:
+        """What each value in one place of a tuple adds to the number of its feature.
 
         Where it can, this interleaves the cells' bits. Boards that are alike then have their
-        weights side by side, so that far fewer are missing from the processor's caches.
+        weights side by side, so that fewer are missing from the processor's caches.
         """
-        values, (length, *others) = np.arange(self.values), {*map(len, self.tuples)}
-        if others or self.values.bit_count() > 1:
-            return values.astype(np.uint32), self.values
-        bits = np.arange(self.values.bit_length() - 1)
-        return ((values[:, None] >> bits & 1) << length * bits).sum(axis=1, dtype=np.uint32), 2
+        values, bits = np.arange(self.values), np.arange(self.values.bit_length() - 1)
+        if self.values.bit_count() > 1:
+            return (values * self.values**digit).astype(np.uint32)
+        return ((values[:, None] >> bits & 1) << length * bits + digit).sum(axis=1, dtype=np.uint32)
 
     def _views(self) -> np.ndarray:
         """The distinct permutations, that which changes nothing among them."""
@@ -126,22 +125,21 @@ class NTuples(FeatureSet):
 
 
 class _Network(NamedTuple):
-    places: np.ndarray
-    codes: np.ndarray
+    terms: np.ndarray  # for each cell and value, what it adds to the number of each feature
     n_numbers: int
     digits: int  # in each number
     values: int
     n_active: int
 
     def fill(self, numbers: np.ndarray, out: np.ndarray) -> None:
+        values, width = u64(self.values), u64(self.n_active + -self.n_active % vectors.LANES)
         for first in range(0, self.n_active, vectors.LANES):
-            total = vectors.load(self.places[self.n_numbers * self.digits], first)
+            total = vectors.zeros()
             for index in range(self.n_numbers):
                 rest = numbers[index]
-                for digit in range(self.digits):
-                    code, rest = self.codes[rest % u64(self.values)], rest // u64(self.values)
-                    places = vectors.load(self.places[index * self.digits + digit], first)
-                    total = vectors.plus_multiple(total, places, code)
+                for cell in range(index * self.digits, (index + 1) * self.digits):
+                    row, rest = u64(cell * self.values) + rest % values, rest // values
+                    total = vectors.plus(total, vectors.load(self.terms, i64(row * width) + first))
                 if rest:
                     raise ValueError("a cell is negative, or too large for the n-tuples' values")
             vectors.store(out, first, self.n_active - first, total)

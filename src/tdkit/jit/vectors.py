@@ -27,8 +27,13 @@ _vector = _VectorType("Vector")
 
 
 @intrinsic
+def zeros(typing_context: Any) -> Any:
+    return _vector(), lambda *_: _VECTOR(None)
+
+
+@intrinsic
 def load(typing_context: Any, array: Any, first: Any) -> Any:
-    """`array[first : first + LANES]`, all of which must exist."""
+    """`array.flat[first : first + LANES]`, all of which must exist."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, array, *args), align=4)
@@ -52,13 +57,8 @@ def store(typing_context: Any, array: Any, first: Any, count: Any, vector: Any) 
 
 
 @intrinsic
-def plus_multiple(typing_context: Any, total: Any, vector: Any, factor: Any) -> Any:
-    """`total + factor * vector`."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.add(args[0], builder.mul(args[1], _repeated(builder, args[2])))
-
-    return _vector(_vector, _vector, types.uint32), emit
+def plus(typing_context: Any, left: Any, right: Any) -> Any:
+    return _vector(_vector, _vector), lambda context, builder, signature, args: builder.add(*args)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:

@@ -10,7 +10,7 @@ from tdkit.methods.memory import Room
 from tdkit.values import State, Values
 
 KINDS = "accumulating", "replacing", "true-online"
-_TIDYINGS = 6  # in the life of a trace
+_TIDYINGS = 3  # in the life of a trace
 
 
 def check_kind(kind: object) -> str:
@@ -79,12 +79,14 @@ class Traces(NamedTuple):
     def _tidy(self) -> None:
         entries, kept = self.live.entries, u64(0)
         for index in range(u64(self.live.size())):
-            trace, place = entries[index], entries[kept]
-            row, action, size, floor = trace.row, trace.action, trace.size, trace.floor
-            place.row, place.action, place.floor = row, action, floor
-            place.size = size * self.fading.factor
-            self.slots[row, action] = kept
-            kept += u64(abs(place.size) > floor)
+            trace = entries[index]
+            row, action, floor = trace.row, trace.action, trace.floor
+            size = trace.size * self.fading.factor
+            if abs(size) > floor:
+                trace = entries[kept]
+                trace.row, trace.action, trace.size, trace.floor = row, action, size, floor
+                self.slots[row, action] = kept
+                kept += u64(1)
         self.live.keep(i64(kept))
         self.fading.factor = 1.0
 

@@ -129,7 +129,9 @@ class Setup:
     @cached_property
     def largest_initial(self) -> float:
         assert self.features
-        return float(np.abs(self.first_weights).max()) * self.features.n_active
+        return (
+            float(max(self.first_weights.max(), -self.first_weights.min())) * self.features.n_active
+        )
 
     @property
     def layers(self) -> int:

@@ -39,7 +39,8 @@ def store_part(setup: Setup, memory: Memory, clock: Record, rules: Any) -> tuple
     )
     if method.on_afterstates:
         symmetries = method.settings.get("symmetries", True)
-        return Afterstates.create(memory, store, rules, setup.world.n_actions, symmetries), rows
+        n_actions, dtype = setup.world.n_actions, _key_dtype(setup)
+        return Afterstates.create(memory, store, rules, n_actions, dtype, symmetries), rows
     return store, rows
 
 

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdkit.jit import Memory, Record, i64, u64
+from tdkit.jit.keys import fetch, put
 from tdkit.jit.memory import record_dtype
 from tdkit.values import scanning
 from tdkit.values.dense import State
 from tdkit.values.legal import Legal
+from tdkit.worlds.rules import NO_LEGAL_ACTION
 
 _MOVE = record_dtype(row=np.uint64, reward=float)
 
@@ -23,18 +25,26 @@ class Afterstates(NamedTuple):
     rules: Any
     moves: np.ndarray
     legal: Legal
-    mask: np.ndarray
+    found: np.ndarray  # the afterstates of the state at hand
     latest: Record
     symmetries: bool
 
     @classmethod
     def create(
-        cls, memory: Memory, table: Any, rules: Any, n_actions: int, symmetries: bool
+        cls,
+        memory: Memory,
+        table: Any,
+        rules: Any,
+        n_actions: int,
+        dtype: np.dtype[Any],
+        symmetries: bool,
     ) -> "Afterstates":
         moves = memory.array("moves", (2, n_actions), _MOVE)
         legal = Legal(memory.array("legal", (2, n_actions + 1), np.int32), True)
-        mask, latest = memory.scratch((n_actions,), bool), memory.record("latest", state=np.uint64)
-        return cls(table, rules, moves, legal, mask, latest, symmetries)
+        latest = memory.record("latest", state=np.uint64)
+        return cls(
+            table, rules, moves, legal, memory.scratch((n_actions,), dtype), latest, symmetries
+        )
 
     def value(self, state: State, action: int) -> Any:
         move = self.moves[state, u64(action)]
@@ -74,11 +84,19 @@ class Afterstates(NamedTuple):
 
     def locate(self, position: Any) -> State:
         state = self.latest.state = self.latest.state ^ u64(1)
-        self.rules.fill_mask(position, self.mask)
-        self.legal.set(state, self.mask)
-        for index in range(self.n_legal(state)):
-            action = self.nth_legal(state, index)
-            afterstate, reward = self.rules.move(position, action, self.symmetries)
-            move = self.moves[state, u64(action)]
-            move.row, move.reward = self.table.locate(afterstate), reward
+        count = 0
+        for action in range(self.moves.shape[1]):
+            # Side by side, so that what the two work out in common is worked out once.
+            if self.rules.allows(position, action):
+                afterstate, reward = self.rules.move(position, action, self.symmetries)
+                put(self.found[u64(count)], afterstate)
+                self.moves[state, u64(action)].reward = reward
+                self.legal.lists[state, u64(count)] = action
+                count += 1
+        if not count:
+            raise ValueError(NO_LEGAL_ACTION)
+        self.legal.lists[state, self.moves.shape[1]] = count
+        for index in range(u64(count)):
+            move = self.moves[state, self.legal.nth(state, index)]
+            move.row = self.table.locate(fetch(self.found[index]))
         return state

@@ -18,7 +18,7 @@ from tdkit.values.recent import Recent
 EXTREMES = "extremes"
 _SUM = record_dtype(value=float, version=np.int64)
 _EPISODE = u64(40)  # above this bit, a handle that a user's rule gets says which episode it is from
-_CACHED_BYTES = 2**21  # weights that take more room than this are asked for ahead of their use
+_CACHED_BYTES = 2**24  # weights that take more room than this are asked for ahead of their use
 
 
 class Linear(NamedTuple):
@@ -31,8 +31,8 @@ class Linear(NamedTuple):
     places: Any  # what the world knows of a position: its mask, its number and its true value
     alpha: Any
     has_twins: bool
-    is_large: bool
     counts: bool
+    prefetches: bool
     guarded: bool  # a user's rule is at work, so its indices are checked
 
     @classmethod
@@ -51,7 +51,7 @@ class Linear(NamedTuple):
             status=memory.scratch((), record_dtype(version=np.int64)),
             extremes=memory.record(EXTREMES, reward=float, value=float),
             has_twins=rows.layers > 1,
-            is_large=rows.states * n_actions * np.dtype(dtype).itemsize > _CACHED_BYTES,
+            prefetches=rows.states * n_actions * np.dtype(dtype).itemsize > _CACHED_BYTES,
             **parts,
         )
 
@@ -62,10 +62,7 @@ class Linear(NamedTuple):
     def value(self, state: State, action: int) -> Any:
         kept = self.sums[self._index(state), self._column(action)]
         if kept.version != self.status.version:
-            total = self.weights[self.feature(state, 0), u64(action)]
-            for index in range(1, self.n_features(state)):
-                total += self.weights[self.feature(state, index), u64(action)]
-            kept.value, kept.version = total, self.status.version
+            kept.value, kept.version = self._sum(state, u64(action)), self.status.version
         return kept.value
 
     def n_legal(self, state: State) -> Any:
@@ -154,7 +151,7 @@ class Linear(NamedTuple):
                 self.sums[row, column].version = 0
         state = slot * self._layers()
         state = state | self.recent.cursor.episode << _EPISODE if self.guarded else state
-        if self.is_large:
+        if self.prefetches:
             for index in range(self.n_features(state)):
                 prefetch(self.weights, self.feature(state, index) * u64(self.weights.shape[1]))
         return state
@@ -173,6 +170,19 @@ class Linear(NamedTuple):
 
     def rms_error(self) -> Any:
         return self.places.rms_error(self.weights)
+
+    def _sum(self, state: State, column: Any) -> Any:
+        """In four parts, so that each addition need not wait for the last."""
+        count, weights = self.n_features(state), self.weights
+        a = b = c = d = weights.dtype.type(0)
+        for index in range(0, count - 3, 4):
+            a += weights[self.feature(state, index), column]
+            b += weights[self.feature(state, index + 1), column]
+            c += weights[self.feature(state, index + 2), column]
+            d += weights[self.feature(state, index + 3), column]
+        for index in range(count & -4, count):
+            a += weights[self.feature(state, index), column]
+        return (a + b) + (c + d)
 
     def _layers(self) -> Any:
         return u64(3 if self.has_twins else 1)

@@ -18,7 +18,7 @@ LOW_BITS = u64(0x1111_1111_1111_1111)  # of each cell
 
 
 def _slide_rows() -> np.ndarray:
-    """For sliding left and right, each row's outcome, with its points above bit 16."""
+    """Each row's outcome for sliding left and right, with its points above bit 16."""
 
     def closed_up(cells: np.ndarray) -> np.ndarray:
         return np.take_along_axis(cells, np.argsort(cells == 0, axis=1, kind="stable"), axis=1)
@@ -32,7 +32,7 @@ def _slide_rows() -> np.ndarray:
             following[merges] = 0
             points += merges << here
         outcomes.append((closed_up(cells) << shifts).sum(axis=1) | points // 4 << 16)
-    return np.array(outcomes, np.uint32)
+    return np.column_stack(outcomes).astype(np.uint32)
 
 
 def transposed(board: Board) -> Board:
@@ -89,7 +89,7 @@ class Game2048(NamedTuple):
     def move(self, board: Board, action: int) -> tuple[Board, float]:
         rows, after, points = transposed(board) if action >= 2 else board, u64(0), u64(0)
         for shift in range(0, 64, 16):
-            outcome = u64(self.slides[action & 1, rows >> u64(shift) & u64(0xFFFF)])
+            outcome = u64(self.slides[rows >> u64(shift) & u64(0xFFFF), action & 1])
             after |= (outcome & u64(0xFFFF)) << u64(shift)
             points += outcome >> u64(16)
         return transposed(after) if action >= 2 else after, 4.0 * np.int64(points)

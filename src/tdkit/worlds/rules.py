@@ -16,6 +16,8 @@ from tdkit.jit.user_code import part_class
 from tdkit.worlds.checker import Checked
 from tdkit.worlds.simulator import SimulatorWorld
 
+NO_LEGAL_ACTION = "legal allows no action in a state that is not final"
+
 
 class _Defaults:
     """The methods that a simulator may leave out."""
@@ -81,13 +83,16 @@ class Compiled(NamedTuple):
             put(self.afterstate, self.user.canonical(fetch(self.afterstate)))
         return fetch(self.afterstate), 1.0 * reward
 
+    def allows(self, state: Any, action: int) -> Any:
+        return self.user.legal(state, action)
+
     def fill_mask(self, state: Any, mask: np.ndarray) -> None:
         allowed = False
         for action in range(len(mask)):
             mask[action] = self.user.legal(state, action)
             allowed |= mask[action]
         if not allowed:
-            raise ValueError("legal allows no action in a state that is not final")
+            raise ValueError(NO_LEGAL_ACTION)
 
     def player(self, state: Any) -> Any:
         return self.user.player(state)
@@ -125,10 +130,14 @@ class Interpreted(NamedTuple):
         call(self.python, _CANONICAL_MOVE if symmetries else _MOVE, action)
         return fetch(self.afterstates[0]), self.numbers[0].reward
 
-    def fill_mask(self, state: Any, mask: np.ndarray) -> None:
+    def allows(self, state: Any, action: int) -> Any:
+        """Must be asked about each action in order."""
         put(self.states[0], state)
+        return call(self.python, _LEGAL, action)
+
+    def fill_mask(self, state: Any, mask: np.ndarray) -> None:
         for action in range(len(mask)):
-            mask[action] = call(self.python, _LEGAL, action)
+            mask[action] = self.allows(state, action)
 
     def player(self, state: Any) -> Any:
         put(self.states[0], state)
