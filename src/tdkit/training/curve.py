@@ -39,7 +39,7 @@ class Budget:
     def default(cls, setup: Setup) -> "Budget":
         pairs, is_live = math.prod(setup.shape), isinstance(setup.world, LiveWorld)
         if setup.features and (is_live or not isinstance(setup.features, NTuples)):
-            return cls("steps", 300_000 if is_live else 2_000_000)
+            return cls("steps", 2_000_000 if setup.predicts and not is_live else 300_000)
         if is_live:
             return cls("steps", min(max(200_000, 100 * pairs), 2_000_000))
         return cls("steps", min(max(20_000_000, 5_000 * pairs), 1_000_000_000))
