@@ -1,5 +1,5 @@
 import sys
 
-from tdkit.cli import main
+from tdkit.cli import run
 
-sys.exit(main())
+sys.exit(run())

@@ -1,5 +1,6 @@
 """The `tdkit` command. Each command imports the library only when it runs."""
 
+import gc
 import io
 import sys
 
@@ -26,6 +27,15 @@ app.command()(apply.apply)
 app.command()(reproduce.reproduce)
 app.command()(play.play)
 app.command("list")(listing.list_names)
+
+
+def run() -> int:
+    """The entry point. Imports make many objects and little garbage, so it is seldom looked for."""
+    gc.set_threshold(300_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()  # or Python would search them all once more as it exits
 
 
 def main(arguments: list[str] | None = None) -> int:

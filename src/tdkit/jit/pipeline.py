@@ -4,6 +4,9 @@ By default each inlined function is optimised and turned into machine code on it
 third of the compile time, and it fixes the shape of loops before their short lengths are known.
 """
 
+import contextlib
+import gc
+from collections.abc import Iterator
 from typing import Any
 
 from llvmlite.binding import Linkage
@@ -22,27 +25,42 @@ class KernelCompiler(compiler.Compiler):
     def compile_extra(self, function: Any) -> Any:
         self.state.library = _Whole(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        result = super().compile_extra(function)
+        with _without_collecting():
+            result = super().compile_extra(function)
         # Inlined code reaches Python objects (to print, say) through these.
         for environment in result._find_referenced_environments():
             result.library.codegen.set_env(environment.env_name, environment)
         return result
 
 
-class _Whole(codegen.JITCodeLibrary):
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Looking for garbage among the compiler's many objects would take a tenth of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+class _Deferring(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class _Whole(_Deferring):
     def _optimize_final_module(self) -> None:
         """Without Numba's first pass, which inlines before it simplifies, at twice the cost."""
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)
 
 
-class _Unoptimised(codegen.JITCodeLibrary):
+class _Unoptimised(_Deferring):
     @property
     def codegen(self) -> Any:
         return _NothingLoaded(self._codegen)
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
 
     def finalize(self) -> None:
         self._finalized = True

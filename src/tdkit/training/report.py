@@ -84,7 +84,8 @@ def _by_rollouts(estimates: Estimates, budget: Budget, world: World) -> Report:
     within_limit = None
     if world.time_limit:
         within_limit = float(np.mean([episodes.undiscounted.mean() for episodes in played]))
-    endless = np.array([not episodes.terminated.any() for episodes in played])
+    # Going on for ever is no fault where it pays, as in keeping a pole upright.
+    endless = np.array([not p.terminated.any() and p.undiscounted.mean() <= 0 for p in played])
     notes = (
         *diagnosis.explain_live(estimates, budget, endless),
         *diagnosis.cut_episodes(estimates, budget),

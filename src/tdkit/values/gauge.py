@@ -11,31 +11,35 @@ from tdkit.jit.memory import shared
 _WORN = 1e-5
 
 
+class NoGauge(NamedTuple):
+    def note(self, row: Any, old: float, new: float) -> None:
+        pass
+
+    def rms_error(self, q: np.ndarray) -> float:
+        return 0.0
+
+
 class Gauge(NamedTuple):
     truth: np.ndarray  # NaN for states that are never reached, and so never change
     share: float  # each other state's part in the mean
     squares: Record
-    is_on: bool
 
     @classmethod
-    def create(cls, memory: Memory, truth: np.ndarray | None) -> "Gauge":
-        squares = memory.record("squares", (0, np.inf), total=float, peak=float)
+    def create(cls, memory: Memory, truth: np.ndarray | None) -> Any:
         if truth is None:
-            return cls(shared(np.zeros(0)), 0.0, squares, False)
-        return cls(shared(truth), 1 / max(1, int(np.isfinite(truth).sum())), squares, True)
+            return NoGauge()
+        squares = memory.record("squares", (0, np.inf), total=float, peak=float)
+        return cls(shared(truth), 1 / max(1, int(np.isfinite(truth).sum())), squares)
 
     def note(self, row: Any, old: float, new: float) -> None:
-        if self.is_on:
-            self.squares.total += (new - old) * (new + old - 2 * self.truth[row])
+        self.squares.total += (new - old) * (new + old - 2 * self.truth[row])
 
     def rms_error(self, q: np.ndarray) -> Any:
-        if not self.is_on:
-            return 0.0
         squares = self.squares
         if not squares.total >= _WORN * squares.peak:
             squares.total = squares.peak = 0.0
             for row in range(len(self.truth)):
-                if not np.isnan(self.truth[row]):
-                    squares.total += (q[row, 0] - self.truth[row]) ** 2
+                error = q[row, 0] - self.truth[row]
+                squares.total += 0.0 if np.isnan(self.truth[row]) else error * error
         squares.peak = squares.total if squares.total > squares.peak else squares.peak
         return np.sqrt(squares.total * self.share)

@@ -110,7 +110,7 @@ class Sampler(NamedTuple):
     def reset(self) -> Any:
         tables = self.tables
         self.place.position = tables.starts[
-            tables.openings.draw(0, tables.n_starts, tables.starts, self.rng)
+            tables.openings.draw(u64(0), u64(tables.n_starts), tables.starts, self.rng)
         ]
         return self.place.position
 
@@ -121,10 +121,10 @@ class Sampler(NamedTuple):
             pair = position * u64(tables.spans.shape[1]) + u64(action)
             index = pair * u64(tables.width)
             if tables.width > 1:
-                index = tables.moves.draw(index, tables.width, tables.positions, self.rng)
+                index = tables.moves.draw(index, u64(tables.width), tables.positions, self.rng)
         else:
             span = tables.spans[position, u64(action)]
-            index = tables.moves.draw(span.first, span.count, tables.positions, self.rng)
+            index = tables.moves.draw(u64(span.first), u64(span.count), tables.positions, self.rng)
         outcome = tables.outcomes[index]
         reward = outcome.reward
         if tables.noisy and tables.noise[index] > 0:
