@@ -75,7 +75,7 @@ def test_an_agent_reports_divergence():
     ("name", "real"), [("mountain-car", "MountainCar-v0"), ("cart-pole", "CartPole-v1")]
 )
 def test_the_defaults_pass_in_the_real_environment(name, real):
-    result = td.train(name, steps=300_000)
+    result = td.train(name)
     worth = td.evaluate(real, result.policy(), gamma=1, episodes=100)
     assert worth.start_value >= gym.spec(real).reward_threshold
     assert td.evaluate(name, result.policy(), 1, episodes=2000).start_value == pytest.approx(

@@ -18,7 +18,9 @@ def apply(
     time: f.Time = None,
     where: f.Where = None,
     dates: f.Dates = None,
-    out: Annotated[Path | None, o.out_option("Write the forecasts (.csv, .tsv, .parquet).")] = None,
+    out: Annotated[
+        Path | None, o.out_option("Write the forecasts (.csv, .xlsx, .parquet).")
+    ] = None,
     as_json: o.Json = False,
 ) -> None:
     """Forecast open cases from a saved fit."""
@@ -26,7 +28,7 @@ def apply(
     from tdkit.tables import write_table
 
     if out:
-        f.check_out(out, f.TABLES, file)
+        f.check_out(out, o.TABLES, file)
     fitted = load_fit(fit)
     changes = o.given(episode=episode, state=state, time=time, where=where, dates=dates)
     cases = fitted.predict(file, **changes)

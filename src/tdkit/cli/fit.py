@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from tdkit.logs.fitted import Fit
 
 _SHOWN = 25
-TABLES = ".csv", ".tsv", ".parquet"
 
 
 def _text(metavar: str, help: str, *names: str) -> Any:
@@ -87,7 +86,7 @@ def fit(
     out: Annotated[
         list[Path] | None,
         o.out_option(
-            "Values (.csv, .tsv, .parquet), a report (.html) or the fit (.npz). May be repeated."
+            "Values (.csv, .xlsx, .parquet), a report (.html) or the fit (.npz). May be repeated."
         ),
     ] = None,
     plot: o.Plot = None,
@@ -103,7 +102,7 @@ def fit(
         settings["quantiles"] = [o.value(level) for level in quantiles.replace(",", " ").split()]
     for target in out or []:
         check_out(
-            target, (*TABLES, ".html", ".npz"), file if target.suffix != ".npz" else None, update
+            target, (*o.TABLES, ".html", ".npz"), file if target.suffix != ".npz" else None, update
         )
     o.check_outputs(None, plot)
     with output.progress("Fitting") as advance:
@@ -126,7 +125,7 @@ def fit(
 
 def check_out(target: Path, suffixes: tuple[str, ...], *inputs: Any) -> None:
     """Before the work, so that neither it nor an input is lost to a mistyped name."""
-    place = check_destination(target)
+    o.check_table(place := check_destination(target))
     if target.suffix.lower() not in suffixes:
         raise InputError(f"{target} names no known format; end it in {', '.join(suffixes)}.")
     sources = [Path(source).expanduser() for source in inputs if source]

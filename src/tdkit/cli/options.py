@@ -9,6 +9,8 @@ from typer import Argument, Option
 from tdkit.errors import InputError, suggestion
 from tdkit.files import check_destination
 from tdkit.source_files import load_class, names_a_class
+from tdkit.tables.writing import TABLES as TABLES
+from tdkit.tables.writing import check_table as check_table
 
 if TYPE_CHECKING:
     from tdkit.methods import Method
@@ -30,7 +32,6 @@ def number_option(help: str, metavar: str = "N") -> Any:
     )
 
 
-TABLES = ".csv", ".tsv", ".parquet"
 WORLD_HELP = (
     "A name from `tdkit list`, a Gymnasium id, file.py:Class, or a .txt, .csv or .npz file."
 )
@@ -112,7 +113,7 @@ def pairs(texts: list[str] | None) -> dict[str, Any]:
 def check_outputs(out: Path | None, plot: Path | None = None) -> None:
     """Before the work, so that none is lost to a mistyped name."""
     if out:
-        check_destination(out)
+        check_table(check_destination(out))
     if plot:
         from tdkit.plots.figure import check_picture
 

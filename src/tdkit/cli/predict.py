@@ -39,7 +39,7 @@ def predict(
     time_limit: o.TimeLimit = None,
     resume: o.Resume = None,
     out: Annotated[
-        Path | None, o.out_option("Save the result (.npz) or the values (.csv, .tsv, .parquet).")
+        Path | None, o.out_option("Save the result (.npz) or the values (.csv, .xlsx, .parquet).")
     ] = None,
     plot: o.Plot = None,
     as_json: o.Json = False,

@@ -19,7 +19,7 @@ def solve(
     keywords: o.Keywords = None,
     masks: o.Masks = True,
     live: o.Live = None,
-    out: Annotated[Path | None, o.out_option("Write the policy (.csv, .tsv, .parquet).")] = None,
+    out: Annotated[Path | None, o.out_option("Write the policy (.csv, .xlsx, .parquet).")] = None,
     plot: o.Plot = None,
     as_json: o.Json = False,
 ) -> None:

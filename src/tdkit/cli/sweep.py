@@ -86,7 +86,7 @@ def sweep(
         Option(
             metavar="DIR",
             help="Keep finished work here, to resume from, with the tables and a report. "
-            "A .csv, .tsv or .parquet file gets the table alone.",
+            "A .csv, .xlsx or .parquet file gets the table alone.",
         ),
     ] = None,
     plot: o.Plot = None,

@@ -36,7 +36,7 @@ def train(
     time_limit: o.TimeLimit = None,
     resume: o.Resume = None,
     out: Annotated[
-        Path | None, o.out_option("Save the result (.npz) or the policy (.csv, .tsv, .parquet).")
+        Path | None, o.out_option("Save the result (.npz) or the policy (.csv, .xlsx, .parquet).")
     ] = None,
     plot: o.Plot = None,
     as_json: o.Json = False,

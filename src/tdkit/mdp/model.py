@@ -110,6 +110,15 @@ class MDP:
         mdp._build(n_states, n_actions, columns, **options)
         return mdp
 
+    def at_rest(self, or_ending: bool = False) -> Mask:
+        """The states that nothing leaves and nothing pays in. Arrays often mark an ending so."""
+        first = self.offsets[:: self.n_actions]
+        state = np.repeat(np.arange(self.n_states, dtype=np.int32), np.diff(first))
+        idle = (self.next_state == state) & (self.reward == 0) & (or_ending | ~self.terminated)
+        if self.reward_std is not None:
+            idle &= self.reward_std == 0
+        return np.asarray(np.logical_and.reduceat(idle, first[:-1]))
+
     def __repr__(self) -> str:
         return (
             f"MDP({self.n_states:,} states, {self.n_actions:,} actions, "

@@ -1,40 +1,73 @@
 """Writing a frame in the format that its file name asks for."""
 
+import importlib.util
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
+from tdkit.errors import InputError
 from tdkit.files import PathLike, atomic_writer
 
 if TYPE_CHECKING:
     import polars as pl
 
+TABLES = ".csv", ".tsv", ".parquet", ".xlsx"
+_SHEET_ROWS = 2**20
 # A spreadsheet runs text that starts like this as a formula, unless it is a plain number.
 _FORMULA, _NUMBER = r"^[=+\-@\t\r]", r"^[+-]?\d+(\.\d+)?$"
 
 
 def write_table(frame: "pl.DataFrame", path: PathLike) -> None:
-    """Parquet for .parquet, tab-separated text for .tsv, and otherwise CSV."""
+    """As Parquet, Excel or tab-separated text if the name ends so, and otherwise as CSV."""
+    check_table(path)
     suffix = Path(path).suffix.lower()
     with atomic_writer(path) as file:
         if suffix == ".parquet":
             frame.write_parquet(file)
+        elif suffix == ".xlsx":
+            _write_workbook(_without_lists(frame), file)
         else:
-            _as_plain_text(frame).write_csv(file, separator="\t" if suffix == ".tsv" else ",")
+            _defused(_without_lists(frame)).write_csv(
+                file, separator="\t" if suffix == ".tsv" else ","
+            )
 
 
-def _as_plain_text(frame: "pl.DataFrame") -> "pl.DataFrame":
+def check_table(path: PathLike) -> None:
+    """Fail now, before long work, if `path` asks for what cannot be written."""
+    if Path(path).suffix.lower() == ".xlsx" and not importlib.util.find_spec("xlsxwriter"):
+        raise InputError(f"Writing {path} needs xlsxwriter; install the excel extra, or use .csv.")
+
+
+def _write_workbook(frame: "pl.DataFrame", file: BinaryIO) -> None:
+    import polars as pl
+    import xlsxwriter
+
+    if len(frame) >= _SHEET_ROWS:
+        raise InputError(f"A sheet cannot hold {len(frame):,} rows; use .csv or .parquet.")
+    with xlsxwriter.Workbook(file, {"nan_inf_to_errors": True}) as book:
+        sheet = book.add_worksheet()
+        # Left to itself, it would take some text for formulas and links.
+        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        for number, row in enumerate([frame.columns, *frame.cast({pl.Datetime: str}).iter_rows()]):
+            sheet.write_row(number, 0, row)
+
+
+def _without_lists(frame: "pl.DataFrame") -> "pl.DataFrame":
+    import polars as pl
+
+    lists = [name for name, dtype in frame.schema.items() if dtype == pl.List]
+    parts = {name: frame[name].cast(pl.List(pl.String)).list.join(", ") for name in lists}
+    return frame.with_columns(**{name: "(" + part + ")" for name, part in parts.items()})
+
+
+def _defused(frame: "pl.DataFrame") -> "pl.DataFrame":
     import polars as pl
 
     def defused(text: pl.Expr) -> pl.Expr:
         risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
         return pl.when(risky).then("'" + text).otherwise(text)
 
-    columns = {}
-    for name, dtype in frame.schema.items():
-        if dtype == pl.List:
-            parts = pl.col(name).cast(pl.List(pl.String)).list.join(", ")
-            columns[name] = "(" + parts + ")"
-        elif isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
-            columns[name] = defused(pl.col(name).cast(pl.String))
+    kinds = pl.String | pl.Categorical | pl.Enum
+    texts = [name for name, dtype in frame.schema.items() if isinstance(dtype, kinds)]
+    columns = {name: defused(pl.col(name).cast(pl.String)) for name in texts}
     headers = pl.DataFrame({"name": frame.columns}).select(defused(pl.col("name"))).to_series()
     return frame.with_columns(**columns).rename(dict(zip(frame.columns, headers, strict=True)))

@@ -10,6 +10,7 @@ from tdkit.errors import InputError, check_count, check_fits
 from tdkit.features import NTuples
 from tdkit.jit import Memory, Record, u64
 from tdkit.jit.memory import record_dtype, shared
+from tdkit.training.feature_defaults import schedule_steps
 from tdkit.training.setup import Setup
 from tdkit.worlds.world import LiveWorld, World
 
@@ -39,7 +40,7 @@ class Budget:
     def default(cls, setup: Setup) -> "Budget":
         pairs, is_live = math.prod(setup.shape), isinstance(setup.world, LiveWorld)
         if setup.features and (is_live or not isinstance(setup.features, NTuples)):
-            return cls("steps", 2_000_000 if setup.predicts and not is_live else 300_000)
+            return cls("steps", schedule_steps(setup.world))
         if is_live:
             return cls("steps", min(max(200_000, 100 * pairs), 2_000_000))
         return cls("steps", min(max(20_000_000, 5_000 * pairs), 1_000_000_000))

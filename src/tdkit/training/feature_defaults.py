@@ -8,10 +8,12 @@ from tdkit.features import FeatureSet, NTuples, Tiles
 from tdkit.methods import Decay, Method
 from tdkit.methods.schedules import Schedule
 from tdkit.worlds.numbering import Unnumbered
-from tdkit.worlds.world import World
+from tdkit.worlds.world import LiveWorld, World
 
-# States share weights, so visits no longer say how well a state is known. Time has to.
-_ALPHA, _EPSILON = Decay(0.3, 0.01, steps=300_000), Decay(0.2, 0.0, steps=300_000)
+
+def schedule_steps(world: World) -> int:
+    """States share weights, so visits do not say how well one is known. Time has to."""
+    return 300_000 if isinstance(world, LiveWorld) else 3_000_000
 
 
 def chosen_features(world: World | None, given: Any) -> FeatureSet | None:
@@ -20,7 +22,8 @@ def chosen_features(world: World | None, given: Any) -> FeatureSet | None:
         own = getattr(getattr(world, "simulator", None), "features", None)
         if isinstance(own, FeatureSet):
             return own
-        return Tiles() if isinstance(world.states, Unnumbered) else None
+        is_continuous = isinstance(world.states, Unnumbered) or getattr(world, "continuous", False)
+        return Tiles() if is_continuous else None
     if isinstance(given, type) and issubclass(given, Tiles):
         return given()
     if given is False and world is not None and isinstance(world.states, Unnumbered):
@@ -37,7 +40,11 @@ def chosen_features(world: World | None, given: Any) -> FeatureSet | None:
 
 def with_schedules(method: Method, world: World, features: FeatureSet) -> Method:
     """`method` with what it leaves open filled in."""
-    defaults: dict[str, Schedule] = {"alpha": _ALPHA, "epsilon": _EPSILON}
+    steps = schedule_steps(world)
+    defaults: dict[str, Schedule] = {
+        "alpha": Decay(0.3, 0.01, steps=steps),
+        "epsilon": Decay(0.2, 0.0, steps=steps),
+    }
     if isinstance(features, NTuples):  # boards are many, and a game of chance explores by itself
         is_solitaire = method.on_afterstates and not getattr(world, "two_players", False)
         defaults = {"alpha": 0.1, "epsilon": 0.0 if is_solitaire else 0.1}

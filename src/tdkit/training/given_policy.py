@@ -13,7 +13,7 @@ from tdkit.training.policy import Policy, TimedPolicy
 from tdkit.training.simulator_policy import SimulatorPolicy
 from tdkit.worlds.numbering import check_mask, mask_within
 from tdkit.worlds.simulator import SimulatorWorld
-from tdkit.worlds.world import World
+from tdkit.worlds.world import TableWorld, World
 
 AnyPolicy = (
     Policy | TimedPolicy | Callable[[Any], Any] | Mapping[Any, Any] | np.ndarray | list[Any] | str
@@ -27,9 +27,9 @@ class GivenPolicy:
         self._world, self.epsilon = world, check_number("epsilon", epsilon, 0, 1)
         self._decode = world.actions.decoder()
         self._policy: Any = policy
-        self.weighted = policy if isinstance(policy, FeaturePolicy) else None
-        if self.weighted and self.weighted.world.n_actions != world.n_actions:
-            raise InputError(f"The policy is for {self.weighted.world!r}; use it on its own world.")
+        self.learned = policy if isinstance(policy, FeaturePolicy | SimulatorPolicy) else None
+        if isinstance(policy, FeaturePolicy) and policy.world.n_actions != world.n_actions:
+            raise InputError(f"The policy is for {policy.world!r}; use it on its own world.")
         self.n_actions = world.n_actions
         by_name = isinstance(policy, SimulatorPolicy) or isinstance(world, SimulatorWorld)
         if by_name and isinstance(policy, Policy):  # its numbering is not the world's
@@ -121,7 +121,17 @@ def _checked_array(world: World, policy: Any) -> np.ndarray:
         table = np.zeros(0)
     if table.shape == shape[:1] and np.isin(table, np.arange(world.n_actions)).all():
         return table.astype(int)
-    if table.shape == shape and (table >= 0).all() and np.allclose(table.sum(axis=1), 1):
+    if table.shape == shape:
+        if isinstance(world, TableWorld):  # what is done after the end makes no difference
+            legal = world.model.legal
+            unused = world.model.at_rest(or_ending=True) & ~table.any(axis=1)
+            table = np.where(unused[:, None], legal / legal.sum(axis=1, keepdims=True), table)
+        faulty = ~((table >= 0).all(axis=1) & np.isclose(table.sum(axis=1), 1))
+        for state in np.flatnonzero(faulty)[:1].tolist():
+            raise InputError(
+                f"The policy's probabilities for state {world.states.label(state)!r} sum to "
+                f"{table[state].sum():g}; give ones that are not negative, and sum to 1."
+            )
         return table
     raise InputError(
         f"A policy must be a function, {shape[0]:,} action numbers from 0 to {shape[1] - 1}, "

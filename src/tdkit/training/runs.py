@@ -69,7 +69,7 @@ class Runs:
     ) -> Self:
         """Do the runs numbered from `first`."""
         memory = fresh_memory(setup, budget, check_count("runs", runs, high=10**9), first)
-        return cls(setup, budget, memory)._spend(threads, progress)
+        return cls(setup, budget, memory).spend(threads, progress)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -145,7 +145,7 @@ class Runs:
             budget = curve.extend(memory, budget, more, self._setup.truth is not None)
         elif self.finished:
             raise InputError("This result has spent its budget; give more episodes or steps.")
-        return type(self)(self._setup, budget, memory, self.seconds)._spend(threads, progress)
+        return type(self)(self._setup, budget, memory, self.seconds).spend(threads, progress)
 
     def __repr__(self) -> str:
         return (
@@ -159,7 +159,7 @@ class Runs:
             return table
         return table[[numbering.checked_index(state, "state") for state in states]]
 
-    def _spend(self, threads: int | None, progress: Progress | None) -> Self:
+    def spend(self, threads: int | None, progress: Progress | None = None) -> Self:
         """Run until the budget is spent. Only for a result that nobody has seen yet."""
         setup, budget, memory, world = self._setup, self.budget, self._memory, self.world
         threads = usable_cores() if threads is None else check_count("threads", threads, 1, 1024)

@@ -2,24 +2,31 @@
 
 import dataclasses
 import math
+from typing import Any
 
 import numpy as np
 
-from tdkit.jit import Record, Tape
+from tdkit.jit import Memory, Record, Tape
+from tdkit.jit.fingerprint import fingerprint
 from tdkit.methods import Method
 from tdkit.methods.memory import scalars, tape
 from tdkit.methods.step import Step
 from tdkit.training.curve import Budget
+from tdkit.training.feature_policy import FeaturePolicy
 from tdkit.training.given_policy import GivenPolicy
+from tdkit.training.loop import fresh_memory
 from tdkit.training.rollouts import FEWEST_EPISODES, NEGLIGIBLE, Played
 from tdkit.training.runs import Runs
 from tdkit.training.setup import Setup
+from tdkit.training.simulator_policy import SimulatorPolicy
+from tdkit.training.stores import KEYS
 from tdkit.values import Values
+from tdkit.values.legal import lists_of
 from tdkit.worlds.following import simulator_following
 from tdkit.worlds.simulator import SimulatorWorld
 
 # Without a stated number, play the most episodes that fit in these steps, up to this many.
-STEPS, MOST_EPISODES = 5_000_000, 100_000
+STEPS, STEPS_IN_PYTHON, MOST_EPISODES = 5_000_000, 500_000, 100_000
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
@@ -66,26 +73,65 @@ def roll_out_simulator(
     limit = min(limits, default=world.episode_limit)
     # A seed of its own, so that the episodes are not those that the policy learned from.
     setup = _setup(dataclasses.replace(world, time_limit=limit), policy, gamma, seed + 2**128)
+    is_guided = getattr(setup.world, "guide", None) is not None
+
+    def play(count: int) -> Runs:
+        budget = Budget("episodes", count)
+        memory = fresh_memory(setup, budget, 1)
+        if isinstance(policy.learned, SimulatorPolicy) and not is_guided:
+            memory.arrays |= _table_of(policy.learned, memory)
+        return Runs(setup, budget, memory).spend(1)
+
     if not episodes:
-        length = Runs.start(setup, Budget("episodes", FEWEST_EPISODES), 1, 1).lengths.mean()
-        episodes = max(FEWEST_EPISODES, int(share * min(MOST_EPISODES, STEPS / length)))
-    played = Runs.start(setup, Budget("episodes", episodes), 1, 1)
+        steps = STEPS_IN_PYTHON if is_guided and world.continuous else STEPS
+        wanted = share * min(MOST_EPISODES, steps / play(FEWEST_EPISODES).lengths.mean())
+        episodes = max(FEWEST_EPISODES, int(wanted))
+    played = play(episodes)
     verdicts = played.estimates.memory.arrays["rule.verdicts.entries"][0]
     return Played(verdicts["value"], played.returns[0], verdicts["terminated"])
 
 
 def _setup(world: SimulatorWorld, policy: GivenPolicy, gamma: float, seed: int) -> Setup:
-    """Weights choose their actions in compiled code. Any other policy is asked in Python."""
-    weighted, dtypes = policy.weighted, ("state_dtype", "afterstate_dtype")
-    if not weighted or any(
-        str(getattr(weighted.world, n, 0)) != str(getattr(world, n)) for n in dtypes
-    ):
+    """A learned policy chooses its actions in compiled code. Any other is asked in Python."""
+    learned: Any = policy.learned
+    if not learned or not _is_like(world, learned.world):
         return Setup(simulator_following(world, policy), _Judge(), gamma, seed, np.zeros(()))
-    kind = _Judge if weighted.symmetries is None else _AfterstateJudge
-    judge = kind(
+    symmetries = getattr(learned, "symmetries", None)
+    judge = (_Judge if symmetries is None else _AfterstateJudge)(
         alpha=1,
         epsilon=policy.epsilon,
         takes_first_best=not policy.epsilon,
-        symmetries=bool(weighted.symmetries),
+        symmetries=bool(symmetries),
     )
-    return Setup(world, judge, gamma, seed, weighted.weights, features=weighted.features)
+    if isinstance(learned, FeaturePolicy):
+        return Setup(world, judge, gamma, seed, learned.weights, features=learned.features)
+    return Setup(world, judge, gamma, seed, np.array(learned.initial))
+
+
+def _is_like(world: SimulatorWorld, other: Any) -> bool:
+    """Whether a policy learned on `other` has the same states, and allows the same actions."""
+    if not isinstance(other, SimulatorWorld) or other.n_actions != world.n_actions:
+        return False
+    # Its masks and moves are those of its own simulator, which the compiled loop would not ask.
+    asks_simulator = world.masked or other.masked or other.afterstate_dtype is not None
+    if asks_simulator and (other.simulator is None or _digest(world) != _digest(other)):
+        return False
+    return world.state_dtype == other.state_dtype
+
+
+def _digest(world: SimulatorWorld) -> str:
+    return fingerprint(type(world.simulator), tuple(world.simulator))
+
+
+def _table_of(policy: SimulatorPolicy, memory: Memory) -> dict[str, np.ndarray]:
+    """The arrays of a run that has found the policy's states and learned its values."""
+    states: Any = policy.world.states
+    arrays = {
+        f"{KEYS}.entries": states.keys,
+        "q": policy.q,
+        "visits": np.zeros(policy.q.shape, int),
+    }
+    if "moves" not in memory.arrays and "legal" in memory.arrays:
+        arrays["legal"] = lists_of(policy.q > -np.inf)
+    memory.arrays[f"{KEYS}.used"]["size"] = states.size
+    return {name: array[None].copy() for name, array in arrays.items()}

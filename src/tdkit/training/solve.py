@@ -95,5 +95,6 @@ def with_model(world: World) -> TableWorld:
         world, "reason", "it is a simulator (explore makes one from a list of outcomes)"
     )
     raise InputError(
-        f"{world.name} has no exact model, because {reason}; use train, and evaluate by rollouts."
+        f"{world.name} has no exact model, because {reason}; give its arrays to MDP if you have "
+        "them, or else use train, and evaluate by rollouts."
     )

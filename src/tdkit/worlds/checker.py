@@ -145,8 +145,11 @@ def _convert(kind: str, item: Any) -> Any:
     return float(item) + 0.0 if kind == "f" else int(item) if kind == "i" else np.uint64(item)
 
 
-def try_out(simulator: Any) -> Checked:
-    """Play twice at random with the same draws, to find its types and its likely mistakes."""
+def try_out(simulator: Any) -> tuple[Checked, bool]:
+    """Play twice at random with the same draws, to find its types and its likely mistakes.
+
+    Also returns whether its states are continuous.
+    """
     name, checked = type(simulator).__name__, Checked(simulator)
     if any(map(_uses_global_generator, functions_used(type(simulator)))):
         raise InputError(
@@ -154,17 +157,25 @@ def try_out(simulator: Any) -> Checked:
             "draw from its rng argument."
         )
     try:
-        repeats = random_play(checked, STEPS) == random_play(checked, STEPS)
+        first, second = random_play(checked, STEPS), random_play(checked, STEPS)
     except InputError:
         raise
     except Exception as error:
         raise _at_users_line(name, error) from error
-    if not repeats:
+    if first != second:
         raise InputError(
             f"{name} gives different results from the same draws, so it remembers something; "
             "keep whatever changes in the state, and draw only from rng."
         )
-    return checked
+    return checked, _is_continuous([state for state, *_ in first])
+
+
+def _is_continuous(states: list[Any]) -> bool:
+    """Whether one of their numbers mostly has many decimals, and is seldom the same twice."""
+    columns = np.array(states, float, ndmin=2).reshape(len(states), -1).T
+    with np.errstate(all="ignore"):
+        unrounded = (column[abs(column - column.round(4)) > 1e-9] for column in columns)
+        return any(len(np.unique(column.round(9))) > len(states) / 3 for column in unrounded)
 
 
 def random_play(checked: Checked, steps: int) -> list[Any]:

@@ -44,7 +44,7 @@ class Tables(NamedTuple):
         source = source[owners]
         outcomes, positions = np.zeros(len(source), _OUTCOME), model.next_state[source]
         outcomes["reward"] = model.reward[source]
-        outcomes["terminated"] = model.terminated[source] | _at_rest(model)[positions]
+        outcomes["terminated"] = model.terminated[source] | model.at_rest()[positions]
         noise = np.zeros(0) if model.reward_std is None else model.reward_std[source]
         starts = np.flatnonzero(model.start)
         openings, owners = Lottery.create(model.start[starts], np.array([0, len(starts)]))
@@ -75,16 +75,6 @@ def _slots(model: MDP) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
     chance = model.probability[source] / ((width - nth - 1) // counts + 1)
     chance[~model.legal.ravel()] = 1 / width
     return width, np.arange(len(counts) + 1) * width, source.ravel(), chance.ravel()
-
-
-def _at_rest(model: MDP) -> np.ndarray:
-    """The states that nothing leaves and nothing pays in. Arrays often mark an ending this way."""
-    first = model.offsets[:: model.n_actions]
-    state = np.repeat(np.arange(model.n_states, dtype=np.int32), np.diff(first))
-    idle = (model.next_state == state) & (model.reward == 0) & ~model.terminated
-    if model.reward_std is not None:
-        idle &= model.reward_std == 0
-    return np.asarray(np.logical_and.reduceat(idle, first[:-1]))
 
 
 _TABLES: weakref.WeakKeyDictionary[MDP, Tables] = weakref.WeakKeyDictionary()

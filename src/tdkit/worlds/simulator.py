@@ -36,6 +36,7 @@ class SimulatorWorld(World):
     afterstate_dtype: np.dtype[Any] | None
     masked: bool
     two_players: bool
+    continuous: bool = False  # its states seldom come twice, so a table would learn nothing
     compiled: bool = True
     guide: Any = None  # a policy that it follows, which leaves it a single action
     recipe: Any = None  # the name and options of a built-in one
@@ -110,7 +111,7 @@ def from_simulator(given: Any, keywords: dict[str, Any], compiled: bool = True) 
     if labels and len(labels) != n_actions:
         raise InputError(f"There are {len(labels)} action_names; give one for each of {n_actions}.")
     gamma, limit = getattr(instance, "gamma", None), getattr(instance, "time_limit", None)
-    checked = try_out(instance)
+    checked, continuous = try_out(instance)
     return SimulatorWorld(
         name=type(instance).__name__,
         states=Range(0),
@@ -122,6 +123,7 @@ def from_simulator(given: Any, keywords: dict[str, Any], compiled: bool = True) 
         afterstate_dtype=checked.dtypes.get("afterstate"),
         masked=checked.has("legal"),
         two_players=checked.has("player"),
+        continuous=continuous,
         compiled=compiled,
     )
 

@@ -1,0 +1,115 @@
+"""Every method on every kind of world and value store: it works, or is refused in a sentence.
+
+With one feature for each state, weights are a table, so each store must give the table's numbers.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from support import drive, random_mdp
+
+import tdkit as td
+from tdkit.methods import RULES
+
+STATES = 13
+
+
+@td.simulator
+class Counter(NamedTuple):
+    n_actions: int = 3
+
+    def reset(self, rng):
+        return 0
+
+    def legal(self, state, action):
+        return action != state % 4
+
+    def move(self, state, action):
+        return state + action, -0.1 * action
+
+    def reply(self, afterstate, rng):
+        state = afterstate + rng.integers(3)
+        return state, rng.random() * (state % 3), state > 10
+
+
+MODEL = random_mdp(1, STATES, 3, masked=True)
+WORLDS = {"model": td.make(MODEL), "live": td.make(MODEL, live=True), "simulator": td.make(Counter)}
+STORES = {
+    "bins": td.Bins(STATES, low=-0.5, high=STATES - 0.5),
+    "n-tuples": td.NTuples([(0,)], STATES, dtype="float64"),
+    "own": td.Features(lambda state: state, STATES),
+}
+BUILT_IN = {name: rule for name, rule in RULES.items() if rule.__module__.startswith("tdkit")}
+OPTIONS = {"episodes": 60, "runs": 2, "initial": 0.5, "threads": 1}
+
+
+@functools.cache
+def learn(world, method, store=None):
+    rule, options = BUILT_IN[method], OPTIONS | {"features": STORES.get(store)}
+    if rule.controls:
+        return td.train(WORLDS[world], rule(alpha=0.3, epsilon=0.2), **options)
+    return td.predict(WORLDS[world], rule(alpha=0.3), policy="random", **options)
+
+
+def same_numbers(linear, table):
+    values = table.q if isinstance(table, td.Result) else table.v[..., None]
+    known, weights = np.isfinite(values), linear.weights[:, table.states]
+    assert np.abs(values[known] - 0.5).max() > 0.1
+    np.testing.assert_allclose(weights[known], values[known], rtol=0, atol=1e-12)
+    assert np.array_equal(linear.returns, table.returns)
+
+
+@pytest.mark.parametrize("method", BUILT_IN)
+@pytest.mark.parametrize("store", STORES)
+@pytest.mark.parametrize("world", WORLDS)
+def test_every_combination(world, store, method):
+    if method == "afterstate-td" and world != "simulator":
+        for features in None, store:
+            with pytest.raises(
+                td.InputError, match=r"needs a simulator with move and reply[^.]*.$"
+            ):
+                learn(world, method, features)
+    elif method == "dyna-q":
+        assert learn(world, method).visits.sum() == 11 * learn(world, method).steps.sum()
+        with pytest.raises(td.InputError, match=r"keeps a record for each state[^.]*.$"):
+            learn(world, method, store)
+    else:
+        same_numbers(learn(world, method, store), learn(world, method))
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        td.DoubleQLearning(alpha=td.PerVisit(5), epsilon=td.PerVisit(20)),
+        td.MonteCarlo(first_visit=True, alpha=0.3, epsilon=0.2),
+        td.SarsaLambda(trace="true-online", alpha=0.3, epsilon=0.2),
+    ],
+    ids=lambda method: method.name,
+)
+def test_other_settings(method):
+    table, linear = (td.train(MODEL, method, features=f, **OPTIONS) for f in (None, STORES["own"]))
+    same_numbers(linear, table)
+    assert np.array_equal(linear.q, table.q)
+    assert np.array_equal(linear.visits, table.visits)
+
+
+def test_errors_and_grades_are_the_same_too():
+    linear, table = (learn("model", "td0", store) for store in ("own", None))
+    np.testing.assert_allclose(linear.rms_error, table.rms_error, rtol=0, atol=1e-12)
+    linear, table = (learn("simulator", "afterstate-td", store).policy() for store in ("own", None))
+    assert [linear(state) for state in range(11)] == [table(state) for state in range(11)]
+    worths = [
+        td.evaluate(WORLDS["simulator"], policy, episodes=200).start_value
+        for policy in (linear, table, table.__call__)  # the last is asked in Python
+    ]
+    assert worths == pytest.approx([worths[-1]] * 3, abs=1e-12)
+
+
+def test_an_agent():
+    method = td.QLearning(alpha=0.3, epsilon=0.2)
+    agents = [td.Agent(method, STATES, 3, features=f) for f in (None, STORES["own"])]
+    table, linear = (drive(agent, WORLDS["model"].to_gymnasium(), 100) for agent in agents)
+    assert table == linear
+    assert np.array_equal(agents[1].q[MODEL.legal], agents[0].q[MODEL.legal])
