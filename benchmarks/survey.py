@@ -25,8 +25,19 @@ QUICK = td.QLearning(alpha=0.1, epsilon=0.1)
 
 
 def row(*cells: object) -> None:
-    print("|", " | ".join(f"{c:.2g}" if isinstance(c, float) and c < 10 else
-                          f"{c:,.0f}" if isinstance(c, float) else str(c) for c in cells), "|", flush=True)
+    print(
+        "|",
+        " | ".join(
+            f"{c:.2g}"
+            if isinstance(c, float) and c < 10
+            else f"{c:,.0f}"
+            if isinstance(c, float)
+            else str(c)
+            for c in cells
+        ),
+        "|",
+        flush=True,
+    )
 
 
 def header(*names: str) -> None:
@@ -55,11 +66,28 @@ def arrays(states: int, actions: int, outcomes: int, reach: int) -> dict[str, An
 
 
 def sizes() -> None:
-    header("States × actions × outcomes", "Runs", "Build, s", "Train, M steps/s", "Grade, s", "Solve, s")
-    shapes = [(10, 2, 1, 10, 1), (10, 2, 1, 10, 50_000), (10, 200, 1, 10, 1), (1000, 200, 3, 1000, 1)]
+    header(
+        "States × actions × outcomes",
+        "Runs",
+        "Build, s",
+        "Train, M steps/s",
+        "Grade, s",
+        "Solve, s",
+    )
+    shapes = [
+        (10, 2, 1, 10, 1),
+        (10, 2, 1, 10, 50_000),
+        (10, 200, 1, 10, 1),
+        (1000, 200, 3, 1000, 1),
+    ]
     shapes += [(1000, 4, 300, 1000, 1), (10**6, 4, 3, 10**6, 1), (10**6, 4, 3, 5, 1)]
     for states, actions, outcomes, reach, runs in shapes:
-        small = td.MDP.from_outcomes(states // 10 + 5, actions, **arrays(states // 10 + 5, actions, outcomes, reach), time_limit=100)
+        small = td.MDP.from_outcomes(
+            states // 10 + 5,
+            actions,
+            **arrays(states // 10 + 5, actions, outcomes, reach),
+            time_limit=100,
+        )
         _ = td.train(small, QUICK, steps=1000).report  # compiles
         given, start = arrays(states, actions, outcomes, reach), time.perf_counter()
         model = td.MDP.from_outcomes(states, actions, **given, time_limit=100)
@@ -110,7 +138,9 @@ JOBS = {
     "predict random-walk": "td.predict('random-walk').values()",
     "solve Taxi-v4": "td.solve('Taxi-v4')",
     "evaluate Taxi-v4 random": "td.evaluate('Taxi-v4', 'random')",
-    "sweep cliff --alpha 0.1,0.5 --episodes 100": "td.sweep('cliff', alpha=[0.1, 0.5], episodes=100).table",
+    "sweep cliff --alpha 0.1,0.5 --episodes 100": (
+        "td.sweep('cliff', alpha=[0.1, 0.5], episodes=100).table"
+    ),
     "fit commute": "td.fit('commute').notes",
     "fit events.csv --out fit.npz": "td.fit('events.csv').save('fit.npz')",
     "apply fit.npz events.csv": "td.load('fit.npz').predict('events.csv')",
@@ -126,7 +156,9 @@ def jobs() -> None:
         def run(cache: str, *arguments: str) -> float:
             options: Any = {"cwd": folder, "env": os.environ | {"NUMBA_CACHE_DIR": cache}}
             command = [sys.executable, *arguments]
-            return seconds(partial(subprocess.run, command, check=True, capture_output=True, **options))
+            return seconds(
+                partial(subprocess.run, command, check=True, capture_output=True, **options)
+            )
 
         base = min(run(folder, "-c", "import numba, gymnasium") for _ in range(3))
         row("`import numba, gymnasium`", "", "", base)

@@ -61,9 +61,17 @@ def same_numbers(linear, table):
     assert np.array_equal(linear.returns, table.returns)
 
 
-@pytest.mark.parametrize("method", BUILT_IN)
-@pytest.mark.parametrize("store", STORES)
-@pytest.mark.parametrize("world", WORLDS)
+# A simulator's features are compiled in, so there the kinds take turns.
+GRID = [
+    (world, store, method)
+    for world in WORLDS
+    for turn, store in enumerate(STORES)
+    for number, method in enumerate(BUILT_IN)
+    if world != "simulator" or number % len(STORES) == turn
+]
+
+
+@pytest.mark.parametrize(("world", "store", "method"), GRID)
 def test_every_combination(world, store, method):
     if method == "afterstate-td" and world != "simulator":
         for features in None, store:
@@ -98,7 +106,9 @@ def test_other_settings(method):
 def test_errors_and_grades_are_the_same_too():
     linear, table = (learn("model", "td0", store) for store in ("own", None))
     np.testing.assert_allclose(linear.rms_error, table.rms_error, rtol=0, atol=1e-12)
-    linear, table = (learn("simulator", "afterstate-td", store).policy() for store in ("own", None))
+    linear, table = (
+        learn("simulator", "afterstate-td", store).policy() for store in ("bins", None)
+    )
     assert [linear(state) for state in range(11)] == [table(state) for state in range(11)]
     worths = [
         td.evaluate(WORLDS["simulator"], policy, episodes=200).start_value

@@ -10,6 +10,7 @@ from support import drive, teach
 
 import tdkit as td
 from tdkit.cli import main
+from tdkit.jit.random import stream_keys
 
 LINE = spaces.Box(0, 10, (1,))
 NEIGHBOURS = td.Features(lambda x: (int(x[0]), int(x[0]) + 1), 11, active=2)
@@ -87,7 +88,7 @@ def test_an_agent_makes_the_updates_of_train():
     result = td.train("MountainCar-v0", episodes=3)
     env = gym.make("MountainCar-v0")
     agent = td.Agent(None, env.observation_space, env.action_space)
-    seed = td.jit.random.stream_keys(0, "env from step 0", np.array([0]))[0] >> 33
+    seed = stream_keys(0, "env from step 0", np.array([0]))[0] >> 33
     drive(agent, env, 3, int(seed))
     assert np.array_equal(agent.weights, result.weights[0])
     policy, before = agent.policy(), agent.weights

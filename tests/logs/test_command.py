@@ -142,7 +142,7 @@ def test_a_report_of_a_log_that_tells_nothing(run):
     [
         ("fit absent.csv", "Could not open absent.csv"),
         ("fit log.csv --out log.csv", "is the file being read"),
-        ("fit log.csv --out values.xlsx", "names no known format"),
+        ("fit log.csv --out values.docx", "names no known format"),
         ("fit log.csv --quantiles half", "A quantile must be"),
         ("fit log.csv --where 'reward >'", "write an SQL condition"),
         ("apply log.csv log.csv", "not an .npz file"),

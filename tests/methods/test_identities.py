@@ -160,7 +160,8 @@ def test_faded_traces_are_dropped_so_a_step_costs_the_same_on_any_table():
         result = td.train(world, td.SarsaLambda(lam=0.5), 1, steps=50_000)
         return result.estimates.memory.arrays["rule.traces.used"]["size"][0]
 
-    assert live_traces(1000) == live_traces(100_000) == 19  # 0.5 ** 20 is below the cutoff
+    # 0.5 ** 20 is below the cutoff, and faded traces are dropped every seventh step.
+    assert live_traces(1000) == live_traces(100_000) == 19 + 50_000 % 7
 
 
 def test_dyna_q_plans_on_the_frequencies_of_outcomes():

@@ -147,7 +147,10 @@ def test_uncompiled_mode_runs_anything_and_gives_the_real_traceback():
         (lambda: td.solve(build()), "explore"),
         (lambda: td.evaluate(build(), [0, 1]), "function of the state"),
         (lambda: td.evaluate("tic-tac-toe", lambda board: 0), "illegal"),
-        (lambda: td.Agent.from_result(td.train(build(), steps=1)), "numbered states"),
+        (
+            lambda: td.Agent.from_result(td.train(build(), steps=1)),
+            "cannot keep a simulator's table",
+        ),
     ],
 )
 def test_what_does_not_apply_is_refused(call, message):

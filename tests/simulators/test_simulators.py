@@ -186,9 +186,11 @@ def test_a_table_that_cannot_grow_stops_clearly_and_keeps_the_work(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(psutil, "virtual_memory", lambda: free)
         with pytest.raises(td.InputError, match=r"Room for more than .* states") as caught:
-            td.train(Wanderer(), steps=1_000_000)
+            td.train(Wanderer(), steps=1_000_000, features=False)
     assert 100_000 < caught.value.result.steps[0] < 1_000_000
-    assert same_results(caught.value.result.resume(), td.train(Wanderer(), steps=1_000_000))
+    assert same_results(
+        caught.value.result.resume(), td.train(Wanderer(), steps=1_000_000, features=False)
+    )
 
 
 SOURCE = """

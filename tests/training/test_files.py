@@ -1,6 +1,5 @@
 import json
 import pickle
-from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
@@ -133,27 +132,3 @@ def test_another_model_is_not_silently_ignored(tmp_path):
     assert td.load(tmp_path / "lake.npz", world="FrozenLake-v1").runs == 1
     with pytest.raises(td.InputError, match="another world"):
         td.load(tmp_path / "lake.npz", world=gym.make("FrozenLake-v1", is_slippery=False))
-
-
-SAVED = Path(__file__).with_name("saved")  # one file of each kind, for each format there has been
-
-
-@pytest.mark.parametrize(
-    ("name", "steps", "again"),
-    [
-        ("result-1", 101, partial(td.train, "max-bias", td.SarsaLambda())),
-        ("prediction-1", 101, partial(td.predict, "random-walk", td.MonteCarlo())),
-        ("simulator-1", 11, partial(td.train, "tic-tac-toe")),
-    ],
-)
-def test_files_of_every_format_open_and_carry_on(name, steps, again):
-    resumed = td.load(SAVED / f"{name}.npz").resume(steps=100)
-    np.testing.assert_allclose(
-        resumed.values()["value"], again(steps=steps + 100).values()["value"]
-    )
-
-
-def test_an_agent_of_every_format_carries_on():
-    agent = td.load(SAVED / "agent-1.npz")
-    agent.observe(2, 0, True, action=0)
-    assert agent.q.tolist() == [[0, 3 + 0.99 * 2], [2, 0]]

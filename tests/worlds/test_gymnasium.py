@@ -249,7 +249,7 @@ def test_our_cliff_is_gymnasiums():
         ("windy", {"kings": True}, "did you mean 'king'"),
         ("windy", {"king": "no"}, "true or false"),
         ("cliff", {"time_limit": 0}, "time_limit"),
-        ("CartPole-v1", {}, "finite observation space"),
+        ("Pendulum-v1", {}, "a few separate actions"),
         (3, {}, "not a world"),
         ("max-bias", {"masks": False}, "illegal actions"),
         ("tic-tac-toe", {"masks": False}, "illegal actions"),

@@ -46,5 +46,4 @@ def apply(
         }
     )
     if len(under_way := cases.filter(cases["status"] != "finished")):
-        shown = under_way.head(_SHOWN).cast({"episode": str})
-        f.show_frame(shown, len(under_way), "more cases", gap="")
+        output.show_frame(under_way.cast({"episode": str}), _SHOWN, rest="more cases")

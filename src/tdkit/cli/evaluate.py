@@ -6,6 +6,7 @@ import typer
 from tdkit.cli import options as o
 from tdkit.cli import output
 from tdkit.errors import InputError
+from tdkit.tables.cells import cell, with_interval
 
 
 def evaluate(
@@ -52,9 +53,9 @@ def evaluate(
     output.show_facts(
         {
             "World": str(made),
-            "Gamma": output.cell(worth.gamma),
-            "Horizon": output.cell(horizon),
-            "Policy value": f"{output.with_interval(worth.start_value, worth.interval)}, {how}",
+            "Gamma": cell(worth.gamma),
+            "Horizon": cell(horizon),
+            "Policy value": f"{with_interval(worth.start_value, worth.interval)}, {how}",
             "Terminates": f"{worth.end_probability:.1%} of episodes",
         }
     )

@@ -10,8 +10,6 @@ from tdkit.errors import InputError
 from tdkit.files import check_destination
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from tdkit.logs.fitted import Fit
 
 _SHOWN = 25
@@ -133,18 +131,6 @@ def check_out(target: Path, suffixes: tuple[str, ...], *inputs: Any) -> None:
         raise InputError(f"{target} is the file being read; write to another.")
 
 
-def show_frame(frame: "pl.DataFrame", total: int, rest: str, gap: str = "unknown") -> None:
-    """The first rows of a table that has `total`. Names are kept from steering the terminal."""
-    import polars as pl
-
-    frame = frame.with_columns(pl.col(pl.String).str.replace_all(r"\p{Cc}", " "))
-    rows = [[gap if entry is None else entry for entry in row] for row in frame.iter_rows()]
-    print()
-    output.show_rows(rows, frame.columns)
-    if total > len(frame):
-        print(f"... and {total - len(frame):,} {rest}; --out writes them all.")
-
-
 def _write(result: "Fit", target: Path) -> None:
     from tdkit.tables import write_table
 
@@ -160,10 +146,11 @@ def _show(result: "Fit") -> None:
     from tdkit.logs import summary
 
     output.show_facts(summary.facts(result))
-    show_frame(summary.most_visited(result.table, _SHOWN), len(result.table), "less visited states")
+    shown = summary.most_visited(result.table, _SHOWN)
+    output.show_frame(shown, total=len(result.table), rest="less visited states", gap="unknown")
     if result.settings.estimator == "auto" and result.held_out:
         print(f"\nError on {result.held_out.split}, held out:", end="")
-        show_frame(result.held_out.scores, 0, "")
+        output.show_frame(result.held_out.scores)
     for note in result.notes:
         output.console().print(f"\n{note}", style="yellow")
 

@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from tdkit.tables.cells import cell
+
 if TYPE_CHECKING:
     import polars as pl
     from rich.console import Console
@@ -51,23 +53,19 @@ def show_rows(rows: Iterable[Sequence[Any]], header: Sequence[str] | None = None
     print("\n".join(line.rstrip() for line in capture.get().splitlines()))
 
 
-def show_frame(frame: "pl.DataFrame", most: int | None = None) -> None:
+def show_frame(
+    frame: "pl.DataFrame",
+    most: int | None = None,
+    total: int = 0,
+    rest: str = "more rows",
+    gap: str = "",
+) -> None:
+    """The first rows of a table, which may itself be part of `total`. `gap` stands for null."""
+    shown, total = frame[:most], max(total, len(frame))
     print()
-    show_rows(frame[:most].rows(), frame.columns)
-    if most and len(frame) > most:
-        print(f"and {len(frame) - most:,} more rows; --out writes them all.")
-
-
-def cell(entry: Any) -> str:
-    if isinstance(entry, float):
-        return f"{entry + 0.0:,.6g}"
-    return "" if entry is None else f"{entry:,}" if type(entry) is int else str(entry)
-
-
-def with_interval(number: float, interval: tuple[float, float] | None) -> str:
-    if not interval:
-        return cell(number)
-    return f"{cell(number)} (95% interval {cell(interval[0])} to {cell(interval[1])})"
+    show_rows([[gap if x is None else x for x in row] for row in shown.rows()], frame.columns)
+    if total > len(shown):
+        print(f"... and {total - len(shown):,} {rest}; --out writes them all.")
 
 
 def show_arrows(policy: "Policy") -> None:

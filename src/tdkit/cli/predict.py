@@ -6,6 +6,7 @@ import typer
 
 from tdkit.cli import options as o
 from tdkit.cli import output, running
+from tdkit.tables.cells import cell
 
 if TYPE_CHECKING:
     from tdkit.training.prediction import Prediction
@@ -67,7 +68,7 @@ def predict(
         found["td_errors"] = None if steps_shown is None else steps_shown.to_dicts()
         output.show_json(running.facts(result) | found)
     else:
-        output.show_facts(running.summary(result) | {"RMS error": output.cell(error)})
+        output.show_facts(result.summary() | {"RMS error": cell(error)})
         if result.has_table:
             values = result.values()
             output.show_frame(values.filter(values["visits"] > 0), _MOST_ROWS)

@@ -88,18 +88,3 @@ def facts(result: "Runs") -> dict[str, Any]:
         "episodes": result.episodes.mean(),
         "seconds": result.seconds,
     }
-
-
-def summary(result: "Runs") -> dict[str, str | None]:
-    settings = [f"{name} {output.cell(value)}" for name, value in result.settings.items()]
-    each = f"{result.steps.mean():,.0f} steps and {result.episodes.mean():,.0f} episodes"
-    runs = f"{result.runs:,} runs of " if result.runs > 1 else ""
-    reason = getattr(result.world, "reason", None)
-    return {
-        "World": str(result.world),
-        "Stepped live": reason and f"because {reason}",
-        "Method": "; ".join([result.method.name, *settings]),
-        "Features": output.cell(result.features),
-        "Gamma": output.cell(result.gamma),
-        "Training": f"{runs}{each} in {result.seconds:.2f} s, seed {result.seed}",
-    }

@@ -5,6 +5,7 @@ import typer
 
 from tdkit.cli import options as o
 from tdkit.cli import output
+from tdkit.tables.cells import cell
 
 
 def solve(
@@ -42,9 +43,9 @@ def solve(
             {
                 "World": str(made),
                 "Method": best.method,
-                "Gamma": output.cell(best.gamma),
-                "Horizon": output.cell(best.horizon),
-                "Optimal value": output.cell(best.start_value),
+                "Gamma": cell(best.gamma),
+                "Horizon": cell(best.horizon),
+                "Optimal value": cell(best.start_value),
                 "Error bound": f"{best.error_bound:.2g}",
             }
         )

@@ -251,9 +251,7 @@ def _show(study: "Study", folder: Path | None) -> None:
     output.show_facts(summary.facts(study) | {"Work": work, "Report": report})
     wide = ["spread_low", "spread_high"] + ["gamma"] * (study.table["gamma"].n_unique() == 1)
     table = summary.ranked(study, _MOST_ROWS)
-    output.show_frame(table.drop(wide))
-    if len(table) < len(study.table):
-        print(f"and {len(study.table) - len(table):,} more rows; --out writes them all.")
+    output.show_frame(table.drop(wide), total=len(study.table))
     if study.facts["rerun"]:
         print("\nEach method's best, scored again on fresh seeds:")
         output.show_frame(study.best.drop(wide))

@@ -66,21 +66,6 @@ def train(
 
 
 def _show(result: "Result") -> None:
-    report = result.report
-    how = "exact" if report.exact else "by rollouts"
-    limited = output.cell(report.return_within_limit)
-    grades = {
-        "Policy value": f"{output.with_interval(report.policy_value, report.interval)}, {how}",
-        "Optimal value": output.cell(report.optimal_value),
-        "Within 1%": _verdict(report.near_optimal_runs, result.runs),
-        "Return": limited and f"{limited} undiscounted, within the time limit",
-    }
-    output.show_facts(running.summary(result) | grades, report.notes)
+    output.show_facts(result.summary() | result.report.summary(), result.report.notes)
     if result.world.grid:
         output.show_arrows(result.policy())
-
-
-def _verdict(near: int | None, runs: int) -> str | None:
-    if near is None:
-        return None
-    return f"{near:,} of {runs:,} runs" if runs > 1 else "yes" if near else "no"

@@ -45,22 +45,20 @@ def _without_collecting() -> Iterator[None]:
             gc.enable()
 
 
-class _Deferring(codegen.JITCodeLibrary):
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-
-class _Whole(_Deferring):
+class _Whole(codegen.JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         """Without Numba's first pass, which inlines before it simplifies, at twice the cost."""
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)
 
 
-class _Unoptimised(_Deferring):
+class _Unoptimised(codegen.JITCodeLibrary):
     @property
     def codegen(self) -> Any:
         return _NothingLoaded(self._codegen)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
 
     def finalize(self) -> None:
         self._finalized = True

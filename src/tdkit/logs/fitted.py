@@ -21,6 +21,7 @@ from tdkit.logs.quantiles import Distribution, column_name, source_of
 from tdkit.logs.uncertainty import Uncertainty
 from tdkit.mdp import MDP
 from tdkit.mdp.checks import Floats
+from tdkit.tables.html import summary_html
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -203,7 +204,7 @@ class Fit:
         return f"<Fit of {self.log.reading.source} at gamma {self.gamma:g}: {size}>"
 
     def _repr_html_(self) -> str:
-        return self.table._repr_html_()
+        return summary_html(summary.facts(self), self.table, self.notes)
 
     @cached_property
     def _estimators(self) -> dict[str, Estimator]:

@@ -1,6 +1,5 @@
 """What can reach what, whatever the exact chances are."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -26,7 +25,7 @@ class Graph:
     def distances(self, usable: Mask, goals: Mask) -> Ints:
         """The fewest steps in which each state might reach a goal, or `UNREACHED`."""
         distance = np.where(goals, 0, UNREACHED)
-        self._walk_back(_search, goals, usable, distance)
+        self._walk_back(goals, usable, distance, prunes=False)
         return distance
 
     def approach(self, usable: Mask, goals: Mask) -> tuple[Mask, Ints]:
@@ -76,44 +75,40 @@ class Graph:
         process, usable = self.process, usable.copy()
         moving = usable & process.any_outcome(process.target != process.source)
         ways_on = np.bincount(process.owner[moving], minlength=len(goals)) + goals
-        self._walk_back(_prune, ways_on == 0, usable, ways_on)
+        self._walk_back(ways_on == 0, usable, ways_on, prunes=True)
         return usable
 
-    def _walk_back(self, walk: Callable[..., None], seeds: Mask, usable: Mask, marks: Ints) -> None:
+    def _walk_back(self, seeds: Mask, usable: Mask, marks: Ints, prunes: bool) -> None:
         queue, count = np.empty(len(seeds), np.int64), int(seeds.sum())
         queue[:count] = np.flatnonzero(seeds)
         edges = self._offsets, self._incoming, self.process.owner
-        interruptibly(self._long, walk, *edges, queue, count, usable, marks)
+        interruptibly(self._long, _walk, *edges, queue, count, usable, marks, prunes)
 
 
 @kernel
-def _search(
-    offsets: Ints, incoming: Ints, owner: Ints, queue: Ints, end: int, usable: Mask, distance: Ints
+def _walk(
+    offsets: Ints,
+    incoming: Ints,
+    owner: Ints,
+    queue: Ints,
+    end: int,
+    usable: Mask,
+    marks: Ints,
+    prunes: bool,
 ) -> None:
+    """The `marks` are distances; or if it `prunes`, how many ways on each state has left."""
     at = 0
     while at < end:
         state = queue[at]
         at += 1
         for k in range(offsets[state], offsets[state + 1]):
-            row = incoming[k]
-            if usable[row] and distance[owner[row]] == UNREACHED:
-                distance[owner[row]], queue[end] = distance[state] + 1, owner[row]
-                end += 1
-
-
-@kernel
-def _prune(
-    offsets: Ints, incoming: Ints, owner: Ints, queue: Ints, end: int, usable: Mask, ways_on: Ints
-) -> None:
-    at = 0
-    while at < end:
-        state = queue[at]
-        at += 1
-        for k in range(offsets[state], offsets[state + 1]):
-            row = incoming[k]
-            if usable[row] and owner[row] != state:
+            row, earlier = incoming[k], owner[incoming[k]]
+            if not usable[row] or earlier == state:
+                continue
+            if prunes:
                 usable[row] = False
-                ways_on[owner[row]] -= 1
-                if ways_on[owner[row]] == 0:
-                    queue[end] = owner[row]
-                    end += 1
+                marks[earlier] -= 1
+            if marks[earlier] == (0 if prunes else UNREACHED):
+                marks[earlier] = 0 if prunes else marks[state] + 1
+                queue[end] = earlier
+                end += 1

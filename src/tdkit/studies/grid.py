@@ -82,9 +82,11 @@ def lay_out(
             asked.check(base)
             seed = base.seed  # None picks one, which all cells then share
             chosen = {} if initial is None else {"initial": start}
-            bases.append((base, chosen | ({} if features is None else {"features": store})))
-        for (label, method), (base, start) in itertools.product(variants, bases):
-            setup = _with_method(base, method)
+            bases.append(
+                (base, chosen | ({} if features is None else {"features": store}), stores[store])
+            )
+        for (label, method), (base, start, store) in itertools.product(variants, bases):
+            setup = _with_method(base, method, store)
             in_force = setup.method.settings
             own = {name: in_force.get(name) for name in shown} | start | {"gamma": base.gamma}
             cells.append(Cell(world_label, label, own, setup, budget or Budget.default(setup)))
@@ -101,13 +103,15 @@ def axis(name: str, given: Any) -> list[Any]:
     return values
 
 
-def _with_method(base: Setup, method: Method) -> Setup:
+def _with_method(base: Setup, method: Method, features: Any) -> Setup:
     """Cells share their base's tables, and for prediction its exact values."""
     if base.predicts and method.has_twins:
         raise InputError(f"{method.name} is for control; sweep it without the predictors.")
     method = method.for_prediction() if base.predicts else method
-    own = Setup.checked(base.world, method, base.gamma, base.seed, 0, base.features or False)
-    return dataclasses.replace(base, method=own.method)
+    if method.on_afterstates == base.method.on_afterstates:  # they are fitted already
+        features = base.features or False
+    own = Setup.checked(base.world, method, base.gamma, base.seed, 0, features)
+    return dataclasses.replace(base, method=own.method, features=own.features)
 
 
 def _stores(features: Any) -> dict[str, Any]:

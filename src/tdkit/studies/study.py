@@ -19,6 +19,7 @@ from tdkit.studies.grid import Grid
 from tdkit.studies.identity import ENGINE, digest
 from tdkit.studies.series import Series
 from tdkit.tables import write_table
+from tdkit.tables.html import summary_html
 
 if TYPE_CHECKING:
     import polars as pl
@@ -166,6 +167,11 @@ class Study:
     def __repr__(self) -> str:
         worlds = ", ".join(self.grid.worlds)
         return f"<Study of {self.measure} on {worlds}: {len(self._series):,} rows in .table>"
+
+    def _repr_html_(self) -> str:
+        from tdkit.studies import summary
+
+        return summary_html(summary.facts(self), summary.ranked(self, 10), self.notes)
 
     @cached_property
     def _labels(self) -> "pl.DataFrame":

@@ -26,6 +26,7 @@ class Table:
     Args:
         expected: names of columns that it may have, by which its header is found.
         dates, decimal: settle cells that could be read in two ways.
+        has_where: whether the user can leave rows out, so that errors may suggest it.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class Table:
         expected: Collection[str] = (),
         dates: str | None = None,
         decimal: str | None = None,
+        has_where: bool = True,
     ) -> None:
         if dates not in (None, *(known := (*times.ORDERS, *times.COUNTS, "numbers"))):
             raise InputError(f"dates must be one of {', '.join(known)}, not {dates!r}.")
@@ -41,6 +43,7 @@ class Table:
             raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
         self._source, self._dates, self._decimal = open_source(source, expected), dates, decimal
         self.name, self.headers = self._source.name, self._source.headers
+        self._otherwise = ", or leave the row out with where" * has_where
         self.n_rows = 0  # that `read` returned
         self._kept: np.ndarray | None = None  # a mask of the rows, once some have been left out
         self._may_have_blank_rows = True
@@ -172,13 +175,12 @@ class Table:
 
     def _refuse_unread(self, rows: np.ndarray, header: str, kind: Kind, optional: bool) -> None:
         cells = tidy(self._collect(self._text(header))[0].gather(rows))
-        otherwise = ", or leave the row out with where"
         if cells.count():
             at = cells.is_not_null().arg_true()[0]
-            remedy = f"make it {_WANTED[kind]}{otherwise}"
+            remedy = f"make it {_WANTED[kind]}{self._otherwise}"
             raise self.fault(rows[at], header, f"has {cells[at][:60]!r}", remedy)
         if not optional:
-            raise self.fault(rows[0], header, "is empty", f"fill it in{otherwise}")
+            raise self.fault(rows[0], header, "is empty", f"fill it in{self._otherwise}")
 
     def _refuse_surplus(self) -> None:
         [cells] = self._collect(pl.col(SPARE))
@@ -199,7 +201,7 @@ class Table:
                 and _TOTAL.match(name)
                 and any(np.isclose(a[:-1].sum(), a[-1]) for a in amounts)
             ):
-                remedy = "that row sums the others, so delete it, or leave it out with where"
+                remedy = f"that row sums the others, so delete it{self._otherwise}"
                 raise self.fault(self.n_rows - 1, header, f"has {name!r}", remedy)
 
     def _guess(self, header: str) -> list[pl.Series]:

@@ -13,7 +13,7 @@ from tdkit.worlds.world import LiveWorld, World
 
 def schedule_steps(world: World) -> int:
     """States share weights, so visits do not say how well one is known. Time has to."""
-    return 300_000 if isinstance(world, LiveWorld) else 3_000_000
+    return 300_000 if isinstance(world, LiveWorld) else 1_000_000
 
 
 def chosen_features(world: World | None, given: Any) -> FeatureSet | None:
@@ -43,7 +43,7 @@ def with_schedules(method: Method, world: World, features: FeatureSet) -> Method
     steps = schedule_steps(world)
     defaults: dict[str, Schedule] = {
         "alpha": Decay(0.3, 0.01, steps=steps),
-        "epsilon": Decay(0.2, 0.0, steps=steps),
+        "epsilon": Decay(0.2 if isinstance(world, LiveWorld) else 0.5, 0.0, steps=steps),
     }
     if isinstance(features, NTuples):  # boards are many, and a game of chance explores by itself
         is_solitaire = method.on_afterstates and not getattr(world, "two_players", False)

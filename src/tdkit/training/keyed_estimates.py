@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tdkit.errors import check_fits
+from tdkit.errors import InputError, check_fits
 from tdkit.training.estimates import Estimates
 from tdkit.training.simulator_policy import AfterstatePolicy, SimulatorPolicy
 from tdkit.training.stores import KEYS
@@ -25,7 +25,9 @@ class KeyedEstimates(Estimates):
 
     def found(self, run: int) -> Keys:
         """Its `numbers` translate this run's rows."""
-        return Keys(self._keys(run))
+        if (keys := Keys(self._keys(run))).size != self._sizes[run]:
+            raise InputError("The saved file lists a state twice; use another copy or train again.")
+        return keys
 
     @cached_property
     def states(self) -> Keys:

@@ -8,6 +8,7 @@ import numpy as np
 from tdkit.errors import InputError, check_count
 from tdkit.files import PathLike
 from tdkit.tables import write_table
+from tdkit.tables.html import summary_html
 from tdkit.worlds.key_numbering import Keys
 from tdkit.worlds.numbering import Numbering, check_mask, mask_within
 from tdkit.worlds.world import World
@@ -68,6 +69,9 @@ class Policy:
 
     def __repr__(self) -> str:
         return f"<Policy for {self.world.name}>"
+
+    def _repr_html_(self) -> str:
+        return summary_html({"Policy for": self.world.name}, self.table())
 
 
 @dataclass(frozen=True, eq=False, repr=False)

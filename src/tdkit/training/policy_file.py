@@ -15,8 +15,10 @@ def read_policy(path: PathLike, world: World) -> np.ndarray:
     from tdkit.tables.reading import Table
 
     if not world.n_states:
-        raise InputError("A table cannot cover a simulator's states; give the saved result.")
-    table = Table(path, ["state", "action"])
+        raise InputError(
+            "A table cannot cover the states of a simulator or a Box; give the saved result."
+        )
+    table = Table(path, ["state", "action"], has_where=False)
     headers = table.require("state"), table.require("action")
     columns = table.read([(header, "name") for header in headers])
     states, actions = (

@@ -11,6 +11,7 @@ from tdkit.errors import InputError, check_count
 from tdkit.files import PathLike
 from tdkit.methods.recording import LOG, recording
 from tdkit.stats import mean_interval
+from tdkit.tables.html import summary_html
 from tdkit.training import curve
 from tdkit.training.curve import Budget
 from tdkit.training.feature_policy import even_grid, state_column
@@ -106,6 +107,10 @@ class Prediction(Runs):
         from tdkit.plots import plot_prediction
 
         return plot_prediction(self, path, axes)
+
+    def _repr_html_(self) -> str:
+        is_small = self.has_table and self.estimates.memory.arrays["q"].size <= 10**7
+        return summary_html(self.summary(), self.values() if is_small else None)
 
     def _at(self, states: list[Any]) -> np.ndarray:
         """(runs, states)."""

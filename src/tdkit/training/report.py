@@ -7,6 +7,8 @@ import numpy as np
 from tdkit import mdp
 from tdkit.errors import InputError
 from tdkit.stats import mean_interval
+from tdkit.tables.cells import cell, with_interval
+from tdkit.tables.html import summary_html
 from tdkit.training import diagnosis
 from tdkit.training.curve import Budget
 from tdkit.training.estimates import Estimates
@@ -17,7 +19,7 @@ from tdkit.worlds.world import TableWorld, World
 NEAR = 0.01  # within this share of the optimal value, a policy counts as near-optimal
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Report:
     gamma: float
     exact: bool  # from a model, not from rollouts
@@ -29,13 +31,31 @@ class Report:
     return_within_limit: float | None  # undiscounted, if the world has a time limit
     notes: tuple[str, ...]  # why learning fell short, where it did
 
-    def __str__(self) -> str:
-        line = f"policy value {self.policy_value:.6g} at gamma {self.gamma:g}"
-        if self.interval:
-            line += f" (95% interval {self.interval[0]:.4g} to {self.interval[1]:.4g})"
+    def summary(self) -> dict[str, str | None]:
+        """The grade, as labelled lines."""
+        how, near, runs = (
+            "exact" if self.exact else "by rollouts",
+            self.near_optimal_runs,
+            len(self.policy_values),
+        )
+        limited = cell(self.return_within_limit)
+        verdict = f"{near or 0:,} of {runs:,} runs" if runs > 1 else "yes" if near else "no"
+        return {
+            "Policy value": f"{with_interval(self.policy_value, self.interval)}, {how}",
+            "Optimal value": cell(self.optimal_value),
+            "Within 1%": None if near is None else verdict,
+            "Return": limited and f"{limited} undiscounted, within the time limit",
+        }
+
+    def __repr__(self) -> str:
+        worth = with_interval(self.policy_value, self.interval)
+        line = f"policy value {worth} at gamma {self.gamma:g}"
         if self.optimal_value is not None:
-            line += f"; the optimum is {self.optimal_value:.6g}"
+            line += f"; the optimum is {cell(self.optimal_value)}"
         return "\n".join([line, *self.notes])
+
+    def _repr_html_(self) -> str:
+        return summary_html({"Gamma": cell(self.gamma)} | self.summary(), notes=self.notes)
 
 
 def grade(estimates: Estimates, budget: Budget) -> Report:

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tdkit.files import PathLike
+from tdkit.tables.html import summary_html
 from tdkit.training.feature_policy import FeaturePolicy
 from tdkit.training.policy import Policy
 from tdkit.training.report import Report, grade
 from tdkit.training.runs import Runs
+from tdkit.worlds.world import TableWorld
 
 if TYPE_CHECKING:
     import polars as pl
@@ -59,3 +61,10 @@ class Result(Runs):
         from tdkit.plots import plot_result
 
         return plot_result(self, path, run, axes)
+
+    def _repr_html_(self) -> str:
+        """Looking at a result must not step an environment, or take long."""
+        is_small = isinstance(self.world, TableWorld) and self.runs * self.world.n_states <= 10**6
+        if not (is_small or "report" in vars(self)):
+            return summary_html(self.summary() | {"Policy value": "see .report"})
+        return summary_html(self.summary() | self.report.summary(), notes=self.report.notes)

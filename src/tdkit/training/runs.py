@@ -12,6 +12,7 @@ from tdkit.errors import InputError, check_count
 from tdkit.files import PathLike
 from tdkit.jit import Memory
 from tdkit.stats import mean_interval
+from tdkit.tables.cells import cell
 from tdkit.training import curve, saving
 from tdkit.training.curve import PATIENCE, Budget
 from tdkit.training.divergence import check_extremes, check_finite
@@ -126,6 +127,21 @@ class Runs:
             raise InputError(f"There is no curve of {of!r}; choose from {', '.join(self._CURVES)}.")
         axis = {self.budget.unit.removesuffix("s"): self.budget.positions()}
         return pl.DataFrame(axis | mean_interval(getattr(self, of))._asdict())
+
+    def summary(self) -> dict[str, str | None]:
+        """What was done, as labelled lines."""
+        settings = [f"{name} {cell(value)}" for name, value in self.settings.items()]
+        each = f"{self.steps.mean():,.0f} steps and {self.episodes.mean():,.0f} episodes"
+        runs = f"{self.runs:,} runs of " if self.runs > 1 else ""
+        reason = getattr(self.world, "reason", None)
+        return {
+            "World": str(self.world),
+            "Stepped live": reason and f"because {reason}",
+            "Method": "; ".join([self.method.name, *settings]),
+            "Features": cell(self.features),
+            "Gamma": cell(self.gamma),
+            "Training": f"{runs}{each} in {self.seconds:.2f} s, seed {self.seed}",
+        }
 
     def save(self, path: PathLike) -> None:
         saving.save(path, saving.Saved(self._setup, self.budget, self._memory, self.seconds))

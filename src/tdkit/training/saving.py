@@ -19,6 +19,7 @@ from tdkit.training.setup import Setup
 from tdkit.training.soundness import has_its_arrays, in_range
 from tdkit.worlds.make import Source
 from tdkit.worlds.storage import describe_world, restore_world
+from tdkit.worlds.world import LiveWorld
 
 FORMAT = 1
 _SCHEDULES: dict[str, Any] = {"Decay": Decay, "PerVisit": PerVisit}
@@ -134,7 +135,8 @@ def read(path: PathLike, world: Source | None = None, features: FeatureSet | Non
         memory = Memory(len(runs["q"]), runs)
         if is_users(setup.method) and not _is_sound(setup, budget, memory):
             setup = dataclasses.replace(setup, method=AbsentRule(saved=header["method"]))
-        if not _is_sound(setup, budget, memory):
+        is_agent = isinstance(header["agent"], dict) and isinstance(restored, LiveWorld)
+        if not _is_sound(setup, budget, memory) or not (is_agent or header["agent"] is None):
             raise ValueError("inconsistent arrays")
         return Saved(setup, budget, memory, float(header["seconds"]), header["agent"])
     except InputError:

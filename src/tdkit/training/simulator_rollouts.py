@@ -128,7 +128,7 @@ def _table_of(policy: SimulatorPolicy, memory: Memory) -> dict[str, np.ndarray]:
     states: Any = policy.world.states
     arrays = {
         f"{KEYS}.entries": states.keys,
-        "q": policy.q,
+        "q": np.nan_to_num(policy.q, neginf=0),
         "visits": np.zeros(policy.q.shape, int),
     }
     if "moves" not in memory.arrays and "legal" in memory.arrays:

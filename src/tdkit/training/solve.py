@@ -8,6 +8,8 @@ import numpy as np
 from tdkit import mdp
 from tdkit.errors import InputError
 from tdkit.files import PathLike
+from tdkit.tables.cells import cell
+from tdkit.tables.html import summary_html
 from tdkit.training.policy import Policy, TimedPolicy
 from tdkit.worlds.make import Source, make
 from tdkit.worlds.world import TableWorld, World
@@ -42,6 +44,11 @@ class Solution:
         from tdkit.plots import plot_solution
 
         return plot_solution(self, path)
+
+    def _repr_html_(self) -> str:
+        facts = {"World": str(self.world), "Gamma": cell(self.gamma), "Horizon": cell(self.horizon)}
+        facts["Start value"] = f"{cell(self.start_value)} ± {self.error_bound:.1g}"
+        return summary_html(facts, self.first_policy.table())
 
     def __repr__(self) -> str:
         return (

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tdkit.errors import InputError
+from tdkit.errors import InputError, check_count
 from tdkit.features import FeatureSet
 from tdkit.jit.keys import is_tuple, key_dtype, kinds_of
 from tdkit.mdp import MDP
@@ -49,6 +49,7 @@ def describe_world(world: World) -> tuple[dict[str, Any], dict[str, np.ndarray]]
 
 def restore_world(described: dict[str, Any], arrays: dict[str, Any], given: Source | None) -> World:
     fields = {field.name: _rich(described[field.name]) for field in dataclasses.fields(World)}
+    _try_out(World(**fields))
     if "simulator" in described:
         return _simulator_world(fields, given, described["simulator"])
     if "live" in described:
@@ -63,6 +64,18 @@ def restore_world(described: dict[str, Any], arrays: dict[str, Any], given: Sour
             "the values over with train(..., initial=result.q[0])."
         )
     return world
+
+
+def _try_out(world: World) -> None:
+    """Use each field, so that one which makes no sense fails now and not later."""
+    check_count("time_limit", world.episode_limit)
+    world.discount(world.gamma)
+    for each in world.states, world.actions:
+        for number in (0, each.size - 1) if each.size else ():
+            each.label(each.index(each.value(number)))
+    cells = world.n_states if world.grid is None else len("".join(world.grid.rows))
+    if type(world.name) is not str or cells != world.n_states or world.n_actions < 1:
+        raise ValueError("inconsistent world")
 
 
 def _arrays(model: MDP) -> dict[str, np.ndarray]:
