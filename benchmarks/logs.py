@@ -140,6 +140,9 @@ def main() -> None:
             ours, theirs = found["td"], min(found["c"], found["pyarrow"])
             assert np.isclose(ours.checksum, theirs.checksum, rtol=1e-8, atol=0)
             least = min(found["c"].gigabytes, found["pyarrow"].gigabytes)
+            show(
+                "td against the script with pandas' default parser", found["c"].work / ours.work, 2
+            )
             show("td against the script, work", theirs.work / ours.work, 2)
             show("td against the script, whole process", theirs.process / ours.process, 2)
             show("the leaner script's memory over td's", least / ours.gigabytes, 1)

@@ -1,5 +1,6 @@
 """Every example in the manual runs as written, and every link leads somewhere."""
 
+import inspect
 import re
 import shlex
 import sys
@@ -7,11 +8,13 @@ from pathlib import Path
 from types import ModuleType
 
 import pytest
+import typer
 
-from tdkit.cli import main
+import tdkit as td
+from tdkit.cli import app, main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -41,3 +44,19 @@ def test_links(page):
         if heading:
             titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.M)
             assert heading in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+
+
+def test_the_reference_is_complete():
+    rows = (ROOT / "docs" / "reference.md").read_text("utf-8").splitlines()
+
+    def words(start):
+        return {word for row in rows if start in row for word in re.findall(r"[\w-]+", row)}
+
+    for name in td.__all__:
+        thing = getattr(td, name)
+        parameters = inspect.signature(thing).parameters if inspect.isfunction(thing) else ()
+        assert {name, *parameters} <= words(f"`{name}"), name
+    shared = words("| All ") | words("| Learning ") | words("| World ")
+    for name, command in typer.main.get_command(app).commands.items():
+        options = {option.opts[0] for option in command.params if option.opts[0][0] == "-"}
+        assert options <= words(f"| `{name}") | shared, name

@@ -1,6 +1,7 @@
 """Linear learning against hand-worked updates, closed forms and the real environments."""
 
 import json
+from typing import NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -11,6 +12,7 @@ from support import drive, teach
 import tdkit as td
 from tdkit.cli import main
 from tdkit.jit.random import stream_keys
+from tdkit.training.feature_defaults import chosen_features
 
 LINE = spaces.Box(0, 10, (1,))
 NEIGHBOURS = td.Features(lambda x: (int(x[0]), int(x[0]) + 1), 11, active=2)
@@ -76,7 +78,10 @@ def test_an_agent_reports_divergence():
     ("name", "real"), [("mountain-car", "MountainCar-v0"), ("cart-pole", "CartPole-v1")]
 )
 def test_the_defaults_pass_in_the_real_environment(name, real):
-    result = td.train(name)
+    """Trained on the simulator, which is quicker, but with all that is chosen for the real one."""
+    chosen = td.train(real, steps=1)
+    result = td.train(name, chosen.method, steps=300_000, features=chosen.features)
+    assert result.report.notes == ()  # a pole that never falls is not going in circles
     worth = td.evaluate(real, result.policy(), gamma=1, episodes=100)
     assert worth.start_value >= gym.spec(real).reward_threshold
     assert td.evaluate(name, result.policy(), 1, episodes=2000).start_value == pytest.approx(
@@ -121,6 +126,23 @@ def test_an_agent_is_saved_within_an_episode(tmp_path):
     second = td.load(tmp_path / "agent.npz", features=NEIGHBOURS)
     teach(second, steps[2:])
     assert np.array_equal(second.weights, whole.weights)
+
+
+@td.simulator
+class Drift(NamedTuple):
+    decimals: int
+    n_actions: int = 2
+
+    def reset(self, rng):
+        return 0.0
+
+    def step(self, state, action, rng):
+        return round(rng.normal(), self.decimals), 0.0, False
+
+
+def test_a_simulator_gets_tiles_only_if_its_states_never_recur():
+    assert isinstance(chosen_features(td.make(Drift(12)), None), td.Tiles)
+    assert chosen_features(td.make(Drift(2)), None) is None
 
 
 def by_position(state):

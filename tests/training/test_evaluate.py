@@ -67,3 +67,12 @@ def test_solve_needs_a_model():
     for world in Corridor(), gym.make("Blackjack-v1"):
         with pytest.raises(td.InputError, match="no transition table"):
             td.solve(world)
+
+
+def test_a_policy_may_leave_final_states_blank():
+    model = td.MDP(
+        [[[0, 1], [1, 0]], [[0, 1], [0, 1]]], [[1, 0], [0, 0]], layout="states-first", terminal=[1]
+    )
+    assert td.evaluate(model, [[0.5, 0.5], [0, 0]], gamma=0.5).start_value == pytest.approx(2 / 3)
+    with pytest.raises(td.InputError, match="for state 0 sum to 0"):
+        td.evaluate(model, [[0, 0], [1, 0]])

@@ -17,6 +17,7 @@ import numba
 import numpy as np
 import platformdirs
 from numba.core import caching, compiler, environment, serialize
+from numba.core.runtime import rtsys
 
 from tdkit.errors import InputError
 from tdkit.files import atomic_writer
@@ -41,8 +42,11 @@ class DiskCache(caching.NullCache):
         checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
         if checksum != hashlib.sha256(payload).digest():
             return None
-        if b"NRT_" in payload:  # users' code needs Numba's runtime, which is slow to set up
+        # Numba would set up all that it can compile, which takes half a second.
+        if b"hashsecret" in payload:
             target_context.refresh()
+        elif b"NRT_" in payload:
+            rtsys.initialize(target_context)
         *fields, constants = pickle.loads(payload)
         # Numba would import the module of each function compiled in, which only costs time.
         inlined = [environment._rebuild_env("builtins", *each) for each in constants]

@@ -76,6 +76,8 @@ def start_values(
 
 def end_probabilities(mdp: MDP, actions: ArrayLike) -> Floats:
     """The chance that an episode ever terminates, for each policy in (runs, S) `actions`."""
+    if not mdp.terminated.any():
+        return np.zeros(len(_checked_batch(mdp, actions, "run")))
     return _each(
         mdp, actions, 1.0, lambda chain: Chain(chain, _roots(mdp, chain)).end_probabilities()
     )

@@ -41,9 +41,10 @@ def chosen_features(world: World | None, given: Any) -> FeatureSet | None:
 def with_schedules(method: Method, world: World, features: FeatureSet) -> Method:
     """`method` with what it leaves open filled in."""
     steps = schedule_steps(world)
+    epsilon = (0.2, 0.0) if isinstance(world, LiveWorld) else (0.5, 0.02)
     defaults: dict[str, Schedule] = {
         "alpha": Decay(0.3, 0.01, steps=steps),
-        "epsilon": Decay(0.2 if isinstance(world, LiveWorld) else 0.5, 0.0, steps=steps),
+        "epsilon": Decay(*epsilon, steps=steps),
     }
     if isinstance(features, NTuples):  # boards are many, and a game of chance explores by itself
         is_solitaire = method.on_afterstates and not getattr(world, "two_players", False)

@@ -9,12 +9,12 @@ from tdkit.errors import InputError
 from tdkit.stats import mean_interval
 from tdkit.tables.cells import cell, with_interval
 from tdkit.tables.html import summary_html
-from tdkit.training import diagnosis
+from tdkit.training import diagnosis, rollouts, simulator_rollouts
 from tdkit.training.curve import Budget
 from tdkit.training.estimates import Estimates
 from tdkit.training.evaluate import play_out
 from tdkit.training.given_policy import GivenPolicy
-from tdkit.worlds.world import TableWorld, World
+from tdkit.worlds.world import LiveWorld, TableWorld, World
 
 NEAR = 0.01  # within this share of the optimal value, a policy counts as near-optimal
 
@@ -93,9 +93,12 @@ def _exactly(estimates: Estimates, budget: Budget, world: TableWorld) -> Report:
 def _by_rollouts(estimates: Estimates, budget: Budget, world: World) -> Report:
     gamma, runs = estimates.setup.gamma, estimates.memory.runs
     seeds = np.random.default_rng(estimates.setup.seed).integers(2**53, size=runs).tolist()
+    # Grading should not take much longer than the training did.
+    usual = rollouts.STEPS if isinstance(world, LiveWorld) else simulator_rollouts.STEPS
+    share = float(np.clip(estimates.memory.arrays["clock"]["steps"].sum() / usual, 0.1, 1))
     played = [
         play_out(
-            world, GivenPolicy(world, estimates.policy(run)), gamma, None, None, seed, 1 / runs
+            world, GivenPolicy(world, estimates.policy(run)), gamma, None, None, seed, share / runs
         )
         for run, seed in enumerate(seeds)
     ]
