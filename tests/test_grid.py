@@ -123,3 +123,33 @@ def test_an_agent():
     table, linear = (drive(agent, WORLDS["model"].to_gymnasium(), 100) for agent in agents)
     assert table == linear
     assert np.array_equal(agents[1].q[MODEL.legal], agents[0].q[MODEL.legal])
+
+
+@pytest.mark.parametrize("store", STORES)
+def test_each_kind_of_features_is_saved(store, tmp_path):
+    (result := learn("model", "double-q-learning", store)).save(tmp_path / "result.npz")
+    loaded = td.load(tmp_path / "result.npz", features=STORES[store] if store == "own" else None)
+    assert (loaded.features, loaded.method.settings) == (result.features, result.method.settings)
+    assert np.array_equal(loaded.resume(episodes=9).q, result.resume(episodes=9).q)
+
+
+@pytest.mark.parametrize(
+    ("method", "store"), [("double-q-learning", None), ("afterstate-td", "bins")]
+)
+def test_values_are_read_rightly_without_their_rule(method, store, tmp_path, monkeypatch):
+    (result := learn("simulator", method, store)).save(tmp_path / "result.npz")
+    monkeypatch.delitem(RULES, method)
+    policy = td.load(tmp_path / "result.npz", world=Counter).policy(1)
+    assert np.array_equal(policy.action_values(3), result.policy(1).action_values(3))
+
+
+@pytest.mark.parametrize("world", WORLDS)
+def test_an_agent_carries_on_from_weights(world, tmp_path):
+    store = next(
+        each for *case, each, method in GRID if case == [world] and method == "tree-backup"
+    )
+    result = learn(world, "tree-backup", store).resume(steps=2)
+    td.Agent.from_result(result).save(tmp_path / "agent.npz")
+    agent = td.load(tmp_path / "agent.npz", features=STORES[store] if store == "own" else None)
+    assert agent.weights == pytest.approx(result.weights[0], abs=2)
+    assert agent.act(0, [0, 1, 0]) == 1

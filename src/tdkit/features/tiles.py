@@ -72,11 +72,11 @@ class Tiles(FeatureSet):
             low, high = np.where(unknown, _usual_range(domain.sample(), low, high), [low, high])
         if not (low < high).all():
             raise InputError(f"low must be below high, not {low.tolist()} and {high.tolist()}.")
-        usual = np.full(n, self._usual_tiles(n))
+        usual = np.full(n, 8 if n <= 4 else 4 if n <= 8 else 2)
         usual = np.where(domain.is_whole & ~is_open, np.minimum(usual, np.ceil(high - low)), usual)
         tiles = _each("tiles", self.tiles, usual).astype(int)
         tilings = self.tilings or (16 if n <= 4 else 32)
-        return self._with(tilings=tilings, tiles=tiles, low=low, high=high, open=is_open)
+        return replace(self, tilings=tilings, tiles=tiles, low=low, high=high, open=is_open)
 
     @property
     def n_features(self) -> int:
@@ -136,24 +136,14 @@ class Tiles(FeatureSet):
     def _n_tiles(self) -> int:
         return self.n_active * math.prod(self._widths)
 
-    def _usual_tiles(self, n_numbers: int) -> int:
-        return 8 if n_numbers <= 4 else 4 if n_numbers <= 8 else 2
 
-    def _with(self, tilings: int, **fields: Any) -> Self:
-        return replace(self, tilings=tilings, **fields)
-
-
-@dataclass(frozen=True, repr=False)
 class Bins(Tiles):
     """One grid, in which all the states of a bin share a value. `Bins(10)` has ten each way."""
 
-    def __init__(self, tiles: Each = None, **options: Any) -> None:
-        super().__init__(1, tiles, **options)
+    tilings = 1
 
-    tilings: int = 1
-
-    def _with(self, tilings: int, **fields: Any) -> Self:
-        return type(self)(limit=self.limit, dtype=self.dtype, **fields)
+    def __init__(self, tiles: Each = None, *, tilings: int = 1, **options: Any) -> None:
+        super().__init__(check_count("The tilings of Bins", tilings, 1, 1), tiles, **options)
 
 
 class _Tiling(NamedTuple):

@@ -120,7 +120,7 @@ def _stores(features: Any) -> dict[str, Any]:
         return {str(label): each for label, each in axis("features", list(features.items()))}
     stores: dict[str, Any] = {}
     for each in axis("features", features):
-        label = "table" if each is False else str(each)
+        label = "table" if each is False else "default" if each is None else str(each)
         stores[f"{label} ({len(stores) + 1})" if label in stores else label] = each
     return stores
 

@@ -24,6 +24,7 @@ from tdkit.training.setup import Setup
 from tdkit.training.stepper import ABANDON, BEGIN, REMASK, STEP, TERMINATED, TRUNCATED, Stepper
 from tdkit.training.train import default_method
 from tdkit.values.legal import lists_of
+from tdkit.worlds.domain import domain_of
 from tdkit.worlds.numbering import Unnumbered, mask_within, number_actions, number_states
 from tdkit.worlds.simulator import SimulatorWorld
 from tdkit.worlds.world import LiveWorld, World
@@ -77,13 +78,17 @@ class Agent:
                     "An Agent cannot keep a simulator's table or afterstates; "
                     "use its policy, or resume."
                 )
-            fields["states"] = Unnumbered((), (), ())
+            low, high, is_whole, *_ = domain_of(result.world, result.features, False)
+            fields["states"] = Unnumbered(*(tuple(a.tolist()) for a in (low, high, is_whole)))
         setup = dataclasses.replace(source.setup, world=LiveWorld(reason=_REASON, **fields))
         memory = fresh_memory(setup, _OPEN_ENDED, 1)
         for name in memory.arrays.keys() & source.memory.arrays.keys() - _CURVE:
             memory.arrays[name] = source.memory.arrays[name][run][None].copy()
         if not setup.features:
             memory.arrays["legal"][0] = np.repeat(lists_of(source.legal(run)), setup.layers, axis=0)
+        elif "legal" in memory.arrays.keys() - source.memory.arrays.keys():
+            everything = np.ones((memory.arrays["features"].shape[1], setup.columns), bool)
+            memory.arrays["legal"] = lists_of(everything)[None]
         agent = cls.__new__(cls)
         agent._start(setup, memory)
         agent._stepper.tell(ABANDON)

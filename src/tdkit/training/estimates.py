@@ -69,15 +69,14 @@ class Estimates:
     def weights(self, runs: Any) -> np.ndarray:
         if not self.setup.features:
             raise InputError("Only features have weights; a table's values are in q or v.")
-        return self._by_row("q", self.setup.layers)[runs][..., 0, :]
+        return self._by_row("q")[runs][..., 0, :]
 
     def _layered(self, name: str, runs: Any) -> np.ndarray:
-        rows, n_states = self.memory.arrays[name].shape[1], self.setup.world.n_states
-        return self._by_row(name, rows // n_states if n_states else self.setup.layers)[runs]
+        return self._by_row(name)[runs]
 
-    def _by_row(self, name: str, layers: int) -> np.ndarray:
-        """With an axis for a state's own row and its twins', before the last."""
-        n_runs, rows, width = (array := self.memory.arrays[name]).shape
-        layered = array.reshape(n_runs, rows // layers, layers, width)
+    def _by_row(self, name: str) -> np.ndarray:
+        """With an axis for a row of its own and those of its twins, before the last."""
+        array, layers = self.memory.arrays[name], self.setup.layers
+        layered = array.reshape(len(array), array.shape[1] // layers, layers, array.shape[2])
         layered.flags.writeable = False
         return layered

@@ -21,7 +21,7 @@ class ListedEstimates(Estimates):
     def _layered(self, name: str, runs: Any) -> np.ndarray:
         """A state has been visited as often as its least familiar feature."""
         runs, states = runs if isinstance(runs, tuple) else (runs, slice(None))
-        by_feature, table = self._by_row(name, self.setup.layers)[runs], self.setup.listed[states]
+        by_feature, table = self._by_row(name)[runs], self.setup.listed[states]
         found = by_feature.take(table[..., 0], axis=-3)
         check_fits("A table of every run's values", 2 * found.nbytes, "use values(run)")
         found = found.astype(float) if name == "q" else found

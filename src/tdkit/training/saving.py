@@ -22,6 +22,7 @@ from tdkit.worlds.storage import describe_world, restore_world
 from tdkit.worlds.world import LiveWorld
 
 FORMAT = 1
+_TRAITS = "has_twins", "on_afterstates"  # all that reading the values needs to know of a rule
 _SCHEDULES: dict[str, Any] = {"Decay": Decay, "PerVisit": PerVisit}
 
 
@@ -40,7 +41,9 @@ class AbsentRule(Method):
     saved: dict[str, Any]
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "name", self.saved["name"])
+        vars(self).update(
+            {n: bool(self.saved["traits"][n]) for n in _TRAITS}, name=self.saved["name"]
+        )
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -68,7 +71,11 @@ def save(path: PathLike, saved: Saved) -> None:
         "tdkit": __version__,
         "world": world,
         # With the defaults written out, so that a resumed run keeps the schedules it began with.
-        "method": {"name": setup.method.name, **describe_settings(setup.method.settings)},
+        "method": {
+            "name": setup.method.name,
+            "settings": describe_settings(setup.method.settings),
+            "traits": {name: getattr(setup.method, name) for name in _TRAITS},
+        },
         "features": describe_features(setup.features),
         "predicts": setup.predicts,
         "gamma": setup.gamma,
@@ -123,7 +130,7 @@ def read(path: PathLike, world: Source | None = None, features: FeatureSet | Non
                 f"{path} is from a newer tdkit ({header['tdkit']}); upgrade to open it."
             )
         restored = restore_world(header["world"], _under("model/", arrays), world)
-        features = _features(header.get("features"), features)
+        features = _features(header["features"], features)
         given = header["gamma"], header["seed"], arrays["initial"], features or False
         setup = Setup.checked(restored, _method(header["method"]), *given)
         truth = (
@@ -172,12 +179,13 @@ def _settings(described: dict[str, Any]) -> dict[str, Any]:
             return _SCHEDULES[fields.pop("schedule")](**fields)
         return value
 
-    return {name: restored(value) for name, value in described.items() if name != "name"}
+    return {name: restored(value) for name, value in described["settings"].items()}
 
 
 def _method(described: dict[str, Any]) -> Method:
     rule, settings = RULES.get(described["name"]), _settings(described)
-    if rule and settings.keys() <= set(rule.setting_names()):
+    is_alike = all(getattr(rule, name, None) == described["traits"][name] for name in _TRAITS)
+    if rule and is_alike and settings.keys() <= set(rule.setting_names()):
         return rule(**settings)
     return AbsentRule(saved=described)
 
@@ -188,4 +196,6 @@ def _is_sound(setup: Setup, budget: Budget, memory: Memory) -> bool:
         or getattr(setup.world, "simulator", 0) is None
         or getattr(setup.features, "function", 0) is None
     )
-    return (lacks_code or has_its_arrays(setup, budget, memory)) and in_range(setup, budget, memory)
+    if lacks_code:  # so it cannot be trained, and no compiled code will read it
+        return memory.runs > 0
+    return has_its_arrays(setup, budget, memory) and in_range(setup, budget, memory)
