@@ -19,9 +19,9 @@ bench: .venv/has-bench
 
 .venv/has-tdkit: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --no-compile --editable .
 	touch $@
 
 .venv/has-dev .venv/has-bench: .venv/has-%: .venv/has-tdkit
-	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[$*]'
 	touch $@

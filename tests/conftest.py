@@ -1,6 +1,10 @@
+import gc
+
 import pytest
 
 from tdkit.methods import RULES
+
+gc.set_threshold(100_000)  # compiling leaves millions of objects, which are slow to search
 
 
 @pytest.fixture(autouse=True)
