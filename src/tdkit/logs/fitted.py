@@ -102,13 +102,17 @@ class Fit:
     @cached_property
     def table(self) -> pl.DataFrame:
         """state, value, visits, low, high; then any quantiles, and any best action."""
-        low, high = self._uncertainty.interval(self._estimators[self.estimator])
-        visits, levels = as_counts(self._batch.markov.visits), self.settings.quantiles
-        columns = {"state": self._batch.log.state_names, "value": self.v, "visits": visits}
-        columns |= {"low": low, "high": high}
-        if levels:
+        visits, levels, quantiles = (
+            as_counts(self._batch.markov.visits),
+            self.settings.quantiles,
+            {},
+        )
+        if levels:  # first, because they need the most memory
             spread = self._distribution.quantiles(self._estimators[self.quantile_estimator], levels)
-            columns |= dict(zip(map(column_name, levels), spread.T, strict=True))
+            quantiles = dict(zip(map(column_name, levels), spread.T, strict=True))
+        low, high = self._uncertainty.interval(self._estimators[self.estimator])
+        columns = {"state": self._batch.log.state_names, "value": self.v, "visits": visits}
+        columns |= {"low": low, "high": high} | quantiles
         table = pl.DataFrame(columns, nan_to_null=True)
         return table if self.log.action is None else table.hstack(self._advice.policy)
 

@@ -39,7 +39,9 @@ class Markov:
     @cached_property
     def v(self) -> Floats:
         """NaN in the dead ends only."""
-        return np.where(self.dead_ends, np.nan, self.solve(self._process.reward))
+        values = self.solve(self._process.reward)
+        del self._chain  # it is large, and may not be needed again
+        return np.where(self.dead_ends, np.nan, values)
 
     @cached_property
     def remainders(self) -> Floats:

@@ -31,10 +31,11 @@ class Transitions(NamedTuple):
         moves, done = np.zeros(0, _MOVE), 0
         size = 2 << min(len(source), 8 * log.n_states).bit_length()
         while done < len(source):
-            table, size = aligned_zeros((size,), _MOVE), 4 * size
+            table, size = aligned_zeros((size,), _MOVE), 2 * size
             steps = source, log.next_state, log.reward, weight
             done = _count(*steps, done, moves, table)
             moves = table.take(np.flatnonzero(table["weight"] > 0))
+            del table  # before the next is made, or the moves are sorted
         moves = moves.take(moves["key"].argsort())
         key, total, gain, squares = (moves[name].copy() for name in _FIELDS)
         mean = gain / total

@@ -27,7 +27,8 @@ class Equations:
         self._diagonal = 1 - block.gamma + np.bincount(row, chance * moves, n)
         inner = moves & ~leaves
         row, column, chance = row[inner], column[inner], chance[inner]
-        offsets = starts(np.bincount(row, minlength=n))
+        index = np.int32 if len(row) + n < 2**31 else np.int64
+        offsets, column = starts(np.bincount(row, minlength=n)).astype(index), column.astype(index)
         inside = sparse.csr_array((chance / self._diagonal[row], column, offsets), (n, n))
         self._matrix, self._precision = sparse.eye_array(n, format="csr") - inside, block.precision
 

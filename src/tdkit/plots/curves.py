@@ -29,7 +29,12 @@ def mean_curve(axes: Axes, x: ArrayLike, samples: ArrayLike, **style: Any) -> No
     mean, low, high = mean_interval(samples)
     known = ~np.isnan(mean)
     band(axes, x[known], mean[known], low[known], high[known], **style)
-    axes.xaxis.set_major_formatter(EngFormatter(sep="") if x[-1] >= 10**5 else "{x:,.10g}")
+    label_counts(axes, x[-1])
+
+
+def label_counts(axes: Axes, most: float) -> None:
+    """For an axis of steps or episodes."""
+    axes.xaxis.set_major_formatter(EngFormatter(sep="") if most >= 10**5 else "{x:,.10g}")
 
 
 def zoom_past_start(axes: Axes) -> None:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from tdkit.errors import InputError
 from tdkit.files import PathLike
-from tdkit.plots.curves import band, zoom_past_start
+from tdkit.plots.curves import band, label_counts, zoom_past_start
 from tdkit.plots.figure import COLOURS, panels, plain, saved
 from tdkit.stats.spread import FEWEST_FOR_SPREAD
 from tdkit.studies import Study
@@ -21,7 +21,7 @@ Panel = Callable[[Axes], None]
 
 MOST_PANELS = 12
 _MOST_TICKS, _MOST_CURVES = 12, 6
-_CURVE_LABELS = {"rms_error": "RMS error", "returns": "Return per episode, while exploring"}
+_CURVE_LABELS = {"rms_error": "RMS error", "returns": "Return while learning"}
 
 
 def plot_study(study: Study, path: PathLike | None, kind: str | None) -> Figure:
@@ -131,6 +131,7 @@ class _Contest:
                 axes.fill_between(x, *spread, color=COLOURS[0], alpha=0.12, linewidth=0)
         if not with_spread:
             zoom_past_start(axes)
+        label_counts(axes, first.budget.total)
         measured = "returns" if first.setup.truth is None else "rms_error"
         axes.set(title=self.title, xlabel=f"{unit.capitalize()}s", ylabel=_CURVE_LABELS[measured])
         _legend(axes)
@@ -206,7 +207,15 @@ class _Contest:
 def _legend(axes: Axes) -> None:
     # Given outright, because Matplotlib would skip a name that starts with an underscore.
     lines = list(axes.lines)
-    axes.legend(lines, [str(line.get_label()) for line in lines], frameon=False, fontsize=8)
+    labels = [str(line.get_label()) for line in lines]
+    below: Any = {
+        "loc": "upper center",
+        "bbox_to_anchor": (0.5, 0),
+        "borderaxespad": 4.5,
+        "ncols": 2,
+    }
+    place = below if max(map(len, labels), default=0) <= 20 else {}  # where it can hide no line
+    axes.legend(lines, labels, frameon=False, fontsize=8, **place)
 
 
 def _short(tick: str) -> str:
