@@ -109,6 +109,7 @@ def test_a_changed_model_policy_or_measure_is_noticed(sweep):
         lambda x: {"world": model(x)},
         lambda x: {"measure": scaled(x)},
         lambda x: predicting | {"policy": [x]},
+        lambda x: predicting | {"policy": td.train(model(2 * x - 1), steps=100).policy},
     ):
         assert [sweep(**options(x)).effort.reused for x in (0, 1, 0)] == [0, 0, 80]
 

@@ -45,6 +45,23 @@ def test_a_policy_learned_live_is_evaluated_exactly_on_the_table():
     assert -100 <= round(td.evaluate("Taxi-v4", result.policy()).start_value, 6) < 6
 
 
+def test_a_policy_method_needs_no_brackets():
+    result = td.train(MODEL, gamma=0.9, steps=2000, runs=5)
+    for owner in result, td.Agent.from_result(result):
+        expected = td.evaluate(MODEL, owner.policy(), 0.9)
+        assert td.evaluate(MODEL, owner.policy, 0.9).v == approx(expected.v)
+        predicted = td.predict(MODEL, gamma=0.9, policy=owner.policy, steps=10)
+        assert predicted.exact == approx(expected.v)
+
+
+def test_a_users_method_named_policy_is_a_function_of_the_state():
+    class Controller:
+        def policy(self, state):
+            return BEST.policy(state)
+
+    assert td.evaluate(MODEL, Controller().policy, 0.9).v == approx(BEST.v)
+
+
 @pytest.mark.parametrize(
     ("policy", "message"),
     [

@@ -12,6 +12,7 @@ from tdkit.errors import InputError, suggestion
 from tdkit.methods import Method, as_method
 from tdkit.studies.measures import MEASURES, Measure, as_measure
 from tdkit.training.curve import Budget
+from tdkit.training.given_policy import called_if_method
 from tdkit.training.predict import prediction_setup
 from tdkit.training.setup import Setup
 from tdkit.training.train import default_method
@@ -55,7 +56,7 @@ def lay_out(
     seed: int | None,
 ) -> Grid:
     worlds = dict(_labelled("world", sources, make))
-    stores = _stores(features)
+    stores, policy = _stores(features), called_if_method(policy)
     asked = None if measure is None else as_measure(measure)
     no_choice = all(isinstance(w, TableWorld) and w.n_actions == 1 for w in worlds.values())
     predicts = bool(policy is not None or no_choice or (asked and asked.predicts))

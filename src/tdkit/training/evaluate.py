@@ -42,7 +42,7 @@ class Evaluation:
         how = "exact"
         if self.interval:
             low, high = self.interval
-            how = f"95% interval {low:.4g} to {high:.4g}, {self.episodes:,} episodes"
+            how = f"95% interval {low:.6g} to {high:.6g}, {self.episodes:,} episodes"
         return f"<Evaluation at gamma {self.gamma:g}: {self.start_value:.6g} ({how})>"
 
 

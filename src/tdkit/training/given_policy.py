@@ -1,6 +1,7 @@
 """Any form in which a user gives a policy, made into a table or into choices."""
 
 import functools
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -26,6 +27,7 @@ class GivenPolicy:
     def __init__(self, world: World, policy: AnyPolicy, epsilon: float = 0.0) -> None:
         self._world, self.epsilon = world, check_number("epsilon", epsilon, 0, 1)
         self._decode = world.actions.decoder()
+        policy = called_if_method(policy)
         self._policy: Any = policy
         self.learned = policy if isinstance(policy, FeaturePolicy | SimulatorPolicy) else None
         if isinstance(policy, FeaturePolicy) and policy.world.n_actions != world.n_actions:
@@ -105,6 +107,12 @@ class GivenPolicy:
     def _any_of(self, allowed: np.ndarray, rng: np.random.Generator) -> Any:
         numbers = allowed.nonzero()[0]
         return self._decode(int(numbers[rng.integers(len(numbers))]))
+
+
+def called_if_method(policy: Any) -> Any:
+    """`result.policy` with no brackets would otherwise take each state for a run's number."""
+    is_ours = inspect.ismethod(policy) and policy.__module__.startswith("tdkit.")
+    return policy() if is_ours and policy.__name__ == "policy" else policy
 
 
 def _look_up(policy: Mapping[Any, Any], state: Any) -> Any:
