@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import numba
+
 import tdkit as td
 from tdkit.jit import Bundle
 from tdkit.jit.fingerprint import fingerprint
@@ -48,6 +50,13 @@ def test_a_second_start_compiles_nothing_and_an_edit_is_never_missed(tmp_path):
     for file in (tmp_path / "cache").rglob("run_slice*"):
         file.write_bytes(file.read_bytes()[:-9])
     assert start() == ["11.0", "True"]
+
+
+def test_code_at_another_optimisation_level_is_kept_apart(monkeypatch):
+    target = run_slice.targetctx
+    before = run_slice._cache._path((), target)
+    monkeypatch.setattr(numba.config, "OPT", 0)
+    assert run_slice._cache._path((), target) != before
 
 
 BONUS = 1.0

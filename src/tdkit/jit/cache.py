@@ -66,9 +66,8 @@ class DiskCache(caching.NullCache):
     def _path(self, sig: Any, target_context: Any) -> Path:
         versions = sys.version, numba.__version__, np.__version__
         machine = target_context.codegen().magic_tuple()
-        key = fingerprint(
-            self._function, str(sig), versions, machine, _plumbing(), numba.config.BOUNDSCHECK
-        )
+        options = numba.config.BOUNDSCHECK, int(numba.config.OPT)
+        key = fingerprint(self._function, str(sig), versions, machine, _plumbing(), options)
         return cache_folder() / f"{self._function.__name__}-{key}.bin"
 
 

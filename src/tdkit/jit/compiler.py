@@ -6,8 +6,15 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from tdkit.errors import InputError
 from tdkit.jit.cache import DiskCache
 from tdkit.jit.pipeline import InlineCompiler, KernelCompiler
+
+if numba.config.DISABLE_JIT:
+    raise InputError(
+        "NUMBA_DISABLE_JIT is set, and tdkit needs the compiler; unset it. To debug a simulator "
+        "as plain Python, use make(simulator, compiled=False)."
+    )
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

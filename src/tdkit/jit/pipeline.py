@@ -48,7 +48,8 @@ def _without_collecting() -> Iterator[None]:
 class _Whole(codegen.JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         """Without Numba's first pass, which inlines before it simplifies, at twice the cost."""
-        passes, builder = self._codegen._module_pass_manager()
+        # Whatever NUMBA_OPT says: left as it is, so much inlined code overflows the stack.
+        passes, builder = self._codegen._module_pass_manager(opt=3)
         passes.run(self._final_module, builder)
 
 
