@@ -9,6 +9,7 @@ import numpy as np
 
 from tdkit import mdp
 from tdkit.errors import InputError, check_number
+from tdkit.jit.user_code import is_ours
 from tdkit.training.feature_policy import FeaturePolicy
 from tdkit.training.policy import Policy, TimedPolicy
 from tdkit.training.simulator_policy import SimulatorPolicy
@@ -111,8 +112,9 @@ class GivenPolicy:
 
 def called_if_method(policy: Any) -> Any:
     """`result.policy` with no brackets would otherwise take each state for a run's number."""
-    is_ours = inspect.ismethod(policy) and policy.__module__.startswith("tdkit.")
-    return policy() if is_ours and policy.__name__ == "policy" else policy
+    if inspect.ismethod(policy) and is_ours(policy.__module__) and policy.__name__ == "policy":
+        return policy()
+    return policy
 
 
 def _look_up(policy: Mapping[Any, Any], state: Any) -> Any:
