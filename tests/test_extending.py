@@ -37,7 +37,7 @@ class Climbing(NamedTuple):
 
     def step(self, action):
         self.place.rung += self.rng.chance(self.chances[self.place.rung, action])
-        return self.place.rung, -1.0, self.place.rung == RUNGS, 1.0, -1.0
+        return self.place.rung, -1.0, self.place.rung == RUNGS, 1.0, -1.0, 1.0
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True, repr=False)

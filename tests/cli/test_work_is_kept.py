@@ -14,7 +14,7 @@ import pytest
 
 import tdkit as td
 from tdkit.cli import main
-from tdkit.engine.running import thread_count
+from tdkit.engine.pool import thread_count
 from tdkit.files import atomic_writer
 
 TDKIT = [sys.executable, "-m", "tdkit"]

@@ -27,6 +27,7 @@ class Budget:
 
     unit: Literal["episodes", "steps"]
     total: int
+    is_open: bool = False  # it is only a ceiling, for a method that knows when to stop
 
     @classmethod
     def given(cls, episodes: int | None, steps: int | None) -> "Budget | None":

@@ -26,6 +26,7 @@ class History:
     at_limit: np.ndarray  # episodes that lasted as long as they could
     totals: Arrays  # of each curve. That of the error is empty unless the true values are known
     sizes: np.ndarray | None = None  # how many episodes each total is of, unless it is a mean
+    is_rate: bool = False  # episodes do not end, so `returns` are rewards per unit of time
 
     @classmethod
     def of(cls, memory: Memory, budget: Budget, has_errors: bool) -> "History":
@@ -56,4 +57,5 @@ class History:
     def taken_from(cls, arrays: Arrays) -> "History":
         """From what `arrays` gave, which it removes from among a file's results."""
         totals = {name: arrays.pop(name) for name in CURVES}
-        return cls(**{name: arrays.pop(name) for name in COUNTS}, totals=totals)
+        steps, episodes, spent, reward, cut, at_limit = map(arrays.pop, COUNTS)
+        return cls(steps, episodes, spent, reward, cut, at_limit, totals)

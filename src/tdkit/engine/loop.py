@@ -7,7 +7,6 @@ import numpy as np
 from tdkit.engine.curve import Budget, Curve
 from tdkit.engine.learner import Learner
 from tdkit.engine.setup import Setup
-from tdkit.errors import check_fits
 from tdkit.jit import Bundle, Memory, close_run, inline, kernel, open_run
 from tdkit.worlds.world import Dynamics
 
@@ -32,26 +31,6 @@ def assemble(setup: Setup, budget: Budget, memory: Memory) -> Run:
     return Run(
         world.dynamics(memory, learner.clock, setup.seed, rules, ends_at_rest), learner, curve
     )
-
-
-def fresh_memory(setup: Setup, budget: Budget, runs: int, first: int = 0) -> Memory:
-    """For the runs numbered from `first`."""
-    assemble(setup, budget, plan := Memory(0))
-    store, remedy = setup.store, "use fewer runs, or a smaller world"
-    if budget.unit == "episodes":
-        remedy = "use fewer runs, a smaller world, or steps= in place of episodes="
-    what = f"{runs:,} × {store.n_rows or 0:,} {store.rows_are} × {store.columns:,} actions"
-    check_fits(
-        f"{what}, with their curves,", runs * plan.bytes_per_run() + plan.scratch_bytes, remedy
-    )
-    setup.world.check_code(setup.features, store.symmetries)
-    return plan.scaled_to(runs, first)
-
-
-def adopted(setup: Setup, budget: Budget, saved: Memory) -> Memory:
-    """A saved memory, once each part has upgraded and validated its share of it."""
-    assemble(setup, budget, plan := Memory(0))
-    return plan.adopt(saved)
 
 
 @kernel
@@ -86,7 +65,7 @@ def _play(world: Dynamics, learner: Learner, curve: Curve) -> None:
     """Go on until the episode ends or the clock stops."""
     clock, deadline = learner.clock, curve.deadline()
     while True:  # one step at least, or an episode that has just begun would begin again
-        position, reward, terminated, sign, score = world.step(learner.now.action)
+        position, reward, terminated, sign, score, _ = world.step(learner.now.action)
         curve.tally.earned += score
         if terminated or clock.steps + 1 >= deadline:
             state = learner.now.state if terminated else learner.values.locate(position)

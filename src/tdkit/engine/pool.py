@@ -4,6 +4,8 @@ Runs go to the threads in cohorts, and each cohort advances in short slices. Bet
 Python sees Ctrl-C, and gives more room to parts that have asked for it.
 """
 
+import math
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -11,6 +13,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from tdkit.engine.curve import Budget
 from tdkit.engine.loop import assemble, run_slice
 from tdkit.engine.setup import Setup
+from tdkit.errors import check_count
 from tdkit.jit import Bundle, Memory
 from tdkit.jit.directory import OutOfRoom
 from tdkit.jit.faithful.user_errors import raised
@@ -50,6 +53,17 @@ def run_compiled(
     finally:
         memory.absorb(cohorts)
     return not stop.requested
+
+
+def thread_count(asked: int | None) -> int:
+    """By default, the cores that this process may run on, within its container's quota."""
+    if asked is not None:
+        return check_count("threads", asked, 1, 1024)
+    import proclimits
+
+    usable = getattr(os, "sched_getaffinity", None)
+    cores = len(usable(0)) if usable else os.cpu_count() or 1
+    return min(cores, math.ceil(proclimits.get_cpu_limit() or cores))
 
 
 def _cohort_size(setup: Setup, memory: Memory, threads: int) -> int:

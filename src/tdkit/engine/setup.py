@@ -1,5 +1,6 @@
 """All that decides how a run goes, apart from its number."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from types import FunctionType
@@ -12,11 +13,11 @@ from tdkit.engine.defaults import Wanted, chosen_features, with_schedules
 from tdkit.errors import InputError, check_count, check_fits
 from tdkit.features import FeatureSet
 from tdkit.jit.identity.overloads import forget_overloads
-from tdkit.mdp import Objective
+from tdkit.mdp import Gamma, Objective
 from tdkit.methods import Method, parts
 from tdkit.stores import Store, store_for
 from tdkit.worlds.domain import domain_of
-from tdkit.worlds.world import World
+from tdkit.worlds.world import Guide, World
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class Setup:
     initial: np.ndarray = field(default_factory=lambda: np.zeros(()))
     predicts: bool = False
     truth: np.ndarray | None = None  # when predicting: the exact values, or NaN where none counts
+    baselines: Mapping[str, Guide] = field(default_factory=dict)  # the user's rules of thumb
 
     def __post_init__(self) -> None:
         vars(self)["imprints"] = own_code.with_rule(self.imprints, self.method)
@@ -39,7 +41,7 @@ class Setup:
         cls,
         world: World,
         method: Method,
-        gamma: float | None,
+        gamma: Gamma | None,
         seed: int | None,
         initial: ArrayLike,
         features: Wanted = None,

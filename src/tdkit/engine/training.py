@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from tdkit.engine import divergence
 from tdkit.engine.curve import Budget
 from tdkit.engine.history import History
+from tdkit.engine.running import driver_for
 from tdkit.engine.setup import Setup
 from tdkit.jit import Memory
 from tdkit.stores.base import Learned
@@ -25,7 +26,7 @@ class Training:
     @classmethod
     def of(cls, setup: Setup, budget: Budget, memory: Memory, seconds: float = 0.0) -> "Training":
         """When training has just stopped."""
-        history = History.of(memory, budget, setup.truth is not None)
+        history = driver_for(setup).history(budget, memory)
         learned = setup.as_trained().store.learned(memory)
         return cls(
             setup, budget, seconds, history, learned, divergence.found(setup, memory), memory

@@ -203,7 +203,7 @@ class _Rollout(NamedTuple):
 
     def step(self) -> None:
         now, episode = self.now, self.episodes[self.clock.episodes]
-        position, reward, terminated, sign, score = self.world.step(now.action)
+        position, reward, terminated, sign, score, _ = self.world.step(now.action)
         episode.discounted += now.weight * reward
         episode.undiscounted += score
         if episode.steps >= self.limit // 2:

@@ -16,6 +16,10 @@ from tdkit.jit.memory import Memory
 # The constants of Wang Yi's wyrand generator.
 _INCREMENT, _MASK = u64(0x2D358DCCAA6C78A5), u64(0x8BB84B93962EACC9)
 
+# A distribution of counts: (least, most, c, a, b, d, e, f, g), all floats, such that
+# P(k + 1) / P(k) = c (a + b k) (d + e k) / ((k + 1) (f + g k)), which falls as k grows.
+Law = tuple[float, float, float, float, float, float, float, float, float]
+
 
 @emitted(lambda *_: types.UniTuple(types.uint64, 2)(types.uint64, types.uint64))
 def wide_product(emit: Emitter, left: Typed, right: Typed) -> list[ir.Value]:
@@ -62,6 +66,14 @@ class Stream(NamedTuple):
         """Uniform on 0 to `high` - 1."""
         return i64(wide_product(self.bits(), high)[0])
 
+    def fraction(self: "Stream | PythonStream") -> float:
+        """`random()`, for a draw that may only ever be compared. Other streams make use of that."""
+        return self.random()
+
+    def listed(self: "Stream | PythonStream", law: Law) -> int:
+        """A count that follows `law` or, as here, -1 to leave the drawing to the caller."""
+        return -1
+
     def standard_normal(self: "Stream | PythonStream") -> float:
         while True:  # Marsaglia's polar method
             x, y = 2 * self.random() - 1, 2 * self.random() - 1
@@ -87,4 +99,4 @@ class PythonStream:
     def integers(self, high: int) -> int:
         return self.bits() * operator.index(high) >> 64
 
-    standard_normal = Stream.standard_normal
+    fraction, listed, standard_normal = Stream.fraction, Stream.listed, Stream.standard_normal

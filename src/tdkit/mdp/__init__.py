@@ -13,7 +13,7 @@ from tdkit.mdp.evaluation.chains import Chain
 from tdkit.mdp.graph import UNREACHED, Graph, strong_components
 from tdkit.mdp.model import MDP
 from tdkit.mdp.model.exploring import explore
-from tdkit.mdp.objective import Objective
+from tdkit.mdp.objective import Gamma, Objective
 from tdkit.mdp.planning import Plan, best_within, plan
 from tdkit.mdp.process import Process
 
@@ -21,6 +21,7 @@ __all__ = [
     "MDP",
     "UNREACHED",
     "Chain",
+    "Gamma",
     "Graph",
     "Objective",
     "Plan",

@@ -2,26 +2,46 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from typing import Final, Literal, TypeVar
 
 from tdkit.arrays import Floats
-from tdkit.errors import check_number
+from tdkit.errors import InputError, check_number
 
-Criterion = Literal["discounted", "total"]
+AVERAGE: Final = "average"
+Gamma = float | str  # a discount, or "average"
+Criterion = Literal["discounted", "total", "average"]
 _Amount = TypeVar("_Amount", float, Floats)
 
 
 @dataclass(frozen=True)
 class Objective:
-    """The expected sum of rewards, each discounted by `gamma` for every step before it."""
+    """The expected sum of rewards, each discounted by `gamma` for every unit of time before it.
+
+    If it `is_average`, it is the long-run reward per unit of time instead, and `gamma` is 1.
+    """
 
     gamma: float
     is_default: bool = field(default=False, compare=False)  # neither user nor world chose it
+    is_average: bool = False
 
     @classmethod
-    def of(cls, given: "Objective | float") -> "Objective":
+    def of(cls, given: "Objective | Gamma") -> "Objective":
         """From what a user gives as `gamma`."""
-        return given if isinstance(given, Objective) else cls(check_number("gamma", given, 0, 1))
+        if isinstance(given, Objective):
+            return given
+        if not isinstance(given, str):
+            return cls(check_number("gamma", given, 0, 1))
+        if given.strip().lower() != AVERAGE:
+            raise InputError(f'gamma must be a number from 0 to 1, or "average", not {given!r}.')
+        return cls(1.0, is_average=True)
+
+    @property
+    def given(self) -> Gamma:
+        """As a user writes it."""
+        return AVERAGE if self.is_average else self.gamma
+
+    def __str__(self) -> str:
+        return AVERAGE if self.is_average else f"{self.gamma:.15g}"
 
     @property
     def is_discounted(self) -> bool:
@@ -31,7 +51,7 @@ class Objective:
     @property
     def criterion(self) -> Criterion:
         """The family of solvers that applies."""
-        return "discounted" if self.is_discounted else "total"
+        return AVERAGE if self.is_average else "discounted" if self.is_discounted else "total"
 
     @property
     def can_be_unbounded(self) -> bool:

@@ -1,6 +1,7 @@
 """Learning rules, exploration and schedules. Importing a rule's file registers it."""
 
-from tdkit.methods.method import RULES, Method, as_method, as_rule, rule
+from tdkit.methods.method import METHODS, RULES, Method, as_method, as_rule, rule
+from tdkit.methods.planners import ModelPlanning
 from tdkit.methods.rules.afterstate_td import AfterstateTD
 from tdkit.methods.rules.double_q_learning import DoubleQLearning
 from tdkit.methods.rules.dyna_q import DynaQ
@@ -16,6 +17,7 @@ from tdkit.methods.rules.tree_backup import TreeBackup
 from tdkit.methods.schedules import Decay, PerVisit
 
 __all__ = [
+    "METHODS",
     "RULES",
     "TD0",
     "AfterstateTD",
@@ -24,6 +26,7 @@ __all__ = [
     "DynaQ",
     "ExpectedSarsa",
     "Method",
+    "ModelPlanning",
     "MonteCarlo",
     "NStepSarsa",
     "NStepTD",

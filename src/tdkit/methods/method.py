@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import numbers
 import re
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
@@ -17,6 +18,8 @@ from tdkit.source_files import load_class, names_a_class
 from tdkit.values import Values
 
 RULES: dict[str, type["Method"]] = {}
+PLANNERS: dict[str, type["Method"]] = {}
+METHODS = ChainMap(RULES, PLANNERS)
 
 # An off-policy rule can explore each state until it is familiar, and never needs to stop.
 _OFF_POLICY: dict[str, Schedule] = {"alpha": PerVisit(30), "epsilon": PerVisit(100, end=0.1)}
@@ -43,6 +46,7 @@ class Method:
     temperature: Schedule | None = None
 
     name: ClassVar[str]
+    plays: ClassVar[bool] = True  # False for a planner, which has no rule and no episodes
     controls: ClassVar[bool] = True  # False for a rule that only predicts
     looks_ahead: ClassVar[bool] = False  # the next action is chosen before the update
     on_afterstates: ClassVar[bool] = False  # actions share the values of the positions they reach
@@ -146,7 +150,7 @@ def rule(cls: Class) -> Class:
         check_hooks(made)
         check_looks_ahead(made, made.looks_ahead)
     made.name = re.sub("(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", cls.__name__).lower()
-    if (taken := RULES.get(made.name)) and is_ours(taken.__module__):
+    if (taken := METHODS.get(made.name)) and is_ours(taken.__module__):
         made.name = f"my-{made.name}"  # so that a saved result never resumes under the other rule
     RULES[made.name] = made
     return cls
@@ -156,10 +160,10 @@ def as_rule(name: str) -> type[Method]:
     """The rule called `name`, however it is hyphenated or capitalised, or `file.py:Class`."""
     if names_a_class(name):
         return type(as_method(load_class(name)))
-    for known, found in RULES.items():
+    for known, found in METHODS.items():
         if known.replace("-", "") == re.sub("[-_ ()]", "", name.lower()):
             return found
-    hint = suggestion(name, RULES, f"choose from {', '.join(RULES)}")
+    hint = suggestion(name, METHODS, f"choose from {', '.join(METHODS)}")
     raise InputError(f"There is no method called {name!r}; {hint}")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from tdkit.archive import Header
 from tdkit.errors import InputError
 from tdkit.features import KINDS, Features, FeatureSet
-from tdkit.methods import RULES, Decay, Method, PerVisit
+from tdkit.methods import METHODS, Decay, Method, PerVisit
 
 _TRAITS = "has_twins", "on_afterstates"  # all that reading the values needs to know of a rule
 _SCHEDULES = {"Decay": Decay, "PerVisit": PerVisit}
@@ -63,7 +63,7 @@ def describe_settings(settings: Mapping[str, object]) -> Header:
 
 def restore_method(described: Header) -> Method:
     """An `AbsentRule`, if this program has none like it."""
-    rule, settings = RULES.get(described["name"]), _settings(described)
+    rule, settings = METHODS.get(described["name"]), _settings(described)
     is_alike = all(getattr(rule, name, None) == described["traits"][name] for name in _TRAITS)
     if rule and is_alike and settings.keys() <= set(rule.setting_names()):
         return rule(**settings)

@@ -6,11 +6,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 from tdkit import lazy_polars as pl
-from tdkit.engine import curve, own_code
+from tdkit.engine import own_code
 from tdkit.engine.curve import Budget
 from tdkit.engine.divergence import Diverged
-from tdkit.engine.loop import fresh_memory
-from tdkit.engine.running import Progress, compile_loop, spend
+from tdkit.engine.running import Progress, driver_for, fresh_memory
 from tdkit.engine.setup import Setup
 from tdkit.engine.training import Training
 from tdkit.errors import InputError, check_count
@@ -131,7 +130,7 @@ class Runs:
         own_code.require_unchanged(setup.imprints, *setup.imprints)
         memory = self.training.checkpoint.copy()
         if more:
-            budget = curve.extend(memory, budget, more, setup.truth is not None)
+            budget = driver_for(setup).extend(memory, budget, more)
         elif self.finished:
             raise InputError("This result has spent its budget; give more episodes or steps.")
         return self._trained(setup, budget, memory, self.seconds, threads, progress)
@@ -152,14 +151,19 @@ class Runs:
         threads: int | None,
         progress: Progress | None,
     ) -> Self:
-        compile_loop(setup, budget, memory)
+        def tick() -> None:
+            if progress:
+                progress(min(1.0, float(budget.spent(memory).mean()) / budget.total))
+
+        (driver := driver_for(setup)).compile(budget, memory)
         began, failure = time.perf_counter() - seconds, None
         try:
-            if not spend(setup, budget, memory, threads, progress):
+            if not driver.advance(budget, memory, threads, tick):
                 raise Interrupted("The work so far is this exception's .result")
         except (OutOfRoom, Diverged, Interrupted) as error:
             failure = error
-        result = cls(Training.of(setup, budget, memory, time.perf_counter() - began))
+        seconds = time.perf_counter() - began
+        result = cls(Training.of(setup, driver.closed(budget, memory), memory, seconds))
         if failure:
             failure.result = result
             raise failure

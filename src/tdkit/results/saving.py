@@ -8,7 +8,7 @@ from tdkit.archive import Arrays, Format, Header, under
 from tdkit.engine import own_code
 from tdkit.engine.curve import Budget
 from tdkit.engine.history import History
-from tdkit.engine.loop import adopted
+from tdkit.engine.running import adopted
 from tdkit.engine.setup import Setup
 from tdkit.engine.training import Training
 from tdkit.errors import check_count
@@ -82,7 +82,8 @@ def read(
         unit, agent = header["budget"]["unit"], header["agent"]
         if unit not in ("episodes", "steps") or not (agent is None or setup.world.is_live):
             raise ValueError("inconsistent header")
-        budget = Budget(unit, check_count(unit, header["budget"]["total"]))
+        is_open = bool(header["budget"].get("is_open"))
+        budget = Budget(unit, check_count(unit, header["budget"]["total"]), is_open)
         saved = under("checkpoint/", arrays)
         saved |= {n: results[of].reshape(shape) for n, (of, shape) in header["shared"].items()}
         setup, memory = _resumable(setup, budget, Memory(len(saved["clock"]), saved), header)

@@ -11,6 +11,7 @@ import numpy as np
 
 from tdkit.engine.curve import Budget
 from tdkit.engine.defaults import default_method
+from tdkit.engine.running import driver_for
 from tdkit.engine.setup import Setup
 from tdkit.errors import InputError, suggestion
 from tdkit.features import FeatureSet
@@ -105,7 +106,16 @@ def build_grid(
             setup = _with_method(base, method, wanted)
             in_force = setup.method.settings
             own = {name: in_force.get(name) for name in shown} | chosen | {"gamma": base.gamma}
-            cells.append(Cell(world_label, label, own, setup, budget or Budget.default(setup)))
+            cells.append(
+                Cell(
+                    world_label,
+                    label,
+                    own,
+                    setup,
+                    budget
+                    or dataclasses.replace(driver_for(setup).default_budget(), is_open=False),
+                )
+            )
     return ParameterGrid(worlds, policy, asked, cells)
 
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from tdkit.engine.curve import Budget
 from tdkit.engine.divergence import Diverged
-from tdkit.engine.running import Endless, Progress
+from tdkit.engine.playing import Endless
+from tdkit.engine.running import Progress
 from tdkit.engine.setup import Setup
 from tdkit.errors import InputError
 from tdkit.jit.directory import OutOfRoom

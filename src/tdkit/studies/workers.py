@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, NamedTuple
 
-from tdkit.engine.running import thread_count
+from tdkit.engine.pool import thread_count
 from tdkit.errors import InputError
 from tdkit.signals import TERMINATIONS
 from tdkit.studies.grid import ParameterGrid

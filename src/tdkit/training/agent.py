@@ -11,7 +11,7 @@ from tdkit.archive import Header
 from tdkit.engine import divergence
 from tdkit.engine.curve import Budget
 from tdkit.engine.defaults import default_method
-from tdkit.engine.loop import fresh_memory
+from tdkit.engine.running import fresh_memory
 from tdkit.engine.setup import Setup
 from tdkit.engine.stepper import ABANDON, BEGIN, REMASK, STEP, TERMINATED, TRUNCATED, Stepper
 from tdkit.engine.training import Training

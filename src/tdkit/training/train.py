@@ -1,13 +1,17 @@
 """Learning to act."""
 
+import dataclasses
+
 from numpy.typing import ArrayLike
 
 from tdkit.engine.curve import Budget
 from tdkit.engine.defaults import default_method
-from tdkit.engine.running import Progress
+from tdkit.engine.running import Progress, driver_for
 from tdkit.engine.setup import Setup
 from tdkit.features import FeatureSet
+from tdkit.mdp import Gamma
 from tdkit.methods import Method, as_method
+from tdkit.policies.baselines import Baseline, as_baselines
 from tdkit.results.result import Result
 from tdkit.worlds.make import Source, make
 
@@ -15,7 +19,7 @@ from tdkit.worlds.make import Source, make
 def train(
     world: Source,
     method: Method | type[Method] | str | None = None,
-    gamma: float | None = None,
+    gamma: Gamma | None = None,
     *,
     episodes: int | None = None,
     steps: int | None = None,
@@ -24,6 +28,7 @@ def train(
     threads: int | None = None,
     initial: ArrayLike = 0.0,
     features: FeatureSet | bool | None = None,
+    baseline: Baseline = None,
     progress: Progress | None = None,
 ) -> Result:
     """Run a control method on a world. Run i depends only on the seed and on i.
@@ -38,6 +43,7 @@ def train(
         initial: the starting values: a number, or an array by state or by state and action.
         features: learn weights in place of a table. By default a simulator's own, or Tiles for
             continuous observations. False asks for a table.
+        baseline: a rule of thumb, or a dict of named ones, for the report to compare it with.
         progress: called now and then with the share of the work that is done.
 
     Raises:
@@ -47,5 +53,6 @@ def train(
     made = make(world)
     chosen = as_method(method, default_method(made, features))
     setup = Setup.checked(made, chosen, gamma, seed, initial, features)
-    budget = Budget.given(episodes, steps) or Budget.default(setup)
+    setup = dataclasses.replace(setup, baselines=as_baselines(setup.world, baseline))
+    budget = Budget.given(episodes, steps) or driver_for(setup).default_budget()
     return Result.start(setup, budget, runs, threads, progress)

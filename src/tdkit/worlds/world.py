@@ -13,7 +13,7 @@ from tdkit.archive import Arrays, Header
 from tdkit.errors import InputError
 from tdkit.features import FeatureSet
 from tdkit.jit import Memory, Record
-from tdkit.mdp import MDP, Objective
+from tdkit.mdp import MDP, Gamma, Objective
 from tdkit.worlds.numbering import Numbering, Observation, Unnumbered
 
 if TYPE_CHECKING:
@@ -24,6 +24,9 @@ DEFAULT_GAMMA = 0.99
 KINDS: dict[str, type["World"]] = {}  # by the names that saved files give them
 
 Mask = np.ndarray | None  # a flag for each action; None allows them all
+# The position, the reward, terminated, -1 if the turn passes, the first player's reward, and the
+# duration.
+Transition = tuple[Observation, float, bool, float, float, float]
 Make = Callable[..., "World"]
 
 
@@ -48,8 +51,8 @@ class Dynamics(Protocol):
     def reset(self) -> Observation:
         """The first position of an episode."""
 
-    def step(self, action: int) -> tuple[Observation, float, bool, float, float]:
-        """Position, reward, terminated, -1 if the turn passes, and the first player's reward."""
+    def step(self, action: int) -> Transition:
+        """Take an action from the present position."""
 
 
 class Guide(Protocol):
@@ -76,7 +79,7 @@ class World:
     name: str
     states: Numbering
     actions: Numbering
-    gamma: float | None = None
+    gamma: Gamma | None = None
     time_limit: int | None = None
     grid: Grid | None = None
 
@@ -85,6 +88,7 @@ class World:
     compiled: bool = True  # a step runs no Python
     masked: bool = False  # some actions may be illegal
     two_players: bool = False
+    timed: bool = False  # a step may last other than one unit of time
     continuous: bool = False  # its states seldom come twice, so a table would learn nothing
     state_dtype: np.dtype | None = None  # of its positions, unless they are numbers
     afterstate_dtype: np.dtype | None = None
@@ -126,7 +130,7 @@ class World:
         """Of the numbers in a state."""
         return ()
 
-    def objective(self, gamma: float | None) -> Objective:
+    def objective(self, gamma: Gamma | None) -> Objective:
         """From the caller's discount, else the world's own, else the default."""
         chosen = self.gamma if gamma is None else gamma
         return Objective(DEFAULT_GAMMA, is_default=True) if chosen is None else Objective.of(chosen)

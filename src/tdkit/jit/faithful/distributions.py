@@ -26,7 +26,7 @@ def jitable(function: Function) -> Function:
 def uniform(stream: Source, low: float, high: float) -> float:
     if not 0 <= high - low < math.inf:
         raise ValueError("rng.uniform needs a finite low and high, in that order")
-    return low + (high - low) * stream.random()
+    return low + (high - low) * stream.fraction()
 
 
 @jitable
@@ -59,6 +59,9 @@ def exponential(stream: Source, scale: float) -> float:
 def geometric(stream: Source, p: float) -> int:
     if not 0 < p <= 1:
         raise ValueError("rng.geometric needs a p above 0 and at most 1")
+    count = stream.listed((0.0, math.inf, 1 - p, 1.0, 1.0, 1.0, 0.0, 1.0, 0.0))
+    if count >= 0:
+        return 1 + count
     return 1 if p == 1 else 1 + int(exponential(stream, 1.0) / -math.log1p(-p))
 
 
@@ -101,6 +104,9 @@ def beta(stream: Source, a: float, b: float) -> float:
 def binomial(stream: Source, n: int, p: float) -> int:
     if n < 0 or not 0 <= p <= 1:
         raise ValueError("rng.binomial needs an n of at least 0 and a p from 0 to 1")
+    count = stream.listed((0.0, 1.0 * n, p, 1.0 * n, -1.0, 1.0, 0.0, 1 - p, 0.0))
+    if count >= 0:
+        return count
     count = 0
     while n > _DIRECT:  # the middle one of the uniform draws settles half of them
         half = (n + 1) // 2
@@ -118,6 +124,9 @@ def binomial(stream: Source, n: int, p: float) -> int:
 def poisson(stream: Source, mean: float) -> int:
     if not 0 <= mean < 1e15:
         raise ValueError("rng.poisson needs a mean of at least 0 and below 1e15")
+    count = stream.listed((0.0, math.inf, mean, 1.0, 0.0, 1.0, 0.0, 1.0, 0.0))
+    if count >= 0:
+        return count
     count = 0
     while mean > _DIRECT:  # jump ahead to the time of a distant arrival
         arrivals = int(0.875 * mean)
@@ -169,7 +178,7 @@ def _total(count: int, p: Chances) -> float:
 
 @jitable
 def _weighted(stream: Source, weights: Chances, total: float) -> int:
-    left, last = total * stream.random(), 0
+    left, last = total * stream.fraction(), 0
     for index in range(len(weights)):
         last = index if weights[index] > 0 else last
         left -= float(weights[index])

@@ -89,7 +89,7 @@ class Generator(NamedTuple):
 
     def random(self, size: Size = None) -> Any:
         if size is None:
-            return self.stream.random()
+            return self.stream.fraction()
         return self.uniform(0.0, 1.0, size)
 
     def uniform(self, low: float = 0.0, high: float = 1.0, size: Size = None) -> Any:

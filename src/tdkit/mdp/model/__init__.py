@@ -59,6 +59,7 @@ class MDP:
     reward: Floats
     terminated: Mask
     reward_std: Floats | None
+    duration: Floats | None
     legal: Mask
     start: Floats
     time_limit: int | None
@@ -151,7 +152,7 @@ class MDP:
                 f"There is no legal action in {describe_state(self, first(stuck))}; "
                 "give it one, or list it in terminal=."
             )
-        self._set(offsets=starts(counts), legal=legal, **columns)
+        self._set(offsets=starts(counts), legal=legal, duration=None, **columns)
 
     def _set(self, **fields: object) -> None:
         for name, value in fields.items():

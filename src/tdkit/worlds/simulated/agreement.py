@@ -156,7 +156,7 @@ class _Steps(NamedTuple):
     def answer(self) -> None:
         rules, state, question = self.rules, fetch(self.state), self.question
         put(self.start, rules.reset(self.rng))
-        end, question.reward, question.ended = rules.step(state, question.action, self.rng)
+        end, question.reward, question.ended, _ = rules.step(state, question.action, self.rng)
         put(self.end, end)
         rules.fill_mask(state, self.mask)
         self.player[0] = rules.player(state)

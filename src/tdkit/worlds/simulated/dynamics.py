@@ -11,7 +11,7 @@ from tdkit.jit.faithful.generator import Generator
 from tdkit.jit.keys import fetch, put, states_of
 from tdkit.worlds.numbering import Observation
 from tdkit.worlds.simulated.rules import Rules
-from tdkit.worlds.world import Guide
+from tdkit.worlds.world import Guide, Transition
 
 if TYPE_CHECKING:
     from tdkit.worlds.simulated.world import SimulatorWorld
@@ -93,13 +93,13 @@ class Simulated(NamedTuple):
         self.turn.second = False
         return fetch(self.place)
 
-    def step(self, action: int) -> tuple[Observation, float, bool, float, float]:
+    def step(self, action: int) -> Transition:
         rules, state = self.rules, fetch(self.place)
         action = self.guide.action(action, rules, state, self.rng)
-        next_state, reward, terminated = rules.step(state, action, self.rng)
+        next_state, reward, terminated, duration = rules.step(state, action, self.rng)
         put(self.place, next_state)
         score, sign = -reward if self.two_players and self.turn.second else reward, 1.0
         goes_on = self.two_players and not terminated
         if goes_on and rules.player(fetch(self.place)) != rules.player(state):
             self.turn.second, sign = not self.turn.second, -1.0
-        return fetch(self.place), reward, terminated, sign, score
+        return fetch(self.place), reward, terminated, sign, score, duration

@@ -20,7 +20,7 @@ from tdkit.worlds.simulated.checker import Checked, Simulator
 if TYPE_CHECKING:
     from tdkit.worlds.simulated.world import SimulatorWorld
 
-Outcome = tuple[Observation, float, bool]  # the next state, the reward and terminated
+Outcome = tuple[Observation, float, bool, float]  # the next state, reward, terminated and duration
 
 NO_LEGAL_ACTION = "legal allows no action in a state that is not final"
 _INHERITED = dir(NamedTuple("Empty", []))  # what every NamedTuple has
@@ -48,7 +48,7 @@ class Rules(Protocol):
 class _Defaults:
     """The methods that a simulator may leave out."""
 
-    def step(self: Simulator, state: Observation, action: int, rng: Generator) -> Outcome:
+    def step(self: Simulator, state: Observation, action: int, rng: Generator) -> tuple:
         afterstate, reward = self.move(state, action)
         next_state, more, terminated = self.reply(afterstate, rng)
         return next_state, reward + more, terminated
@@ -100,7 +100,7 @@ class Compiled(NamedTuple):
             raise ValueError(_BAD_REWARD)
         if terminated != 0 and terminated != 1:
             raise ValueError("terminated is neither True nor False")
-        return next_state, 1.0 * reward, terminated != 0
+        return next_state, 1.0 * reward, terminated != 0, 1.0
 
     def move(self, state: Observation, action: int, symmetries: bool) -> tuple[Observation, float]:
         afterstate, reward = self.user.move(state, action)
@@ -151,7 +151,7 @@ class Interpreted(NamedTuple):
     def step(self, state: Observation, action: int, rng: Generator) -> Outcome:
         put(self.states[0], state)
         terminated = self._draw(_STEP, action, rng)
-        return fetch(self.states[0]), self.numbers[0].reward, terminated != 0
+        return fetch(self.states[0]), self.numbers[0].reward, terminated != 0, 1.0
 
     def move(self, state: Observation, action: int, symmetries: bool) -> tuple[Observation, float]:
         put(self.states[0], state)

@@ -11,6 +11,7 @@ from tdkit.jit.layout import Fixed
 from tdkit.jit.memory import record_dtype, shared
 from tdkit.mdp import MDP
 from tdkit.worlds.tabular.alias_table import AliasTable
+from tdkit.worlds.world import Transition
 
 _OUTCOME = record_dtype(reward=float, terminated=bool)
 _SPAN = record_dtype(first=np.uint32, count=np.uint32)
@@ -119,7 +120,7 @@ class Sampler(NamedTuple):
         self.place.position = tables.starts[index]
         return self.place.position
 
-    def step(self, action: int) -> tuple[int, float, bool, float, float]:
+    def step(self, action: int) -> Transition:
         tables, position = self.tables, self.place.position
         if tables.width:
             pair = position * u64(tables.spans.shape[1]) + u64(action)
@@ -137,4 +138,4 @@ class Sampler(NamedTuple):
         if tables.width and tables.moves.is_large:  # while the agent looks up its action
             first = self.place.position * u64(tables.spans.shape[1] * tables.width)
             tables.moves.anticipate(first, tables.positions)
-        return self.place.position, reward, outcome.terminated, 1.0, reward
+        return self.place.position, reward, outcome.terminated, 1.0, reward, 1.0

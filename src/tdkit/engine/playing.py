@@ -1,0 +1,66 @@
+"""The driver of every rule: episodes are played, in compiled code or on a live environment."""
+
+from collections.abc import Callable
+
+from tdkit.engine import curve, divergence
+from tdkit.engine.curve import PATIENCE, Budget
+from tdkit.engine.driver import Driver
+from tdkit.engine.history import History
+from tdkit.engine.live import run_live
+from tdkit.engine.loop import assemble
+from tdkit.engine.pool import bind_loop, run_compiled, thread_count
+from tdkit.engine.stepper import Stepper
+from tdkit.errors import InputError
+from tdkit.jit import Memory
+
+
+class Endless(InputError):
+    """A budget of episodes cannot be spent, because they do not end."""
+
+
+class Playing(Driver):
+    def default_budget(self) -> Budget:
+        return Budget.default(self.setup)
+
+    def allocate(self, budget: Budget, memory: Memory) -> None:
+        assemble(self.setup, budget, memory)
+
+    def compile(self, budget: Budget, memory: Memory) -> None:
+        (Stepper if self.setup.world.is_live else bind_loop)(self.setup, budget, memory.view(0, 0))
+
+    def advance(
+        self, budget: Budget, memory: Memory, threads: int | None, tick: Callable[[], None]
+    ) -> bool:
+        setup = self.setup
+
+        def check() -> None:
+            self._check_episodes_end(budget, memory)
+            divergence.check(setup, memory)
+            tick()
+
+        count = 1 if threads is None and memory.runs == 1 else thread_count(threads)
+        if setup.world.is_live:
+            undisturbed = run_live(setup, budget, memory, check)
+        else:
+            undisturbed = run_compiled(setup, budget, memory, count, check)
+        divergence.check(setup, memory, thorough=True)
+        if undisturbed:
+            self._check_episodes_end(budget, memory)
+        return undisturbed
+
+    def extend(self, memory: Memory, old: Budget, more: Budget) -> Budget:
+        return curve.extend(memory, old, more, self.setup.truth is not None)
+
+    def history(self, budget: Budget, memory: Memory) -> History:
+        return History.of(memory, budget, self.setup.truth is not None)
+
+    def _check_episodes_end(self, budget: Budget, memory: Memory) -> None:
+        world, arrays = self.setup.world, memory.arrays
+        if budget.unit == "steps" or world.time_limit:
+            return
+        episodes, unspent = arrays["clock"]["episodes"], budget.spent(memory) < budget.total
+        if ((episodes >= PATIENCE) & (arrays["tally"]["at_limit"] == episodes) & unspent).any():
+            raise Endless(
+                f"Episodes of {world.name} do not end: a run's first {PATIENCE} each went on for "
+                f"{world.episode_limit:,} steps; give the budget as steps, or set a time_limit."
+            )
