@@ -59,7 +59,8 @@ Live = Annotated[
     Option(help="Always step the environment, or always trust its table.", show_default=False),
 ]
 TimeLimit = Annotated[Count, number_option("Cut episodes off after this many steps.")]
-Gamma = Annotated[Number, number_option("The discount. [default: the world's own, else 0.99]", "X")]
+GAMMA_HELP = "or average, for reward per unit of time. [default: the world's own, else 0.99]"
+Gamma = Annotated[Any, number_option(f"The discount, {GAMMA_HELP}", "X")]
 Horizon = Annotated[Count, number_option("Count only this many steps.")]
 Noise = Annotated[float, number_option("Act at random this often.", "X")]
 Episodes = Annotated[Count, number_option("The episodes of each run.")]
@@ -128,11 +129,11 @@ def optional_world(
 def make_policy(
     name: str,
     world: "World",
-    gamma: float | None,
+    gamma: float | str | None,
     run: int = 0,
     horizon: int | None = None,
     features: str | None = None,
-) -> tuple["AnyPolicy", float | None]:
+) -> tuple["AnyPolicy", float | str | None]:
     """The policy, and the gamma to judge it at: `gamma` if given, else that of its training."""
     from tdkit.policies.file import read_policy
     from tdkit.results.saving import lacks_its_world
@@ -140,7 +141,7 @@ def make_policy(
     if name == "random":
         return name, gamma
     if name == "optimal":
-        return td.solve(world, gamma, horizon=horizon).policy, gamma
+        return td.solve(world, gamma, horizon=horizon).policy, gamma  # type: ignore[arg-type, unused-ignore]
     if Path(name).suffix.lower() in TABLES:
         return read_policy(name, world), gamma
     needs_code = not (world.model or world.is_live) and lacks_its_world(name)

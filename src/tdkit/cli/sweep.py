@@ -46,7 +46,7 @@ def sweep(
     settings: Annotated[
         Several, Option("--set", metavar="KEY=X,X", help="A method's own setting.")
     ] = None,
-    gamma: Annotated[Several, _several("Discounts. [default: the world's own, else 0.99]")] = None,
+    gamma: Annotated[Several, _several(f"Discounts, {o.GAMMA_HELP}")] = None,
     initial: Annotated[Several, _several("Starting values. [default: 0]")] = None,
     features: Annotated[Several, _several(o.FEATURES_HELP, "SPEC,SPEC")] = None,
     policy: Annotated[str | None, Option(help=f"For prediction. {o.POLICY_HELP}")] = None,

@@ -43,6 +43,11 @@ def panels(count: int = 1, width: float = 5.6, height: float = 3.9) -> tuple[Pic
         return picture, list(picture.subplots(1, count, squeeze=False)[0])
 
 
+def objective_label(gamma: float | str) -> str:
+    """For a title."""
+    return "average reward" if isinstance(gamma, str) else f"γ = {gamma:g}"
+
+
 def plain(text: object) -> str:
     """A user's text, kept from being read as mathematics."""
     return str(text).replace("$", r"\$")

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from tdkit.files import PathLike
 from tdkit.grading.solve import Solution
 from tdkit.plots.curves import mean_curve, zoom_past_start
-from tdkit.plots.figure import panels, plain, saved
+from tdkit.plots.figure import objective_label, panels, plain, saved
 from tdkit.plots.maps import draw_policy, label_states
 from tdkit.plots.surfaces import Surface
 from tdkit.results.prediction import Prediction
@@ -81,12 +81,14 @@ def plot_solution(solution: Solution, path: PathLike | None) -> Figure:
     picture, [axes] = panels(width=6.4, height=4.4)
     draw_policy(axes, solution.first_policy.values.table())
     when = f", {solution.horizon:,} steps to go" if solution.horizon else ""
-    axes.set_title(plain(f"Optimum of {solution.world.name}, γ = {solution.gamma:g}{when}"))
+    axes.set_title(
+        plain(f"Optimum of {solution.world.name}, {objective_label(solution.gamma)}{when}")
+    )
     return saved(picture, path)
 
 
 def _title(result: Runs) -> str:
-    return plain(f"{result.method.name} on {result.world.name}, γ = {result.gamma:g}")
+    return plain(f"{result.method.name} on {result.world.name}, {objective_label(result.gamma)}")
 
 
 def _draw_curve(axes: Axes, result: Runs, samples: np.ndarray, ylabel: str) -> None:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from tdkit.errors import InputError
 from tdkit.files import PathLike
 from tdkit.plots.curves import band, label_counts, zoom_past_start
-from tdkit.plots.figure import COLOURS, panels, plain, saved
+from tdkit.plots.figure import COLOURS, objective_label, panels, plain, saved
 from tdkit.stats.spread import FEWEST_FOR_SPREAD
 from tdkit.studies import Study
 from tdkit.studies.tables import SCORES, descriptions, text
@@ -68,8 +68,8 @@ class _Contest:
         self.scores = study.table.select("mean", "low", "high").to_numpy()
         self.meaning, self.sign = plain(study.grid.measure.meaning), study.grid.measure.sign
         self.title = plain(self.cells[rows[0]].world)
-        if len(gammas := {self.cells[row].setup.gamma for row in rows}) == 1:
-            self.title += f", γ = {gammas.pop():g}"
+        if len(gammas := {self.cells[row].setup.objective.given for row in rows}) == 1:
+            self.title += f", {objective_label(gammas.pop())}"
 
     def sensitivity(self) -> Iterator[Panel]:
         numeric = {name for name, dtype in self.study.table.schema.items() if dtype.is_numeric()}

@@ -43,7 +43,7 @@ class Runs:
     def __init__(self, training: Training) -> None:
         setup, self.training = training.setup, training
         self.world, self.method, self.features = setup.world, setup.method, setup.features
-        self.gamma, self.seed, self.budget = setup.gamma, setup.seed, training.budget
+        self.gamma, self.seed, self.budget = setup.objective.given, setup.seed, training.budget
         self.runs, self.seconds = training.learned.runs, training.seconds
         self._history, self._learned = training.history, training.learned
         self.steps, self.episodes = self._history.steps.copy(), self._history.episodes.copy()
@@ -138,7 +138,8 @@ class Runs:
     def __repr__(self) -> str:
         return (
             f"<{type(self).__name__} of {self.method!r} on {self.world.name} at gamma "
-            f"{self.gamma:g}: {self.runs:,} × {self.budget.total:,} {self.budget.unit}>"
+            f"{self.training.setup.objective}: {self.runs:,} × {self.budget.total:,} "
+            f"{self.budget.unit}>"
         )
 
     @classmethod

@@ -57,7 +57,7 @@ def save(path: PathLike, training: Training, agent: Header | None = None) -> Non
         "features": description.describe_features(setup.features),
         "code": {role: imprint.digests for role, imprint in setup.imprints.items()},
         "predicts": setup.predicts,
-        "gamma": setup.objective.gamma,
+        "gamma": setup.objective.given,
         "gamma_is_default": setup.objective.is_default,
         "seed": setup.seed,
         "budget": dataclasses.asdict(training.budget),
@@ -112,7 +112,7 @@ def _setup(header: Header, arrays: Arrays, world: Source | None, own: FeatureSet
     restored = restore_world(header["world"], under("world/", arrays), world, make)
     features = description.restore_features(header["features"], own) or False
     method = description.restore_method(header["method"])
-    gamma = Objective.of(header["gamma"]).gamma
+    gamma = header["gamma"]
     setup = Setup.checked(restored, method, gamma, header["seed"], arrays["initial"], features)
     # Values can be read under another rule, but a policy and a report need the rest as it was.
     imprints = own_code.as_saved(setup.imprints, header["code"])
@@ -125,7 +125,9 @@ def _setup(header: Header, arrays: Arrays, world: Source | None, own: FeatureSet
     return dataclasses.replace(
         setup,
         method=method if isinstance(method, AbsentRule) else setup.method,
-        objective=Objective(gamma, bool(header["gamma_is_default"])),
+        objective=dataclasses.replace(
+            Objective.of(gamma), is_default=bool(header["gamma_is_default"])
+        ),
         predicts=bool(header["predicts"]),
         truth=truth,
         imprints=imprints,

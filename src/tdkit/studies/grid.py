@@ -105,7 +105,8 @@ def build_grid(
         for (label, method), (base, chosen, wanted) in itertools.product(variants, bases):
             setup = _with_method(base, method, wanted)
             in_force = setup.method.settings
-            own = {name: in_force.get(name) for name in shown} | chosen | {"gamma": base.gamma}
+            own = {name: in_force.get(name) for name in shown} | chosen
+            own["gamma"] = base.objective.given
             cells.append(
                 Cell(
                     world_label,
@@ -136,7 +137,7 @@ def _with_method(base: Setup, method: Method, features: FeatureSet | bool | None
     method = method.for_prediction() if base.predicts else method
     if method.on_afterstates == base.method.on_afterstates:  # they are fitted already
         features = base.features or False
-    own = Setup.checked(base.world, method, base.gamma, base.seed, 0, features)
+    own = Setup.checked(base.world, method, base.objective.given, base.seed, 0, features)
     return dataclasses.replace(base, method=own.method, features=own.features)
 
 

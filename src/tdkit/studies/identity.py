@@ -37,7 +37,8 @@ def cell_keys(grid: ParameterGrid, worlds: dict[str, str]) -> list[str]:
     for cell in grid.cells:
         setup = cell.setup
         method = rules[type(setup.method)], setup.method.settings
-        run = setup.gamma, setup.seed, setup.initial, setup.features, setup.predicts, cell.budget
+        gamma = setup.objective.given
+        run = gamma, setup.seed, setup.initial, setup.features, setup.predicts, cell.budget
         keys.append(digest([common, worlds[cell.world], method, run]))
     return keys
 

@@ -42,7 +42,7 @@ class Measure(NamedTuple):
         if self.name == "regret":
             if not world.model:
                 raise InputError(f"{world.name} has no model, so no known optimum; measure value.")
-            _optimum(world, setup.gamma)
+            _optimum(world, setup.objective.given)
 
 
 def row_means(curves: np.ndarray) -> np.ndarray:
@@ -65,11 +65,12 @@ def _reward(result: Runs) -> np.ndarray:
 
 def _value(result: Result) -> np.ndarray:
     world, gamma = result.world, result.gamma
+    objective = result.training.setup.objective
     if world.model:
-        return mdp.start_values(world.model, result.training.learned.actions(), gamma)
+        return mdp.start_values(world.model, result.training.learned.actions(), objective)
     numbers = result.training.checkpoint.first + np.arange(result.runs)
     worths = (
-        evaluate(world, result.policy(run), gamma, episodes=ROLLOUTS, seed=seed)
+        evaluate(world, result.policy(run), gamma, episodes=ROLLOUTS, seed=seed)  # type: ignore[arg-type, unused-ignore]
         for run, seed in enumerate(stream_keys(result.seed, "grading", numbers).tolist())
     )
     return np.array([worth.start_value for worth in worths])
@@ -82,8 +83,8 @@ def _regret(result: Result) -> np.ndarray:
 
 
 @functools.lru_cache(8)
-def _optimum(world: World, gamma: float) -> tuple[float, float]:
-    best = solve(world, gamma)
+def _optimum(world: World, gamma: mdp.Gamma) -> tuple[float, float]:
+    best = solve(world, gamma)  # type: ignore[arg-type, unused-ignore]
     return best.start_value, best.error_bound
 
 

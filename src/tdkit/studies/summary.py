@@ -9,7 +9,7 @@ def facts(study: Study) -> dict[str, str]:
     """What was swept and what won, as labelled lines."""
     grid, runs = study.grid, study.table["runs"].drop_nulls().to_list()
     budgets = dict.fromkeys(f"{cell.budget.total:,} {cell.budget.unit}" for cell in grid.cells)
-    gammas = dict.fromkeys(f"{cell.setup.gamma:g}" for cell in grid.cells)
+    gammas = dict.fromkeys(str(cell.setup.objective) for cell in grid.cells)
     ends = sorted({min(runs), max(runs)}) if runs else []
     counts = " to ".join(f"{n:,}" for n in ends) or "no finished"
     found = {

@@ -12,6 +12,7 @@ from tdkit.engine.running import Progress
 from tdkit.errors import InputError, check_count, check_fits, check_number
 from tdkit.features import FeatureSet
 from tdkit.files import PathLike
+from tdkit.mdp import Gamma
 from tdkit.methods import Method
 from tdkit.policies.given import AnyPolicy
 from tdkit.stats.sample_size import FEWEST_FOR_PRECISION, next_size
@@ -35,7 +36,7 @@ OneOrMore: TypeAlias = Item | Sequence[Item] | Mapping[str, Item]
 def sweep(
     world: OneOrMore[Source],
     methods: OneOrMore[Method | type[Method] | str] | None = None,
-    gamma: ArrayLike | None = None,
+    gamma: Gamma | Sequence[Gamma] | ArrayLike | None = None,
     *,
     episodes: int | None = None,
     steps: int | None = None,

@@ -20,6 +20,7 @@ from tdkit.features import FeatureSet
 from tdkit.features.base import flatten
 from tdkit.files import PathLike
 from tdkit.jit import Memory
+from tdkit.mdp import Gamma
 from tdkit.methods import Method, as_method
 from tdkit.policies.policy import Policy
 from tdkit.results import saving
@@ -63,7 +64,7 @@ class Agent:
         method: Method | type[Method] | str | None,
         observation_space: spaces.Space | int,
         action_space: spaces.Space | int,
-        gamma: float | None = None,
+        gamma: Gamma | None = None,
         *,
         seed: int | None = 0,
         initial: ArrayLike = 0.0,
@@ -222,10 +223,11 @@ class Agent:
         vars(self).update({name: v for name, v in state.items() if name != "_memory"})
 
     def __repr__(self) -> str:
-        return f"<Agent {self.method!r} at gamma {self.gamma:g}: {self.steps:,} steps>"
+        return f"<Agent {self.method!r} at gamma {self._setup.objective}: {self.steps:,} steps>"
 
     def _start(self, setup: Setup, memory: Memory) -> None:
-        self.method, self.gamma, self.features = setup.method, setup.gamma, setup.features
+        self.method, self.features = setup.method, setup.features
+        self.gamma = setup.objective.given
         self._setup, self._memory = setup, memory
         self._stepper = Stepper(setup, _OPEN_ENDED, memory)
         self._can_diverge = divergence.can_diverge(setup)

@@ -23,7 +23,7 @@ from tdkit.worlds.world import World
 def predict(
     world: Source,
     method: Method | type[Method] | str | None = None,
-    gamma: float | None = None,
+    gamma: mdp.Gamma | None = None,
     *,
     policy: AnyPolicy | None = None,
     episodes: int | None = None,
@@ -50,7 +50,7 @@ def predict(
 def prediction_setup(
     world: World,
     method: Method,
-    gamma: float | None,
+    gamma: mdp.Gamma | None,
     seed: int | None,
     initial: ArrayLike,
     features: Wanted,
