@@ -1,6 +1,6 @@
 """The finite Markov decision process."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self, TypedDict, Unpack
 
@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tdkit.arrays import Floats, Mask, first, starts
-from tdkit.errors import InputError, check_count, check_fits, check_number
+from tdkit.errors import InputError, check_count, check_fits
 from tdkit.mdp.model.checks import as_legal, as_names, as_start, as_terminal
 from tdkit.mdp.model.layouts import read_arrays
 from tdkit.mdp.model.outcomes import Columns, Outcomes
+from tdkit.mdp.objective import Gamma, Objective
 
 _MOST = 2**31 - 1  # states are stored as int32
 
@@ -23,7 +24,7 @@ class Options(TypedDict, total=False):
     legal: ArrayLike | None
     terminal: ArrayLike | None
     time_limit: int | None
-    gamma: float | None
+    gamma: Gamma | None
     state_names: Iterable[Hashable] | None
     action_names: Iterable[Hashable] | None
 
@@ -33,13 +34,14 @@ class MDP:
     """A finite Markov decision process, stored as a list of outcomes for each state and action.
 
     The outcomes of `pair = state * n_actions + action` are `offsets[pair]:offsets[pair + 1]` in
-    `next_state`, `probability`, `reward`, `terminated` and `reward_std`. A pair is legal exactly
-    when it has outcomes.
+    `next_state`, `probability`, `reward`, `terminated`, `reward_std` and `duration`. A pair is
+    legal exactly when it has outcomes. Without `duration`, every step takes one unit of time.
 
     `transitions` is dense or SciPy sparse, with shape (A, S, S), (S, A, S), (S * A, S) or (S, S),
-    or has one row for each entry of `s_indices` and `a_indices`. `rewards`, `terminated` and
-    `reward_std` hold one entry in all, per state, per pair or per transition. A reward of -inf
-    marks an illegal pair. `layout` is "actions-first" or "states-first", for when S equals A.
+    or has one row for each entry of `s_indices` and `a_indices`. `rewards`, `terminated`,
+    `reward_std` and `duration` hold one entry in all, per state, per pair or per transition. A
+    reward of -inf marks an illegal pair. `layout` is "actions-first" or "states-first", for when S
+    equals A.
 
     Options:
         start: a state or a distribution; by default, uniform over non-terminal states.
@@ -47,7 +49,7 @@ class MDP:
         terminal: states, or a mask of them. Entering one ends the episode, and its value is 0.
             For a state that pays a last reward and then ends, use `terminated`.
         time_limit: the number of steps after which an episode is cut off.
-        gamma: the discount that belongs to the problem.
+        gamma: the discount that belongs to the problem, or "average".
         state_names, action_names: distinct labels.
     """
 
@@ -63,9 +65,9 @@ class MDP:
     legal: Mask
     start: Floats
     time_limit: int | None
-    gamma: float | None
-    state_names: tuple[Hashable, ...] | None
-    action_names: tuple[Hashable, ...] | None
+    gamma: Gamma | None
+    state_names: Sequence[Hashable] | None
+    action_names: Sequence[Hashable] | None
 
     def __init__(
         self,
@@ -77,9 +79,15 @@ class MDP:
         a_indices: ArrayLike | None = None,
         terminated: object = None,
         reward_std: object = None,
+        duration: object = None,
         **options: Unpack[Options],
     ) -> None:
-        fields = {"rewards": rewards, "terminated": terminated, "reward_std": reward_std}
+        fields = {
+            "rewards": rewards,
+            "terminated": terminated,
+            "reward_std": reward_std,
+            "duration": duration,
+        }
         terminal = options.get("terminal")
         arrays = read_arrays(transitions, fields, layout, s_indices, a_indices, terminal)
         self._build(*arrays, **options)
@@ -96,12 +104,54 @@ class MDP:
         reward: ArrayLike,
         terminated: ArrayLike | None = None,
         reward_std: ArrayLike | None = None,
+        duration: ArrayLike | None = None,
         **options: Unpack[Options],
     ) -> Self:
         """Build from parallel arrays with one entry per outcome, in any order."""
         mdp = cls.__new__(cls)
-        columns = state, action, next_state, probability, reward, terminated, reward_std
+        columns = state, action, next_state, probability, reward, terminated, reward_std, duration
         mdp._build(n_states, n_actions, columns, **options)
+        return mdp
+
+    @classmethod
+    def from_rows(
+        cls,
+        n_actions: int,
+        offsets: NDArray[np.int64],
+        next_state: NDArray[np.int32],
+        probability: Floats,
+        reward: Floats,
+        terminated: Mask,
+        duration: Floats | None,
+        start: Floats,
+        *,
+        gamma: Gamma | None = None,
+        time_limit: int | None = None,
+        state_names: Sequence[Hashable] | None = None,
+        action_names: Sequence[Hashable] | None = None,
+    ) -> Self:
+        """For tdkit's own use: adopt arrays in the stored form, with no checks and no copies.
+
+        Every probability must be above 0, and every state must have a legal action.
+        """
+        mdp, legal = cls.__new__(cls), (offsets[1:] > offsets[:-1]).reshape(-1, n_actions)
+        mdp._set(
+            n_states=len(legal),
+            n_actions=n_actions,
+            offsets=offsets,
+            next_state=next_state,
+            probability=probability,
+            reward=reward,
+            terminated=terminated,
+            reward_std=None,
+            duration=duration,
+            legal=legal,
+            start=start,
+            time_limit=time_limit,
+            gamma=gamma,
+            state_names=state_names,
+            action_names=action_names,
+        )
         return mdp
 
     def at_rest(self, or_ending: bool = False) -> Mask:
@@ -133,7 +183,7 @@ class MDP:
             n_states=n_states,
             n_actions=n_actions,
             time_limit=None if time_limit is None else check_count("time_limit", time_limit),
-            gamma=None if gamma is None else check_number("gamma", gamma, 0, 1),
+            gamma=None if gamma is None else Objective.of(gamma).given,
             state_names=as_names("state_names", options.get("state_names"), n_states),
             action_names=as_names("action_names", options.get("action_names"), n_actions),
         )
@@ -152,7 +202,7 @@ class MDP:
                 f"There is no legal action in {describe_state(self, first(stuck))}; "
                 "give it one, or list it in terminal=."
             )
-        self._set(offsets=starts(counts), legal=legal, duration=None, **columns)
+        self._set(offsets=starts(counts), legal=legal, **columns)
 
     def _set(self, **fields: object) -> None:
         for name, value in fields.items():

@@ -7,16 +7,18 @@ import numpy as np
 
 from tdkit.errors import InputError, check_count
 from tdkit.mdp.model import MDP
+from tdkit.mdp.objective import Gamma
 
 _State = TypeVar("_State", bound=Hashable)
+_Outcome = tuple[float, _State, float, bool] | tuple[float, _State, float, bool, float]
 
 
 def explore(
-    outcomes: Callable[[_State, Any], Iterable[tuple[float, _State, float, bool]] | None],
+    outcomes: Callable[[_State, Any], Iterable[_Outcome[_State]] | None],
     start: _State | Mapping[_State, float],
     actions: int | Iterable[Hashable],
     *,
-    gamma: float | None = None,
+    gamma: Gamma | None = None,
     time_limit: int | None = None,
     max_states: int = 1_000_000,
 ) -> MDP:
@@ -24,7 +26,8 @@ def explore(
 
     Args:
         outcomes: lists `(probability, next_state, reward, terminated)` for a state and an action,
-            and nothing if the action is illegal there. States are any hashable values.
+            and nothing if the action is illegal there. States are any hashable values. A fifth
+            item is the step's duration, which is otherwise 1.
         start: a state, or a dict from states to their probabilities.
         actions: their number, or their names.
     """
@@ -38,15 +41,18 @@ def explore(
         for action, name in enumerate(names):
             for outcome in outcomes(state, name) or ():
                 try:
-                    chance, next_state, reward, terminated = outcome
+                    chance, next_state, reward, terminated, *rest = outcome
+                    [duration] = rest or [1]
                     # A final state need not have actions, so it gets no number.
                     goes_on = chance and not terminated
                     there = numbers.setdefault(next_state, len(states)) if goes_on else number
-                    rows.append((number, action, there, float(chance), float(reward), not goes_on))
+                    amounts = float(chance), float(reward), not goes_on, float(duration)
+                    rows.append((number, action, there, *amounts))
                 except (TypeError, ValueError):
                     raise InputError(
                         f"The outcomes of {name!r} in state {state!r} include {outcome!r}; give "
-                        "(probability, next_state, reward, terminated), with a hashable state."
+                        "(probability, next_state, reward, terminated) and perhaps a duration, "
+                        "with a hashable state."
                     ) from None
                 if there == len(states):
                     states.append(next_state)
@@ -55,10 +61,12 @@ def explore(
                         f"More than {most:,} states can be reached; "
                         "bound them, or raise max_states."
                     )
+    *columns, durations = np.array(rows, float).reshape(-1, 7).T
+    columns += [None, None if (durations == 1).all() else durations]  # no noise
     return MDP.from_outcomes(
         len(states),
         len(names),
-        *np.array(rows, float).reshape(-1, 6).T,
+        *columns,
         start=[starts.get(state, 0) for state in states],
         gamma=gamma,
         time_limit=time_limit,

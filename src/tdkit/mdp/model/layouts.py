@@ -51,7 +51,7 @@ def read_arrays(
 ) -> tuple[int, int, Columns]:
     """The sizes and columns that `MDP.from_outcomes` takes.
 
-    `fields` holds the rewards, the termination flags and the noise, by their arguments' names.
+    `fields` holds the rewards and all that is shaped like them, by their arguments' names.
     """
     if layout is not None and layout not in _LAYOUTS:
         raise InputError(f"layout must be {_ACTIONS_FIRST!r} or {_STATES_FIRST!r}, not {layout!r}.")

@@ -22,11 +22,12 @@ class Outcomes(NamedTuple):
     reward: Floats
     terminated: Mask
     reward_std: Floats | None
+    duration: Floats | None
 
     @staticmethod
     def checked(n_states: int, n_actions: int, columns: Columns) -> "Outcomes":
         """With the columns' types, lengths and indices checked."""
-        state, action, next_state, probability, reward, terminated, reward_std = columns
+        state, action, next_state, probability, reward, terminated, reward_std, duration = columns
         count = as_numbers("state", state).size
         check_fits(f"{count:,} outcomes", BYTES_PER_OUTCOME * count, "use a smaller model")
 
@@ -46,6 +47,7 @@ class Outcomes(NamedTuple):
             column("reward", reward, float),
             as_mask("terminated", column("terminated", 0 if terminated is None else terminated)),
             None if reward_std is None else column("reward_std", reward_std, float),
+            None if duration is None else column("duration", duration, float),
         )
 
     def within(self, allowed: Mask, terminal: Mask) -> "Outcomes":
@@ -54,7 +56,7 @@ class Outcomes(NamedTuple):
         kept = kept._replace(terminated=kept.terminated | terminal[kept.next_state])
         pair = np.flatnonzero(allowed & terminal[:, None])
         state, zeros = (pair // allowed.shape[1]).astype(np.int32), np.zeros(len(pair))
-        endings = Outcomes(pair, state, zeros + 1, zeros, zeros == 0, zeros)
+        endings = Outcomes(pair, state, zeros + 1, zeros, zeros == 0, zeros, zeros + 1)
         both: Any = zip(kept, endings, strict=True)
         return Outcomes._make(None if a is None else np.concatenate([a, b]) for a, b in both)
 
@@ -78,6 +80,9 @@ class Outcomes(NamedTuple):
         if noise is not None:
             valid = (noise >= 0) & np.isfinite(noise)
             require(valid, noise, "reward_std", "use a finite number of at least 0")
+        if (time := self.duration) is not None:
+            valid = ((time >= 0) & np.isfinite(time)) | (chance == 0)
+            require(valid, time, "duration", "use a finite number of at least 0")
         possible = np.flatnonzero(chance)
         order = possible[np.argsort(self.pair[possible], kind="stable")]
         return self._replace(probability=chance / total)._take(order)

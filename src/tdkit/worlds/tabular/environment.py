@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 
 class ModelEnv(gym.Env):
-    """The legal actions come as `info["action_mask"]`. Any other action does nothing."""
+    """The legal actions come as `info["action_mask"]`. Any other action does nothing.
+
+    If the model has durations, each step's is `info["duration"]`.
+    """
 
     def __init__(self, world: "TableWorld") -> None:
         self.world = world
@@ -37,7 +40,10 @@ class ModelEnv(gym.Env):
         if model.reward_std is not None:
             reward = self.np_random.normal(reward, model.reward_std[outcome])
         self._state = int(model.next_state[outcome])
-        return self._state, reward, bool(model.terminated[outcome]), False, self._info()
+        info = self._info()
+        if model.duration is not None:
+            info["duration"] = float(model.duration[outcome])
+        return self._state, reward, bool(model.terminated[outcome]), False, info
 
     def _draw(self, chances: np.ndarray) -> int:
         return int(chances.cumsum()[:-1].searchsorted(self.np_random.random(), side="right"))

@@ -19,6 +19,7 @@ _COLUMNS: dict[str, Any] = {
     "action": ("name", "action"),
     "probability": ("number", "probability", "prob", "p"),
     "done": ("flag", "done", "terminated"),
+    "duration": ("number", "duration"),
 }
 _REQUIRED = "state", "next_state", "reward", "probability"
 _NUMBERS = re.compile(r"[\d.-]+")
@@ -75,6 +76,7 @@ def transition_file(
         len(action_names or [0]),
         *(state.codes, actions, next_state.codes),
         *(found["probability"], found["reward"], found.get("done")),
+        duration=found.get("duration"),
         start=int(state.codes[0]) if start is None else names.index(str(start)),
         terminal=is_final,
         state_names=names,

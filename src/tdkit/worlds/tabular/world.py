@@ -17,7 +17,7 @@ from tdkit.worlds.tabular.environment import ModelEnv
 from tdkit.worlds.tabular.sampler import Sampler
 from tdkit.worlds.world import Dynamics, Guide, Make, Mask, World
 
-_OUTCOME_FIELDS = "next_state", "probability", "reward", "terminated", "reward_std"
+_OUTCOME_FIELDS = "next_state", "probability", "reward", "terminated", "reward_std", "duration"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -29,14 +29,15 @@ class TableWorld(World):
     kind = "model"
 
     def __post_init__(self) -> None:
-        vars(self)["masked"] = not self.model.legal.all()
+        vars(self).update(masked=not self.model.legal.all(), timed=self.model.duration is not None)
 
     @classmethod
     def of(cls, model: MDP, name: str, **fields: Any) -> "TableWorld":
         """With the model's own names, discount and time limit, unless `fields` has others."""
+        states, actions = model.state_names, model.action_names
         own: Header = {
-            "states": Names(model.state_names) if model.state_names else Range(model.n_states),
-            "actions": Names(model.action_names) if model.action_names else Range(model.n_actions),
+            "states": Names(tuple(states)) if states else Range(model.n_states),
+            "actions": Names(tuple(actions)) if actions else Range(model.n_actions),
             "gamma": model.gamma,
             "time_limit": model.time_limit,
         }
@@ -57,9 +58,10 @@ class TableWorld(World):
         model = self.model
         pair = owners(model.offsets)
         chance = model.probability * guide.matrix(model.legal).ravel()[pair]
-        outcomes = model.next_state, chance, model.reward, model.terminated, model.reward_std
+        outcomes = {name: getattr(model, name) for name in _OUTCOME_FIELDS}
+        outcomes["probability"] = chance
         process = MDP.from_outcomes(
-            model.n_states, 1, pair // model.n_actions, 0, *outcomes, start=model.start
+            model.n_states, 1, pair // model.n_actions, 0, **outcomes, start=model.start
         )
         return dataclasses.replace(self, model=process, actions=Range(1))
 
@@ -89,9 +91,9 @@ class TableWorld(World):
 
 def _model(n_states: int, n_actions: int, arrays: Arrays) -> MDP:
     pair = np.repeat(np.arange(n_states * n_actions), np.diff(arrays["offsets"]))
-    outcomes = [arrays[name] for name in _OUTCOME_FIELDS if name in arrays]
+    outcomes: Header = {name: arrays[name] for name in _OUTCOME_FIELDS if name in arrays}
     model = MDP.from_outcomes(
-        n_states, n_actions, *np.divmod(pair, n_actions), *outcomes, start=arrays["start"]
+        n_states, n_actions, pair // n_actions, pair % n_actions, **outcomes, start=arrays["start"]
     )
     # Normalising again could change a last bit, and with it the course of a resumed run.
     model._set(probability=arrays["probability"].astype(float), start=arrays["start"].astype(float))
