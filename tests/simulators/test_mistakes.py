@@ -138,7 +138,7 @@ def uses_a_library(self, state, action, rng):
         ({"step": numpy_generator}, "global random generator"),
         ({"step": python_generator}, "global random generator"),
         ({"step": remembers}, "remembers something"),
-        ({"field": [1, 2]}, "extra is a list"),
+        ({"step": changes_a_field, "field": [1, 2]}, "fields are parameters"),
         ({"step": changes_a_field, "field": np.zeros(1)}, "fields are parameters"),
         ({"step": draws_what_rng_lacks}, "zipf.*rng has random, uniform"),
         ({"step": draws_around_an_array}, "numbers, not arrays"),

@@ -20,7 +20,7 @@ def watch(policy: Policy, screen: Console, seed: int, pause: float) -> dict:
     with Live(console=screen, auto_refresh=False) as view:
         while not is_over:
             values = policy.action_values(board)
-            board, points, is_over = game.step(board, action := int(values.argmax()), rng)
+            board, points, is_over, _ = game.step(board, action := int(values.argmax()), rng)
             name, expected = policy.world.actions.label(action), score + float(values[action])
             score += int(points)
             moves.append({"move": name, "score": score, "expected_score": expected})

@@ -70,3 +70,9 @@ def emitted(
         return intrinsic(prefer_literal=prefer_literal)(define)
 
     return decorate
+
+
+@emitted(lambda number: types.float64(types.float64))
+def real(emit: Emitter, number: Typed) -> ir.Value:
+    """Any number as a float, by the cast that Numba makes of an argument."""
+    return number.value

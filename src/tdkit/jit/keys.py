@@ -1,18 +1,21 @@
 """A simulator's states, which are numbers or flat tuples, as records to keep and to hash."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import TypingError, types
 from numba.core import cgutils, typing
+from numba.core.registry import cpu_target
 
 from tdkit.jit.faithful.arithmetic import Arithmetic
+from tdkit.jit.faithful.promotion import number_type
 from tdkit.jit.intrinsics import WORD, Emitter, Typed, emitted
 from tdkit.jit.memory import record_dtype
 
+_PLAIN = int, float
 _ALONE = "value"  # the one field of a state that is not a tuple
 
 
@@ -37,10 +40,18 @@ def kinds_of(dtype: np.dtype) -> str:
 
 def fields_of(state: object, dtype: np.dtype) -> tuple[Any, ...]:
     """A state that may be given as a number, a sequence or an array, as a tuple."""
-    fields = state if type(state) is tuple else tuple(np.ravel(np.array(state, object)))
+    fields = tuple(_numbers_in(state))
     if len(fields) != len(kinds_of(dtype)):
         raise ValueError(state)
     return fields
+
+
+def _numbers_in(state: object) -> list[object]:
+    if isinstance(state, np.ndarray):
+        return list(state.ravel().tolist())
+    if not isinstance(state, Iterable) or isinstance(state, str):
+        return [state]
+    return [x for item in state for x in ([item] if type(item) in _PLAIN else _numbers_in(item))]
 
 
 def states_of(keys: np.ndarray) -> list[Any]:
@@ -48,7 +59,8 @@ def states_of(keys: np.ndarray) -> list[Any]:
     return list((keys if is_tuple(keys.dtype) else keys[_ALONE]).tolist())
 
 
-def _state_type(record: types.Record) -> types.Type:
+def state_type(record: types.Record) -> types.Type:
+    """Of the states that a record holds."""
     members = [record.typeof(name) for name in record.fields]
     return members[0] if _ALONE in record.fields else types.Tuple(members)
 
@@ -61,24 +73,37 @@ def _fields(emit: Emitter, record: Typed) -> Iterator[tuple[types.Type, ir.Value
         yield kind, cgutils.get_record_member(emit.builder, record.value, offset, stored)
 
 
-@emitted(lambda record: _state_type(record)(record))
+@emitted(lambda record: state_type(record)(record))
 def fetch(emit: Emitter, record: Typed) -> ir.Value | list[ir.Value]:
     """The state that a record holds."""
     values = [emit.context.unpack_value(emit.builder, *field) for field in _fields(emit, record)]
     return values[0] if _ALONE in record.type.fields else values
 
 
-def _holds(field: types.Type, given: types.Type) -> bool:
-    if isinstance(given, types.Float):
-        return isinstance(field, types.Float)
-    return isinstance(given, types.Integer | types.Boolean)
+def holds(field: types.Type, given: types.Type) -> bool:
+    """Whether a number of type `given` can be kept in a `field`."""
+    if isinstance(field, types.Float):
+        return cpu_target.typing_context.can_convert(given, types.float64) is not None
+    return isinstance(given, types.Integer | types.Boolean | types.IntEnumMember)
+
+
+def converted(emit: Arithmetic, number: Typed, field: types.Type) -> Typed:
+    """A number as the `field` that `holds` it keeps it. One that does not fit raises."""
+    if isinstance(field, types.Float):  # -0.0 becomes 0.0
+        value = emit.cast(emit.cast(number, types.float64), field).value
+        return Typed(emit.builder.fadd(value, value.type(0)), field)
+    number = emit.cast(number, number_type(number.type))
+    if field == types.boolean != number.type:
+        is_other = emit.builder.icmp_unsigned(">", number.value, number.value.type(1))
+        emit.forbid(is_other, OverflowError, "a number does not fit in bool")
+    return emit.cast(number, field) if field == types.boolean else emit.fitted(number, field)
 
 
 def _without_loss(record: types.Record, state: types.Type) -> typing.Signature:
     expected = [record.typeof(name) for name in record.fields]
     given = list(state) if isinstance(state, types.BaseTuple) else [state]
-    if len(expected) != len(given) or not all(map(_holds, expected, given)):
-        raise TypingError(f"The state changes type, from {_state_type(record)} to {state}")
+    if len(expected) != len(given) or not all(map(holds, expected, given)):
+        raise TypingError(f"The state changes type, from {state_type(record)} to {state}")
     return types.none(record, state)
 
 
@@ -86,10 +111,7 @@ def _without_loss(record: types.Record, state: types.Type) -> typing.Signature:
 def put(emit: Emitter, record: Typed, state: Typed) -> None:
     """Write a state to a record. One that would lose anything by it does not compile."""
     for (kind, address), member in zip(_fields(emit, record), emit.members(state), strict=True):
-        if isinstance(kind, types.Integer):
-            value = Arithmetic(emit.context, emit.builder, "a state").fitted(member, kind).value
-        else:  # -0.0 becomes 0.0
-            value = emit.builder.fadd(emit.cast(member, kind).value, ir.DoubleType()(0))
+        value = converted(Arithmetic(emit.context, emit.builder, "a state"), member, kind).value
         emit.context.pack_value(emit.builder, kind, value, address)
 
 

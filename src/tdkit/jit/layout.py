@@ -16,6 +16,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.extending import models, register_model
 
 from tdkit.jit.intrinsics import WORD, Emitter
 from tdkit.jit.parts import part_type
@@ -53,6 +54,23 @@ class Constant:
 
     def load(self, reader: Reader) -> ir.Value:
         return ir.IntType(1 if self.is_bool else 64)(self.value)
+
+
+class Known(types.Dummy):
+    """A value that is there only while compiling. Its `name` must say all that matters of it."""
+
+    def __init__(self, value: Any, name: str | None = None) -> None:
+        self.value = value
+        super().__init__(f"Known({name or value})")
+
+    def type(self) -> types.Type:
+        return self
+
+    def load(self, reader: Reader) -> ir.Value:
+        return reader.context.get_dummy_value()
+
+
+register_model(Known)(models.OpaqueModel)
 
 
 @dataclass(frozen=True)
@@ -151,7 +169,7 @@ class Part:
         return [self.cls, *inner]
 
 
-Layout = Constant | Text | Number | Block | Registers | Part
+Layout = Constant | Known | Text | Number | Block | Registers | Part
 
 
 def is_number(value: object) -> bool:
@@ -165,6 +183,8 @@ def lay_out(value: Any, words: list[int], done: dict[int, Layout]) -> Layout:
     """Append `value` to `words` and say how to read it back."""
     if isinstance(value, bool | np.bool_ | Fixed):
         return Constant(int(value), not isinstance(value, Fixed))
+    if isinstance(value, Known):
+        return value
     if isinstance(value, str):
         return Text(value)
     if isinstance(value, float | int | np.number):

@@ -26,8 +26,8 @@ def careful(cls: Class) -> Class:
 
 
 def part_type(cls: type, members: list[types.Type]) -> types.NamedTuple:
-    """The Numba type of a `cls` whose fields have the types `members`."""
-    return _family(cls)(members)
+    """The Numba type of a `cls` whose fields have the types `members`, unless it has its own."""
+    return (getattr(cls, "numba_type", None) or _family(cls))(members)
 
 
 @functools.cache

@@ -11,7 +11,7 @@ from tdkit.errors import InputError, check_number
 from tdkit.jit.identity.origins import is_ours
 from tdkit.policies.policy import Policy, TimedPolicy
 from tdkit.stores import ValueFunction
-from tdkit.worlds.numbering import Numbering, Observation
+from tdkit.worlds.numbering import Numbering, Observation, hashable
 from tdkit.worlds.world import Mask, World
 
 Function = Callable[[Observation], object]
@@ -66,6 +66,7 @@ class _Prescribed(ValueFunction):
         self.source = function if isinstance(function, FunctionType | functools.partial) else None
 
     def best(self, state: Observation, mask: Mask = None, t: int = 0) -> int:
+        state = self.world.shown(state)
         action = self._function(state, t) if self._timed else self._function(state)
         return _allowed(self.world, self.world.actions.checked_index(action, "action"), state, mask)
 
@@ -118,6 +119,7 @@ def _allowed(world: World, action: int, state: Observation, mask: Mask) -> int:
 
 
 def _look_up(policy: Mapping, state: Observation) -> object:
+    state = hashable(state)
     if state not in policy:
         raise InputError(f"The policy has no action for state {state!r}; add one.")
     return policy[state]

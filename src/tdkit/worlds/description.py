@@ -1,17 +1,19 @@
 """A world as plain data."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 
 from tdkit.archive import Arrays, Header
 from tdkit.errors import check_count
-from tdkit.worlds.numbering import Digits, Fields, Names, Product, Range, Unnumbered
+from tdkit.jit.forms import Form
+from tdkit.worlds.numbering import Digits, Fields, Listed, Names, Product, Range, Unnumbered
 from tdkit.worlds.world import KINDS, Grid, Make, World
 
 FIELDS = "name", "states", "actions", "gamma", "time_limit", "grid"  # that every kind has
 _CLASSES: dict[str, type] = {
-    c.__name__: c for c in (Range, Names, Product, Digits, Fields, Unnumbered, Grid)
+    c.__name__: c for c in (Range, Names, Listed, Product, Digits, Form, Fields, Unnumbered, Grid)
 }
 
 
@@ -24,7 +26,7 @@ def describe_world(world: World) -> tuple[Header, Arrays]:
 
 def restore_world(described: Header, arrays: Arrays, given: object, make: Make) -> World:
     """`given` is what the user supplies for the code that a file cannot hold."""
-    fields: Header = {name: _rich(described[name]) for name in FIELDS}
+    fields: Header = {name: rich(described[name]) for name in FIELDS}
     _try_out(World(**fields))
     return KINDS[described["kind"]].restored(fields, described["facts"], arrays, given, make)
 
@@ -32,18 +34,21 @@ def restore_world(described: Header, arrays: Arrays, given: object, make: Make) 
 def plain(value: object) -> object:
     """As JSON can hold it."""
     if dataclasses.is_dataclass(value) and type(value) in _CLASSES.values():
-        fields = {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        fields = {
+            f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value) if f.compare
+        }
         return {"kind": type(value).__name__, **fields}
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return [plain(item) for item in value]
     value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def _rich(value: object) -> object:
+def rich(value: object) -> Any:
+    """What `plain` was given."""
     if isinstance(value, dict):
-        return _CLASSES[value["kind"]](**{n: _rich(v) for n, v in value.items() if n != "kind"})
-    return tuple(map(_rich, value)) if isinstance(value, list) else value
+        return _CLASSES[value["kind"]](**{n: rich(v) for n, v in value.items() if n != "kind"})
+    return tuple(map(rich, value)) if isinstance(value, list) else value
 
 
 def _try_out(world: World) -> None:

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import gymnasium as gym
 from gymnasium.envs.registration import find_highest_version, get_env_id, parse_env_id
@@ -27,8 +27,13 @@ from tdkit.worlds.tabular.transition_file import transition_file
 from tdkit.worlds.tabular.world import TableWorld
 from tdkit.worlds.world import World
 
-# The tuples are simulators. What is callable is a class, or a function that makes a world.
-Source = World | MDP | gym.Env | tuple[object, ...] | Callable[..., object] | str | os.PathLike[str]
+
+class _Simulator(Protocol):
+    def reset(self, rng: Any, /) -> object: ...
+
+
+# What is callable is a class, or a function that makes a world.
+Source = World | MDP | gym.Env | _Simulator | Callable[..., object] | str | os.PathLike[str]
 
 _GRID_FILES = ".txt", ".map", ".grid"
 _TABLE_FILES = ".csv", ".tsv", ".gz", ".parquet", ".jsonl", ".xlsx"

@@ -48,8 +48,10 @@ class Numbering(ABC):
         try:
             return self.index(value)
         except (LookupError, TypeError, ValueError, OverflowError):
-            ends = f"{self.value(0)!r} to {self.value(self.size - 1)!r}"
-            raise InputError(f"{value!r} is not a valid {what}; they run from {ends}.") from None
+            raise InputError(f"{value!r} is not a valid {what}; {self._choices()}.") from None
+
+    def _choices(self) -> str:
+        return f"they run from {self.value(0)!r} to {self.value(self.size - 1)!r}"
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,32 @@ class Names(Numbering):
 
     def value(self, index: int) -> Hashable:
         return self.names[index]
+
+
+@dataclass(frozen=True)
+class Listed(Names):
+    """The values that a simulator lists as its actions, which may also go by `labels`."""
+
+    labels: tuple[str, ...] = ()
+
+    def index(self, value: Observation) -> int:
+        value = hashable(value)
+        is_label = isinstance(value, str) and value not in self._indices
+        return self.labels.index(value) if is_label else self._indices[value]
+
+    def label(self, index: int) -> Hashable:
+        return self.labels[index] if self.labels else self.value(index)
+
+    def _choices(self) -> str:
+        shown = [*map(repr, self.names[:8]), *["..."] * (self.size > 8)]
+        return f"choose one of {', '.join(shown)}"
+
+
+def hashable(value: Observation) -> Hashable:
+    """With tuples for lists and arrays, and Python's numbers for NumPy's."""
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    is_plain = type(value) is tuple or isinstance(value, list)
+    return tuple(map(hashable, value)) if is_plain else value
 
 
 @dataclass(frozen=True)

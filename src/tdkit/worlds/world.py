@@ -13,6 +13,7 @@ from tdkit.archive import Arrays, Header
 from tdkit.errors import InputError
 from tdkit.features import FeatureSet
 from tdkit.jit import Memory, Record
+from tdkit.jit.forms import Form
 from tdkit.mdp import MDP, Gamma, Objective
 from tdkit.worlds.numbering import Numbering, Observation, Unnumbered
 
@@ -180,6 +181,14 @@ class World:
     def state(self, given: Observation) -> Observation:
         """A state from outside, in the world's own types."""
         return given
+
+    def form(self, afterstates: bool = False) -> Form | None:
+        """How its user writes its states or afterstates, if it keeps them as keys."""
+        return None
+
+    def shown(self, state: Observation) -> Observation:
+        """The opposite of `state`: as the user's own functions take it."""
+        return state
 
     def legal_in(self, state: Observation) -> Mask:
         """None where only the mask that comes with a state can say."""

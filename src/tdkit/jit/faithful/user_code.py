@@ -27,6 +27,14 @@ def part_class(name: str, fields: list[str], functions: dict[str, Any], careful:
     return _CLASSES[key]
 
 
+def compiled_class(cls: type) -> Any:
+    """What stands for a user's NamedTuple in compiled code. Classes that are alike share one."""
+    if (key := fingerprint(cls)) not in _CLASSES:
+        _CLASSES[key] = twin = type(cls.__name__, (cls,), {"__slots__": ()})
+        twin.of = twin.numba_type = lambda members: numba.types.BaseTuple.from_types(members, twin)  # type: ignore[attr-defined]
+    return _CLASSES[key]
+
+
 def compilable(function: FunctionType, done: dict[object, object] | None = None) -> FunctionType:
     """A copy of `function` that sees its globals as they are now, and helpers as compiled code."""
     done = {} if done is None else done
@@ -51,6 +59,10 @@ def _adapt(thing: object, names: list[str], done: dict[object, object]) -> objec
         if plain not in done:
             compilable(plain, done)
         return done[plain]
+    if isinstance(thing, type) and hasattr(thing, "_fields") and _is_foreign(thing.__module__):
+        return compiled_class(thing)
+    if isinstance(thing, tuple) and _is_foreign(type(thing).__module__):
+        return compiled_class(type(thing))._make(thing)
     if isinstance(thing, ModuleType) and _is_foreign(thing.__name__):
         if (key := (thing, *names)) not in done:
             done[key] = ModuleType(thing.__name__)

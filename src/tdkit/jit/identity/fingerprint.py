@@ -2,6 +2,7 @@
 
 import contextlib
 import copyreg
+import dataclasses
 import enum
 import functools
 import hashlib
@@ -14,7 +15,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -47,6 +48,14 @@ def fingerprint(*things: object) -> str:
 def functions_used(cls: type) -> list[FunctionType]:
     """A class's methods, and all the functions that they can reach."""
     return [thing for thing in _CodeWalk(cls).opened if isinstance(thing, FunctionType)]
+
+
+def fields_in(thing: Any) -> dict[str, object]:
+    """Those of a NamedTuple, or of a dataclass with whatever else it has set on itself."""
+    if isinstance(thing, tuple):
+        return dict(cast(Any, thing)._asdict())
+    names = [each.name for each in dataclasses.fields(thing) if hasattr(thing, each.name)]
+    return {name: getattr(thing, name) for name in names} | getattr(thing, "__dict__", {})
 
 
 class Walk:

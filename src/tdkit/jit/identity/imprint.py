@@ -3,11 +3,11 @@
 import sys
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from types import CodeType, ModuleType
 from typing import Any, TypedDict
 
-from tdkit.jit.identity.fingerprint import Walk, fingerprint
+from tdkit.jit.identity.fingerprint import Walk, fields_in, fingerprint
 from tdkit.jit.identity.origins import Code, Origin, package_of
 
 
@@ -22,7 +22,7 @@ class Digests(TypedDict):
 
 @dataclass(eq=False)
 class Imprint:
-    """A function, class or NamedTuple as it was. Its members named in `ignored` do not count."""
+    """A function, class or simulator as it was. Its members named in `ignored` do not count."""
 
     source: Any  # None after loading, if it has not been supplied
     ignored: Collection[str]
@@ -58,6 +58,11 @@ class Imprint:
         return [n for n, was in self.digests["values"].items() if now["values"].get(n, was) != was]
 
 
+def has_fields(source: object) -> bool:
+    """Whether it is parameters with methods, as a simulator is, and not a thing to be called."""
+    return isinstance(source, tuple) or (is_dataclass(source) and not callable(source))
+
+
 class OwnCode(Walk):
     """Reads the user's code, and that of the source's own package even if it is installed."""
 
@@ -83,10 +88,10 @@ class _Whole(OwnCode):
         super().__init__(source)
 
     def start(self, source: object) -> object:
-        if not isinstance(source, type | tuple):
+        if not isinstance(source, type) and not has_fields(source):
             return self.variables({"its state": source})
         cls = source if isinstance(source, type) else type(source)
-        members = self.members(cls) | (source._asdict() if cls is not source else {})  # type: ignore[union-attr]
+        members = self.members(cls) | (fields_in(source) if cls is not source else {})
         counted = {name: value for name, value in members.items() if name not in self._ignored}
         return self.facts(self.named_bases(cls)), self.variables(counted)
 

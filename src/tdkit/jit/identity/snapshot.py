@@ -1,6 +1,7 @@
 """Copies of a user's code that go on seeing its globals as they are now."""
 
 import copy
+import dataclasses
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any, TypeVar
 
@@ -8,8 +9,8 @@ import numba
 import numpy as np
 
 from tdkit.jit.identity.bytecode import closure_of, globals_of, names_in
-from tdkit.jit.identity.fingerprint import EMPTY, Walk
-from tdkit.jit.identity.imprint import OwnCode
+from tdkit.jit.identity.fingerprint import EMPTY, Walk, fields_in
+from tdkit.jit.identity.imprint import OwnCode, has_fields
 from tdkit.jit.identity.origins import Code, is_users
 
 Thing = TypeVar("Thing")
@@ -25,9 +26,16 @@ def snapshot(thing: Thing, shared: tuple[type, ...] = ()) -> Thing:
 
 
 def original_of(thing: Any) -> Any:
-    """What a copied function or class was copied from. A copied tuple's is its class's."""
-    holder = type(thing) if isinstance(thing, tuple) else thing
+    """What a copied function or class was copied from. A simulator's is its class's."""
+    holder = type(thing) if has_fields(thing) else thing
     return getattr(holder, "__dict__", {}).get("__original__", thing)
+
+
+def _with_fields(cls: type, fields: dict[str, object]) -> object:
+    made: object = object.__new__(cls)
+    for name, value in fields.items():
+        object.__setattr__(made, name, value)
+    return made
 
 
 def _is_constant(thing: object) -> bool:
@@ -86,6 +94,8 @@ class _Copier:
         scope |= {"__original__": thing, "__qualname__": thing.__qualname__}
         if issubclass(thing, tuple):  # pickle finds a class by its name, which is the original's
             scope["__reduce__"] = lambda self: (thing, tuple(self))
+        elif dataclasses.is_dataclass(thing):
+            scope["__reduce__"] = lambda self: (_with_fields, (thing, fields_in(self)))
         return type(thing.__name__, (thing,), scope)
 
     def _fill(self, thing: Code, twin: Any) -> None:

@@ -34,7 +34,7 @@ _ONE_AT_A_TIME = threading.Lock()
 
 def check_agreement(
     world: "SimulatorWorld",
-    part: tuple[object, ...],
+    part: Compiled,
     given: FeatureSet | None,
     symmetries: bool | None,
 ) -> None:
@@ -42,7 +42,7 @@ def check_agreement(
     features, moves = given if isinstance(given, Features) else None, symmetries is not None
     if world.recipe and not features:
         return
-    key = fingerprint(type(part), tuple(part), moves, symmetries, features and features.function)
+    key = fingerprint(part, moves, symmetries, features and features.function)
     # What the code prints here is no part of the user's run.
     with _ONE_AT_A_TIME, contextlib.redirect_stdout(io.StringIO()):
         if key in _AGREED:
@@ -64,13 +64,14 @@ def check_agreement(
 class _Trial:
     """Each question is put to a run of its own."""
 
-    def __init__(self, world: "SimulatorWorld", part: tuple[object, ...]) -> None:
+    def __init__(self, world: "SimulatorWorld", part: Compiled) -> None:
         self._name, self._checked = world.name, world.checked()
         self.states, self._actions, *_ = zip(*random_play(self._checked, STEPS), strict=True)
         self._memory = Memory(len(self.states))
-        afterstate = self._memory.scratch((), world.afterstate_dtype or world.state_dtype)
-        self._rules = Compiled(part, afterstate)
-        self._question = self._memory.record("question", action=int, reward=float, ended=bool)
+        self._rules = part
+        self._question = self._memory.record(
+            "question", action=int, reward=float, ended=bool, duration=float
+        )
         self._question["action"] = self._actions
         self._asked = self._keys("state", self.states)
 
@@ -82,7 +83,7 @@ class _Trial:
         masks, players = memory.scratch((checked.n_actions,), bool), memory.scratch((1,), int)
         found = starts, ends, masks, players
         _ask(_Steps(self._rules, self._asked, self._question, Generator(stream), *found))
-        outcomes = zip(states_of(ends), *self._answers("reward", "ended"), strict=True)
+        outcomes = zip(states_of(ends), *self._answers("reward", "ended", "duration"), strict=True)
         answers = zip(states_of(starts), outcomes, masks, players[:, 0].tolist(), strict=True)
         for state, action, rng, (start, outcome, mask, player) in zip(
             self.states, self._actions, generators, answers, strict=True
@@ -115,7 +116,7 @@ class _Trial:
             self._compare("feature function", (state,), python, row[:count].tolist())
 
     def _keys(self, what: str, states: Sequence[Observation] = ()) -> np.ndarray:
-        keys = self._memory.scratch((), self._checked.dtypes[what])
+        keys = self._memory.scratch((), self._checked.forms[what].dtype)
         keys[: len(states)] = [state if is_tuple(keys.dtype) else (state,) for state in states]
         return keys
 
@@ -156,7 +157,8 @@ class _Steps(NamedTuple):
     def answer(self) -> None:
         rules, state, question = self.rules, fetch(self.state), self.question
         put(self.start, rules.reset(self.rng))
-        end, question.reward, question.ended, _ = rules.step(state, question.action, self.rng)
+        outcome = rules.step(state, question.action, self.rng)
+        end, question.reward, question.ended, question.duration = outcome
         put(self.end, end)
         rules.fill_mask(state, self.mask)
         self.player[0] = rules.player(state)

@@ -1,9 +1,11 @@
 """Running a simulator as ordinary Python, and naming the likely mistake."""
 
+import contextlib
 import inspect
 import math
 import random
 import traceback
+from collections.abc import Mapping
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -12,63 +14,70 @@ import numpy as np
 
 from tdkit.errors import InputError
 from tdkit.jit.faithful.generator import Generator
+from tdkit.jit.forms import Form
 from tdkit.jit.identity.bytecode import lookups
 from tdkit.jit.identity.fingerprint import functions_used
-from tdkit.jit.keys import fields_of, is_tuple, key_dtype, kinds_of
 from tdkit.jit.random import PythonStream
-from tdkit.worlds.numbering import Observation
+from tdkit.worlds.numbering import Numbering, Observation
 
 Simulator = Any  # an instance of a user's class under @simulator
+Outcome = tuple[Observation, float, bool, float]  # the next state, reward, terminated and duration
 Rng = Generator | np.random.Generator
 
 STEPS, _EPISODE_STEPS, _MOST_ACTIONS_TRIED = 600, 200, 50_000
 _WHOLE = int, np.integer, np.bool_
 _REAL = float, np.floating, *_WHOLE
-_KINDS = {"i": "an int", "u": "a uint64", "f": "a float"}
-_RETURNS = {
-    "step": ("next_state", "reward", "terminated"),
-    "reply": ("next_state", "reward", "terminated"),
-    "move": ("afterstate", "reward"),
-}
+_OUTCOME = "next_state, reward, terminated"
+_MOST_NUMBERS = 1024
 
 
 class Checked:
-    """A simulator's methods, with what they return checked and made plain."""
+    """A simulator's methods, which here take and give keys and the numbers of actions.
+
+    What they return is checked. The first state sets the form, and the first step whether it is
+    `timed`.
+    """
 
     def __init__(
         self,
         simulator: Simulator,
-        state: np.dtype | None = None,
-        afterstate: np.dtype | None = None,
+        actions: Numbering,
+        forms: Mapping[str, Form] | None = None,
+        timed: bool | None = None,
     ) -> None:
-        self.simulator, self.n_actions = simulator, simulator.n_actions
-        given = {"state": state, "afterstate": afterstate}
-        self.dtypes = {what: dtype for what, dtype in given.items() if dtype is not None}
+        self.simulator, self.actions, self.n_actions = simulator, actions, actions.size
+        self.forms, self.timed = dict(forms or {}), timed  # of the "state" and the "afterstate"
 
     def has(self, method: str) -> bool:
         return inspect.ismethod(getattr(self.simulator, method, None))
 
     def state(self, given: object) -> Observation:
-        return plain_state(given, self.dtypes["state"])
+        return self.forms["state"].read(given)
+
+    def shown(self, key: Observation, what: str = "state") -> Observation:
+        return self.forms[what].shown(key)
 
     def reset(self, rng: Rng) -> Observation:
-        return self._plain("reset", "state", self.simulator.reset(rng))
+        return self._key("reset", "state", self.simulator.reset(rng))
 
-    def step(self, state: Observation, action: int, rng: Rng) -> tuple[Observation, float, bool]:
+    def step(self, state: Observation, action: int, rng: Rng) -> Outcome:
         if self.has("step"):
-            return self._outcome("step", self.simulator.step(state, action, rng))
+            returned = self.simulator.step(self.shown(state), self.actions.value(action), rng)
+            return self._outcome("step", returned)
         afterstate, reward = self.move(state, action)
-        state, more, terminated = self._outcome("reply", self.simulator.reply(afterstate, rng))
-        return state, reward + more, terminated
+        returned = self.simulator.reply(self.shown(afterstate, "afterstate"), rng)
+        state, more, terminated, duration = self._outcome("reply", returned)
+        return state, reward + more, terminated, duration
 
     def move(
         self, state: Observation, action: int, symmetries: bool = False
     ) -> tuple[Observation, float]:
-        afterstate, reward = self._parts("move", self.simulator.move(state, action))
-        afterstate = self._plain("move", "afterstate", afterstate)
+        returned = self.simulator.move(self.shown(state), self.actions.value(action))
+        afterstate, reward = self._parts("move", returned, (2,), "afterstate, reward")
+        afterstate = self._key("move", "afterstate", afterstate)
         if symmetries and self.has("canonical"):
-            canonical = self.simulator.canonical(afterstate)
-            afterstate = self._plain("canonical", "afterstate", canonical)
+            canonical = self.simulator.canonical(self.shown(afterstate, "afterstate"))
+            afterstate = self._key("canonical", "afterstate", canonical)
         return afterstate, self._reward("move", reward)
 
     def moves(self, state: Observation, symmetries: bool) -> list[tuple[int, Observation, float]]:
@@ -79,30 +88,42 @@ class Checked:
     def mask(self, state: Observation) -> np.ndarray:
         if not self.has("legal"):
             return np.ones(self.n_actions, bool)
-        answers = [self.simulator.legal(state, action) for action in range(self.n_actions)]
+        legal, shown, value = self.simulator.legal, self.forms["state"].shown, self.actions.value
+        answers = [legal(shown(state), value(action)) for action in range(self.n_actions)]
         if not all(isinstance(answer, _WHOLE) for answer in answers):
             raise self._fault("legal", "does not always return True or False", "add the return")
         if not any(answers):
-            problem = f"allows no action in state {state}"
+            problem = f"allows no action in state {shown(state)}"
             raise self._fault("legal", problem, "allow one, or terminate")
         return np.array(answers, bool)
 
     def player(self, state: Observation) -> int:
-        player = self.simulator.player(state) if self.has("player") else 0
+        player = self.simulator.player(self.shown(state)) if self.has("player") else 0
         if not isinstance(player, _WHOLE):
             raise self._fault("player", f"returned {player!r}", "return a whole number")
         return int(player)
 
-    def _outcome(self, method: str, returned: object) -> tuple[Observation, float, bool]:
-        state, reward, terminated = self._parts(method, returned)
+    def _outcome(self, method: str, returned: object) -> Outcome:
+        state, reward, terminated, *rest = self._parts(method, returned, (3, 4), _OUTCOME)
         if not isinstance(terminated, _WHOLE) or terminated not in (0, 1):
             raise self._fault(method, f"gave {terminated!r} for terminated", "give True or False")
-        return self._plain(method, "state", state), self._reward(method, reward), bool(terminated)
+        [duration] = rest or [1.0]
+        if isinstance(duration, bool) or not (
+            isinstance(duration, _REAL) and 0 <= duration < math.inf
+        ):
+            remedy = "give a finite number of at least 0"
+            raise self._fault(method, f"gave a duration of {duration!r}", remedy)
+        self.timed = bool(rest) if self.timed is None else self.timed
+        if self.timed != bool(rest):
+            problem = "returns a duration on some paths only"
+            raise self._fault(method, problem, f"return {_OUTCOME}, duration on all of them")
+        key = self._key(method, "state", state)
+        return key, self._reward(method, reward), bool(terminated), float(duration)
 
-    def _parts(self, method: str, returned: object) -> tuple:
-        if type(returned) is not tuple or len(returned) != len(_RETURNS[method]):
+    def _parts(self, method: str, returned: object, lengths: tuple[int, ...], names: str) -> tuple:
+        if type(returned) is not tuple or len(returned) not in lengths:
             problem = "has no return on some path" if returned is None else f"returned {returned!r}"
-            raise self._fault(method, problem, f"return {', '.join(_RETURNS[method])}")
+            raise self._fault(method, problem, f"return {names}")
         return returned
 
     def _reward(self, method: str, reward: object) -> float:
@@ -110,58 +131,41 @@ class Checked:
             raise self._fault(method, f"gave a reward of {reward!r}", "give a finite number")
         return float(reward)
 
-    def _plain(self, method: str, what: str, state: Observation) -> Observation:
-        """The first state sets the type. After that, a whole number may stand for a float."""
-        many = type(state) is tuple
-        items = state if many else (state,)
-        kinds = "".join(map(_kind, items))
-        if not kinds or "?" in kinds:
+    def _key(self, method: str, what: str, state: Observation) -> Observation:
+        if known := self.forms.get(what):
+            with contextlib.suppress(ValueError, OverflowError):
+                return known.key(state)
+        try:
+            form = Form.of(state)
+            key = form.key(state)
+        except ValueError:
             problem = "has no return" if state is None else f"gave the {what} {state!r}"
-            raise self._fault(
-                method, problem, "use a finite 64-bit number, or a flat tuple of them"
-            )
-        dtype = self.dtypes.setdefault(what, key_dtype(kinds, many))
-        known = kinds_of(dtype)
-        if (many, len(kinds)) != (is_tuple(dtype), len(known)) or any(
-            kind == "f" != old for kind, old in zip(kinds, known, strict=True)
-        ):
-            was = ", ".join(_KINDS[kind] for kind in known)
+            remedy = "use a finite 64-bit number, a flat tuple of them, a NamedTuple or an array"
+            raise self._fault(method, problem, remedy) from None
+        if known:
+            change = "type" if len(form.elements) == len(known.elements) else "shape"
+            change = "shape" if form.shape != known.shape and form.shape and known.shape else change
             raise self._fault(
                 method,
-                f"changes the type of the {what}, from ({was}) to {state!r}",
+                f"changes the {change} of the {what}, from ({known}) to {state!r}",
                 "keep its length, and write 0.0 from the start for what may be fractional",
             )
-        plain = tuple(map(_convert, known, items))
-        return plain if many else plain[0]
+        if len(form.elements) > _MOST_NUMBERS:
+            problem = f"gave a {what} of {len(form.elements):,} numbers"
+            raise self._fault(method, problem, f"keep it to {_MOST_NUMBERS:,}")
+        self.forms[what] = form
+        return key
 
     def _fault(self, method: str, problem: str, remedy: str) -> InputError:
         return InputError(f"{type(self.simulator).__name__}.{method} {problem}; {remedy}.")
 
 
-def plain_state(given: object, dtype: np.dtype) -> Observation:
-    """A state from outside, such as a list or an array, in a simulator's own types."""
-    plain = tuple(map(_convert, kinds_of(dtype), fields_of(given, dtype)))
-    return plain if is_tuple(dtype) else plain[0]
-
-
-def _kind(item: object) -> str:
-    if isinstance(item, np.uint64):
-        return "u"
-    if isinstance(item, _WHOLE):
-        return "i" if -(2**63) <= int(item) < 2**63 else "?"
-    return "f" if isinstance(item, float | np.floating) and not math.isnan(item) else "?"
-
-
-def _convert(kind: str, item: float) -> float | np.uint64:
-    return float(item) + 0.0 if kind == "f" else int(item) if kind == "i" else np.uint64(item)
-
-
-def try_out(simulator: Simulator) -> tuple[Checked, bool]:
+def try_out(simulator: Simulator, actions: Numbering) -> tuple[Checked, bool]:
     """Play twice at random with the same draws, to find its types and its likely mistakes.
 
     Also returns whether its states are continuous.
     """
-    name, checked = type(simulator).__name__, Checked(simulator)
+    name, checked = type(simulator).__name__, Checked(simulator, actions)
     if any(map(_uses_global_generator, functions_used(type(simulator)))):
         raise InputError(
             f"{name} draws from a global random generator, so runs could not be repeated; "
@@ -202,7 +206,7 @@ def random_play(checked: Checked, steps: int) -> list[tuple]:
         if checked.has("move") and checked.has("reply"):
             checked.move(state, action, symmetries=True)
         history.append((state, action, *checked.step(state, action, rng)))
-        *_, state, _, ended = history[-1]
+        *_, state, _, ended, _ = history[-1]
     return history
 
 
@@ -227,7 +231,7 @@ def at_users_line(name: str, error: Exception) -> InputError:
         own = [frame for frame in frames if frame.filename == frames[0].filename][-1]
         where = f"{Path(own.filename).name}, line {own.lineno} (`{own.line}`)"
     remedy = "fix that line"
-    if "read-only" in str(error) or "set attribute" in str(error):
+    if "read-only" in str(error) or "set attribute" in str(error) or "assign to" in str(error):
         remedy = "fields are parameters, so keep whatever changes in the state"
     elif "Generator" in str(error):
         offered = ", ".join(n for n in vars(Generator) if n[0] != "_" and n != "stream")

@@ -5,7 +5,7 @@ import numpy as np
 
 from tdkit.errors import InputError
 from tdkit.jit.keys import kinds_of
-from tdkit.worlds.numbering import MASK_KEY
+from tdkit.worlds.numbering import MASK_KEY, Range
 from tdkit.worlds.simulated.checker import Checked
 from tdkit.worlds.world import World
 
@@ -27,12 +27,16 @@ class SimulatorEnv(gym.Env):
         return self._observation(), self._info()
 
     def step(self, action: object) -> tuple[np.ndarray, float, bool, bool, dict]:
-        action, reward, terminated = self.world.actions.checked_index(action, "action"), 0.0, False
+        is_number = isinstance(action, int | np.integer | np.ndarray) and not np.ndim(action)
+        actions = Range(self.world.n_actions) if is_number else self.world.actions
+        action = actions.checked_index(action, "action")
+        reward, terminated, duration = 0.0, False, 0.0
         if self._mask[action]:
             outcome = self._checked.step(self._state, action, self.np_random)
-            self._state, reward, terminated = outcome
+            self._state, reward, terminated, duration = outcome
             self._mask = self._mask if terminated else self._checked.mask(self._state)
-        return self._observation(), reward, terminated, False, self._info()
+        info = self._info() | ({"duration": duration} if self.world.timed else {})
+        return self._observation(), reward, terminated, False, info
 
     def _observation(self) -> np.ndarray:
         return np.array(self._state, self.observation_space.dtype, ndmin=1)
@@ -43,7 +47,7 @@ class SimulatorEnv(gym.Env):
 
 def _space_of(checked: Checked) -> gym.spaces.Box:
     """Within the simulator's `state_bounds`. Without them, nothing is known but the types."""
-    kinds = kinds_of(checked.dtypes["state"])
+    kinds = kinds_of(checked.forms["state"].dtype)
     dtype: np.dtype = np.dtype(f"{kinds[0]}8" if len(set(kinds)) == 1 else float)
     widest = (0, 2**64 - 1) if dtype.kind == "u" else (-np.inf, np.inf)
     try:

@@ -6,25 +6,26 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from tdkit.jit import Memory, Record
+from tdkit.errors import InputError
+from tdkit.jit import Memory, inline
 from tdkit.jit.callback import Callback, call, mailbox
+from tdkit.jit.faithful.collections import Column, column, nth
 from tdkit.jit.faithful.generator import Generator
-from tdkit.jit.faithful.user_code import part_class
+from tdkit.jit.forms import key_of, shown
+from tdkit.jit.intrinsics import real
 from tdkit.jit.keys import fetch, is_tuple, put, states_of
-from tdkit.jit.layout import is_number
-from tdkit.jit.memory import record_dtype, shared
+from tdkit.jit.layout import Known
+from tdkit.jit.memory import record_dtype
+from tdkit.jit.parts import careful
 from tdkit.jit.random import PythonStream
-from tdkit.worlds.numbering import Observation
-from tdkit.worlds.simulated.checker import Checked, Simulator
+from tdkit.worlds.numbering import Listed, Observation
+from tdkit.worlds.simulated.checker import Checked, Outcome, Simulator
+from tdkit.worlds.simulated.parameters import part_of, user_part
 
 if TYPE_CHECKING:
     from tdkit.worlds.simulated.world import SimulatorWorld
 
-Outcome = tuple[Observation, float, bool, float]  # the next state, reward, terminated and duration
-
 NO_LEGAL_ACTION = "legal allows no action in a state that is not final"
-_INHERITED = dir(NamedTuple("Empty", []))  # what every NamedTuple has
-_BAD_REWARD = "a reward is NaN or infinite"
 
 
 class Rules(Protocol):
@@ -50,8 +51,8 @@ class _Defaults:
 
     def step(self: Simulator, state: Observation, action: int, rng: Generator) -> tuple:
         afterstate, reward = self.move(state, action)
-        next_state, more, terminated = self.reply(afterstate, rng)
-        return next_state, reward + more, terminated
+        outcome = self.reply(afterstate, rng)
+        return (outcome[0], reward + outcome[1]) + outcome[2:]  # noqa: RUF005
 
     def legal(self, state: Observation, action: int) -> bool:
         return True
@@ -63,67 +64,72 @@ class _Defaults:
         return 0
 
 
-def user_part(simulator: Simulator) -> Simulator:
-    """The simulator with its methods compiled, and its constants and properties as fields."""
-    scope = {n: v for cls in type(simulator).__mro__[-3::-1] for n, v in vars(cls).items()}
-    own = {n: v for n, v in scope.items() if not n.startswith("__") and n not in _INHERITED}
-    functions = {name: value for name, value in own.items() if inspect.isfunction(value)}
-    values = {name: getattr(simulator, name) for name in own.keys() - functions.keys()}
-    fields = {
-        n: shared(v) if isinstance(v, np.ndarray) else v for n, v in values.items() if _compiles(v)
-    }
-    defaults = {n: f for n, f in vars(_Defaults).items() if inspect.isfunction(f) and n not in own}
-    cls = part_class(type(simulator).__name__, sorted(fields), defaults | functions, careful=True)
-    return cls._make(fields[name] for name in sorted(fields))
+@inline
+def _reward(reward: float) -> float:
+    if not math.isfinite(reward):
+        raise ValueError("a reward is NaN or infinite")
+    return reward
 
 
-def _compiles(value: object) -> bool:
-    if type(value) is tuple:
-        return all(map(_compiles, value))
-    if isinstance(value, np.ndarray):
-        return value.dtype.kind in "biuf" and value.ndim > 0
-    return isinstance(value, str) or is_number(value)
-
-
+@careful
 class Compiled(NamedTuple):
-    """Calls the methods of a `user_part`, and checks what they return."""
+    """Calls the user's methods with states and actions as they write them, and checks the rest."""
 
     user: Simulator
-    afterstate: Record
+    actions: Column | tuple[()]  # empty if each is its own number
+    form: Known
+    after_form: Known
+
+    @classmethod
+    def of(cls, checked: Checked) -> "Compiled":
+        """It fixes the globals that the code uses."""
+        actions, forms = checked.actions, checked.forms
+        try:
+            values = column(actions.names, part_of) if isinstance(actions, Listed) else ()
+        except TypeError:
+            raise InputError(
+                "The actions are of several kinds, which does not compile; make them all numbers, "
+                "all text or all tuples of one length, or use compiled=False."
+            ) from None
+        defaults = {name: f for name, f in vars(_Defaults).items() if inspect.isfunction(f)}
+        form, after_form = forms["state"], forms.get("afterstate", forms["state"])
+        return cls(
+            user_part(checked.simulator, defaults), values, form.compiled, after_form.compiled
+        )
 
     def reset(self, rng: Generator) -> Observation:
-        return self.user.reset(rng)
+        return key_of(self.form, self.user.reset(rng))
 
     def step(self, state: Observation, action: int, rng: Generator) -> Outcome:
-        next_state, reward, terminated = self.user.step(state, action, rng)
-        if not math.isfinite(reward):
-            raise ValueError(_BAD_REWARD)
+        outcome = self.user.step(shown(self.form, state), nth(self.actions, action), rng)
+        terminated, duration = outcome[2], real((outcome + (1.0,))[3])  # noqa: RUF005
+        reward = _reward(real(outcome[1]))
         if terminated != 0 and terminated != 1:
             raise ValueError("terminated is neither True nor False")
-        return next_state, 1.0 * reward, terminated != 0, 1.0
+        if not 0.0 <= duration < math.inf:
+            raise ValueError("a duration is negative, NaN or infinite")
+        return key_of(self.form, outcome[0]), reward, terminated != 0, duration
 
     def move(self, state: Observation, action: int, symmetries: bool) -> tuple[Observation, float]:
-        afterstate, reward = self.user.move(state, action)
-        if not math.isfinite(reward):
-            raise ValueError(_BAD_REWARD)
-        put(self.afterstate, afterstate)
+        afterstate, reward = self.user.move(shown(self.form, state), nth(self.actions, action))
+        key = key_of(self.after_form, afterstate)
         if symmetries:
-            put(self.afterstate, self.user.canonical(fetch(self.afterstate)))
-        return fetch(self.afterstate), 1.0 * reward
+            key = key_of(self.after_form, self.user.canonical(shown(self.after_form, key)))
+        return key, _reward(real(reward))
 
     def allows(self, state: Observation, action: int) -> bool:
-        return self.user.legal(state, action)
+        return self.user.legal(shown(self.form, state), nth(self.actions, action)) != 0
 
     def fill_mask(self, state: Observation, mask: np.ndarray) -> None:
         allowed = False
         for action in range(len(mask)):
-            mask[action] = self.user.legal(state, action)
+            mask[action] = self.allows(state, action)
             allowed |= mask[action]
         if not allowed:
             raise ValueError(NO_LEGAL_ACTION)
 
     def player(self, state: Observation) -> int:
-        return self.user.player(state)
+        return self.user.player(shown(self.form, state))
 
 
 _RESET, _STEP, _MOVE, _CANONICAL_MOVE, _LEGAL, _PLAYER = range(6)
@@ -140,7 +146,7 @@ class Interpreted(NamedTuple):
     @classmethod
     def create(cls, memory: Memory, world: "SimulatorWorld") -> "Interpreted":
         dtypes = world.state_dtype, world.afterstate_dtype or world.state_dtype
-        numbers = record_dtype(word=np.uint64, reward=float)
+        numbers = record_dtype(word=np.uint64, reward=float, duration=float)
         boxes = [mailbox(memory.runs, dtype) for dtype in (*dtypes, numbers)]
         return cls(Callback(_Interpreter(world.checked(), *boxes)), *boxes)
 
@@ -151,7 +157,8 @@ class Interpreted(NamedTuple):
     def step(self, state: Observation, action: int, rng: Generator) -> Outcome:
         put(self.states[0], state)
         terminated = self._draw(_STEP, action, rng)
-        return fetch(self.states[0]), self.numbers[0].reward, terminated != 0, 1.0
+        numbers = self.numbers[0]
+        return fetch(self.states[0]), numbers.reward, terminated != 0, numbers.duration
 
     def move(self, state: Observation, action: int, symmetries: bool) -> tuple[Observation, float]:
         put(self.states[0], state)
@@ -198,7 +205,7 @@ class _Interpreter:
         if request == _RESET:
             state = checked.reset(rng)
         else:
-            state, numbers["reward"], answer = checked.step(state, action, rng)
+            state, numbers["reward"], answer, numbers["duration"] = checked.step(state, action, rng)
         _post(self._states, state)
         numbers["word"] = rng.stream.word
         return int(answer)

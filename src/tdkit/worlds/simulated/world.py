@@ -14,17 +14,19 @@ from tdkit.archive import Arrays, Header
 from tdkit.errors import InputError
 from tdkit.features import FeatureSet
 from tdkit.jit import Memory, Record
+from tdkit.jit.forms import Form
+from tdkit.jit.identity.fingerprint import fields_in
 from tdkit.jit.identity.imprint import OwnCode
 from tdkit.jit.identity.origins import is_ours
 from tdkit.jit.identity.snapshot import snapshot
 from tdkit.jit.keys import is_tuple, key_dtype, kinds_of
-from tdkit.worlds.description import plain
+from tdkit.worlds.description import plain, rich
 from tdkit.worlds.numbering import Observation, Range
 from tdkit.worlds.simulated.agreement import check_agreement
-from tdkit.worlds.simulated.checker import Checked, plain_state, random_play
+from tdkit.worlds.simulated.checker import Checked, random_play
 from tdkit.worlds.simulated.dynamics import Simulated
 from tdkit.worlds.simulated.environment import SimulatorEnv
-from tdkit.worlds.simulated.rules import Compiled, Interpreted, Rules, user_part
+from tdkit.worlds.simulated.rules import Compiled, Interpreted, Rules
 from tdkit.worlds.world import Dynamics, Guide, Make, Mask, World
 
 
@@ -34,6 +36,7 @@ class SimulatorWorld(World):
 
     simulator: Any  # None after loading
     state_dtype: np.dtype
+    forms: Mapping[str, Form]  # of its "state" and perhaps its "afterstate"
     guide: Guide | None = None  # a policy that it follows, which leaves it a single action
     recipe: Header | None = None  # the name and options of a built-in one
 
@@ -54,7 +57,8 @@ class SimulatorWorld(World):
             raise InputError(
                 f"A saved file holds no code; supply {self.name} again with load(path, world=...)."
             )
-        return Checked(self.simulator, self.state_dtype, self.afterstate_dtype)
+        actions = self.guide.world.actions if self.guide else self.actions
+        return Checked(self.simulator, actions, self.forms, self.timed)
 
     def dynamics(
         self, memory: Memory, clock: Record, seed: int, rules: Rules | None, ends_at_rest: bool
@@ -65,18 +69,24 @@ class SimulatorWorld(World):
     def rules(self, memory: Memory) -> Rules:
         if not self.compiled:
             return Interpreted.create(memory, self)
-        return Compiled(self._part, memory.scratch((), self.afterstate_dtype or self.state_dtype))
+        return self._part
 
     def environment(self) -> SimulatorEnv:
         return SimulatorEnv(self.checked(), self)
 
     def state(self, given: Observation) -> Observation:
         try:
-            return plain_state(given, self.state_dtype)
-        except (TypeError, ValueError, OverflowError):
+            return self.forms["state"].read(given)
+        except (KeyError, TypeError, ValueError, OverflowError):
             count = len(self.state_dtype.names or ())
             wanted = f"{count} number{'s' * (count > 1)}"
             raise InputError(f"{given!r} is not a valid state; give {wanted}.") from None
+
+    def form(self, afterstates: bool = False) -> Form:
+        return self.forms["afterstate" if afterstates else "state"]
+
+    def shown(self, state: Observation) -> Observation:
+        return state if self.form().is_plain else self.form().shown(self.state(state))
 
     def legal_in(self, state: Observation) -> Mask:
         has_choice = self.masked and self.n_actions > 1
@@ -125,7 +135,8 @@ class SimulatorWorld(World):
 
         if self.simulator is None:
             raise InputError("To save this result again, load it with its simulator as world=.")
-        fields = self.simulator._asdict()
+        forms = {what: plain(form) for what, form in self.forms.items() if not form.is_plain}
+        fields = fields_in(self.simulator)
         return {
             "fields": {n: _shown(v) for n, v in fields.items() if not isinstance(v, FeatureSet)},
             "state": kinds(self.state_dtype),
@@ -134,6 +145,8 @@ class SimulatorWorld(World):
             "two_players": self.two_players,
             "guided": self.guide is not None,
             "recipe": self.recipe,
+            **({"forms": forms} if forms else {}),
+            **({"timed": True} if self.timed else {}),
         }, {}
 
     @classmethod
@@ -145,8 +158,13 @@ class SimulatorWorld(World):
 
             given = BUILT_IN[facts["recipe"]["name"]](**facts["recipe"]["keywords"])
         if given is None:
+            forms = {
+                what: Form.plain(*facts[what]) for what in ("state", "afterstate") if facts[what]
+            }
             return cls(
                 simulator=None,
+                forms=forms | {what: rich(form) for what, form in facts.get("forms", {}).items()},
+                timed=bool(facts.get("timed")),
                 state_dtype=key_dtype(*facts["state"]),
                 afterstate_dtype=key_dtype(*facts["afterstate"]) if facts["afterstate"] else None,
                 masked=bool(facts["masked"]),
@@ -175,9 +193,9 @@ class SimulatorWorld(World):
         return is_ours(type(self.simulator).__module__)
 
     @cached_property
-    def _part(self) -> tuple[object, ...]:
+    def _part(self) -> Compiled:
         """It fixes the globals that the code uses, so each job takes a world `as_now`."""
-        return user_part(self.checked().simulator)
+        return Compiled.of(self.checked())
 
 
 def _shown(value: object) -> object:

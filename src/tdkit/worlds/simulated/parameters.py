@@ -1,0 +1,146 @@
+"""A simulator's fields: copied so that they cannot change, and in the types that compile."""
+
+import copy
+import dataclasses
+import functools
+import inspect
+from collections import OrderedDict
+from types import MappingProxyType
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from tdkit.features import FeatureSet
+from tdkit.jit.faithful.collections import Dict
+from tdkit.jit.faithful.user_code import part_class
+from tdkit.jit.identity.bytecode import names_in
+from tdkit.jit.identity.fingerprint import fields_in, functions_used
+from tdkit.jit.layout import is_number
+from tdkit.jit.memory import shared
+
+_INHERITED = dir(NamedTuple("Empty", []))  # what every NamedTuple has
+_LONGEST_TUPLE = 100  # a longer one compiles slowly
+
+
+def _refuse(*_: object, **__: object) -> NoReturn:
+    raise TypeError("a field is read-only")
+
+
+class FrozenList(list[Any]):
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+    append = clear = extend = insert = pop = remove = reverse = sort = _refuse
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return FrozenList, (list(self),)
+
+
+class FrozenDict(dict[Any, Any]):
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return FrozenDict, (dict(self),)
+
+
+def is_structure(thing: object) -> bool:
+    """Whether it is a dataclass or a NamedTuple, or an instance of one."""
+    return dataclasses.is_dataclass(thing) or hasattr(thing, "_fields")
+
+
+def frozen(value: Any, declared: object = None) -> Any:
+    """A copy that cannot change, and that compiles to one type."""
+    kind = type(value)
+    if isinstance(value, np.ndarray):
+        value = np.array(value, order="C")
+        value.flags.writeable = False
+    elif kind is int and declared in (float, "float"):
+        value = float(value)
+    elif kind is tuple:
+        value = tuple(map(frozen, value))
+    elif kind in (list, FrozenList):
+        value = FrozenList(map(frozen, value))
+    elif kind in (dict, FrozenDict, OrderedDict, MappingProxyType):
+        value = FrozenDict({key: frozen(item) for key, item in value.items()})
+    elif kind is set:
+        value = frozenset(value)
+    elif is_structure(kind) and not isinstance(value, FeatureSet):
+        value = _with_frozen_fields(value)
+    return value
+
+
+def _with_frozen_fields(given: Any) -> Any:
+    classes = type(given).__mro__[::-1]
+    declared = {n: t for cls in classes for n, t in inspect.get_annotations(cls).items()}
+    if isinstance(given, tuple):
+        fields = fields_in(given).items()
+        return type(given)._make(frozen(v, declared.get(n)) for n, v in fields)  # type: ignore[attr-defined]
+    own = copy.copy(given)
+    for name, member in _members(type(given)).items():
+        if isinstance(member, functools.cached_property):  # or its first use would be a change
+            getattr(own, name)
+    for name, value in fields_in(own).items():
+        object.__setattr__(own, name, frozen(value, declared.get(name)))
+    return own
+
+
+def _members(cls: type) -> dict[str, object]:
+    bases = [base for base in cls.__mro__[::-1] if base not in (object, tuple)]
+    scope = {name: member for base in bases for name, member in vars(base).items()}
+    inherited = _INHERITED if issubclass(cls, tuple) else ()
+    return {n: v for n, v in scope.items() if not n.startswith("__") and n not in inherited}
+
+
+def part_of(value: Any, mentioned: frozenset[str] | None = None) -> Any:
+    """As a bundle can hold it. Raises a TypeError for what compiled code cannot use."""
+    inner = functools.partial(part_of, mentioned=mentioned)
+    if isinstance(value, str) or is_number(value):
+        return value
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.ndim:
+        return shared(value)
+    if isinstance(value, dict):
+        return Dict.of(value, inner)
+    if is_structure(type(value)) and not isinstance(value, FeatureSet):
+        return user_part(value, {}, mentioned)
+    if isinstance(value, tuple | list | range | frozenset):
+        items = _in_one_type(list(value))
+        return shared(items) if isinstance(items, np.ndarray) else tuple(map(inner, items))
+    raise TypeError(value)
+
+
+def _in_one_type(items: list[Any]) -> list[Any] | np.ndarray:
+    """Compiled code can loop over a tuple, or index it by a variable, only if it has one type."""
+    if all(map(is_number, items)):
+        if len(items) > _LONGEST_TUPLE:
+            return np.array(items)
+        is_mixed = {isinstance(item, float | np.floating) for item in items} == {True, False}
+        return list(map(float, items)) if is_mixed else items
+    if not all(type(row) in (tuple, FrozenList) and all(map(is_number, row)) for row in items):
+        return items
+    dtype = np.array([number for row in items for number in row] or [0]).dtype
+    if len(set(map(len, items))) > 1:
+        return items if type(items[0]) is tuple else [np.array(row, dtype) for row in items]
+    if len(items) * len(items[0]) > _LONGEST_TUPLE:
+        return np.array(items)
+    has_one_type = len({tuple(map(type, row)) for row in items}) == 1
+    return items if has_one_type else np.array(items).tolist()
+
+
+def user_part(
+    thing: Any, defaults: dict[str, Any], mentioned: frozenset[str] | None = None
+) -> tuple[object, ...]:
+    """With its methods compiled, and the fields, constants and properties that code mentions."""
+    used = functions_used(type(thing))
+    mentioned = (mentioned or frozenset()).union(*(names_in(each.__code__) for each in used))
+    own = _members(type(thing)) | fields_in(thing)
+    methods = {n: v for n, v in _members(type(thing)).items() if inspect.isfunction(v)}
+    in_order = getattr(thing, "_fields", ()) if not defaults else ()  # it may be unpacked
+    fields = {}
+    for name in *in_order, *sorted(own.keys() - methods.keys() - {*in_order}):
+        if name in mentioned or name in in_order or "getattr" in mentioned:
+            value = getattr(thing, name)
+            try:
+                fields[name] = part_of(value, mentioned)
+            except TypeError:  # code that uses it will say so
+                continue
+    methods = {name: f for name, f in defaults.items() if name not in own} | methods
+    cls = part_class(type(thing).__name__, list(fields), methods, careful=True)
+    return tuple.__new__(cls, fields.values())
