@@ -12,6 +12,7 @@ from types import FunctionType
 from llvmlite.binding import Linkage, ModuleRef
 from numba.core import codegen, compiler
 
+from tdkit.jit.allocation import inline_allocation
 from tdkit.signals import uninterrupted
 
 
@@ -54,6 +55,7 @@ class _Whole(codegen.JITCodeLibrary):
 
     def _optimize_final_module(self) -> None:
         """Without Numba's first pass, which makes a large kernel take four times as long."""
+        inline_allocation(self._final_module)
         # Whatever NUMBA_OPT says: left as it is, so much inlined code overflows the stack.
         passes, builder = self._codegen._module_pass_manager(opt=3)
         passes.run(self._final_module, builder)
