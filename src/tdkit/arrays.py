@@ -45,6 +45,12 @@ def spans(first: Ints, counts: Ints) -> Ints:
     return np.arange(offsets[-1]) + np.repeat(first - offsets[:-1], counts)
 
 
+def leaders(keys: Ints, scores: Floats) -> Ints:
+    """For each of the keys 0, 1, 2 and so on, the first position of its highest score."""
+    order = np.lexsort((-scores, keys))
+    return order[starts(np.bincount(keys))[:-1]]
+
+
 def group(keys: Ints, n_keys: int) -> tuple[Ints, Ints]:
     """A counting sort: key k is at the positions `order[offsets[k]:offsets[k + 1]]`."""
     keys = keys.astype(np.int64)

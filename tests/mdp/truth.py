@@ -128,3 +128,79 @@ def _solve(system):
         system = [[x - row[i] * p for x, p in zip(row, pivot, strict=True)] for row in system]
         system[i] = pivot
     return [row[-1] for row in system]
+
+
+def random_timed_model(seed, times=(1,), ending=0.0):
+    """Often periodic, and often with several recurrent classes. It may start in two states."""
+    rng = np.random.default_rng(seed)
+    n_states, outcomes, durations = int(rng.integers(1, 6)), [], []
+    splits = [[1], [1], [1], [0.5, 0.5], [0.25, 0.75], [0.125, 0.375, 0.5]]
+    for state in range(n_states):
+        lowest = state * (rng.random() < 0.4)
+        for action in rng.permutation(3)[: rng.integers(1, 4 - (n_states > 3))]:
+            for chance in splits[rng.integers(len(splits))]:
+                durations.append(rng.choice(times))
+                paid = rng.integers(-2, 3) if durations[-1] else rng.choice([-1, -1, 0, 0, 0, 1])
+                there = rng.integers(lowest, n_states)
+                outcomes.append((state, action, there, chance, paid, rng.random() < ending))
+    start = np.bincount(rng.integers(n_states, size=2), minlength=n_states) / 2
+    return model(outcomes, start=start, duration=None if times == (1,) else durations)
+
+
+def exact_long_run(mdp, policy):
+    """Each state's gain and bias under (S, A) chances, restarting after termination.
+
+    A class in which no time passes has the gain inf if it pays and otherwise NaN, and no bias.
+    """
+    states = range(mdp.n_states)
+    moves = np.full((mdp.n_states,) * 2, Fraction(0))
+    paid, time = moves[0].copy(), moves[0].copy()
+    for (state, action), share in np.ndenumerate(policy):
+        pair = state * mdp.n_actions + action
+        for k in range(*mdp.offsets[pair : pair + 2]) if share else ():
+            chance = Fraction(share) * Fraction(mdp.probability[k])
+            paid[state] += chance * Fraction(mdp.reward[k])
+            time[state] += chance * (1 if mdp.duration is None else Fraction(mdp.duration[k]))
+            lands = mdp.start if mdp.terminated[k] else np.eye(mdp.n_states)[mdp.next_state[k]]
+            moves[state] += [chance * Fraction(x) for x in lands]
+    reach = np.linalg.matrix_power((moves > 0) + np.eye(mdp.n_states), mdp.n_states) > 0
+    recurrent = [(reach[s] <= reach[:, s]).all() for s in states]
+    flow, shares = np.eye(mdp.n_states, dtype=int) - moves, {}
+    for s in itertools.compress(states, recurrent):
+        own = np.flatnonzero(reach[s])
+        balance = [[*flow[own, t], 0] for t in own[1:]]
+        shares[s] = np.full(mdp.n_states, Fraction(0))
+        shares[s][own] = _solve([*balance, [Fraction(1)] * (len(own) + 1)])
+
+    def onward(known, own):
+        """What is `known` in some states, and elsewhere is `own` plus the mean of the next."""
+        unit = np.eye(mdp.n_states, dtype=int) * Fraction(1)
+        rows = [[*unit[s], known[s]] if s in known else [*flow[s], own[s]] for s in states]
+        return np.array(_solve(rows))
+
+    def rate(amount):
+        return onward({s: x @ amount / (x @ time or 1) for s, x in shares.items()}, 0 * time)
+
+    gain = rate(paid)
+    if timeless := [s for s, share in shares.items() if share @ time == 0]:
+        for s in timeless:
+            gain[reach[:, s]] = math.nan
+        for s in timeless:
+            gain[s] = math.inf if shares[s] @ paid > 0 else math.nan
+        return gain, None
+    relative = onward(
+        {first: 0 for s in shares if (first := reach[s].argmax()) == s}, paid - gain * time
+    )
+    return gain, relative - rate(relative * time)
+
+
+def as_chances(mdp, actions, epsilon=0):
+    counts = mdp.legal.sum(axis=1, keepdims=True).astype(object)
+    chosen = np.eye(mdp.n_actions, dtype=int)[list(actions)]
+    return mdp.legal * Fraction(epsilon) / counts + (1 - Fraction(epsilon)) * chosen
+
+
+def best_gains(mdp, epsilon=0):
+    """Over all policies under which time passes; -inf if there is none."""
+    gains = [exact_long_run(mdp, as_chances(mdp, p, epsilon))[0] for p in all_policies(mdp)]
+    return [max(x if x == x else -math.inf for x in state) for state in zip(*gains, strict=True)]

@@ -1,5 +1,6 @@
 """The form of a model that the solvers work on, and how accurate its values can be."""
 
+import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -27,6 +28,10 @@ class Bounded(NamedTuple):
     v: Floats
     error: Floats
 
+    @staticmethod
+    def constant(value: float, error: float, size: int) -> "Bounded":
+        return Bounded(np.full(size, value), np.full(size, error))
+
 
 @dataclass(frozen=True, eq=False)
 class Process:
@@ -43,6 +48,7 @@ class Process:
     reward: Floats  # the mean of each row
     objective: Objective
     reward_error: float = 0.0  # the most that any mean lost as rewards of both signs cancelled
+    duration: Floats | None = None  # the mean of each row, for the average reward; None is all 1
 
     def __post_init__(self) -> None:
         # Numba would compile each kernel again for each mix of writable and read-only arrays.
@@ -51,7 +57,11 @@ class Process:
 
     @staticmethod
     def of(mdp: MDP, objective: Objective = UNDISCOUNTED) -> "Process":
-        """One row for each legal pair, in order."""
+        """One row for each legal pair, in order.
+
+        With a discount and durations it has an objective of its own, and its sink is no longer
+        reached only by termination.
+        """
         offsets = mdp.offsets
         choices: Ints = np.arange(mdp.n_states + 1) * mdp.n_actions
         if not mdp.legal.all():
@@ -62,7 +72,12 @@ class Process:
         reward, error = _means(offsets, mdp.probability, mdp.reward)
         if magnitude(reward) > _LARGEST_REWARD:
             raise InputError(f"Rewards beyond {_LARGEST_REWARD:g} may overflow; scale them down.")
-        return Process(choices, offsets, target, mdp.probability, reward, objective, error)
+        process = Process(choices, offsets, target, mdp.probability, reward, objective, error)
+        if mdp.duration is None or objective.can_be_unbounded:
+            return process
+        if objective.is_discounted:
+            return _discounted_by_time(process, mdp.duration)
+        return replace(process, duration=_means(offsets, mdp.probability, mdp.duration)[0])
 
     @property
     def n_states(self) -> int:
@@ -80,6 +95,16 @@ class Process:
     def arrays(self) -> RowArrays:
         """The rows, as kernels take them."""
         return self.offsets, self.target, self.probability, self.reward
+
+    @property
+    def times(self) -> Floats:
+        """The mean duration of each row."""
+        return np.broadcast_to(1.0, self.n_rows) if self.duration is None else self.duration
+
+    @cached_property
+    def longest(self) -> float:
+        """The greatest of `times`."""
+        return 1.0 if self.duration is None else float(self.duration.max())
 
     @cached_property
     def owner(self) -> Ints:
@@ -155,11 +180,66 @@ class Process:
         arrays = offsets, target, probability, self.reward[rows]
         _gather(first, self.arrays, arrays)
         choices = np.arange(len(rows) + 1) if choices is None else choices
-        return Process(choices, *arrays, self.objective, self.reward_error)
+        duration = None if self.duration is None else self.duration[rows]
+        return Process(choices, *arrays, self.objective, self.reward_error, duration)
 
     def unpaid(self) -> "Process":
         """Without rewards or discounting, so that values are the chances of how it ends."""
         return replace(self, reward=np.zeros(self.n_rows), objective=UNDISCOUNTED)
+
+    def clock(self) -> "Process":
+        """Paying its durations, so that values are times."""
+        return replace(self, reward=self.times.copy(), reward_error=0.0)
+
+    def net_of(self, gain: Floats | float) -> "Process":
+        """With the time of each row charged at `gain`, one number or one for each state."""
+        price = gain[self.owner] if isinstance(gain, np.ndarray) else gain
+        charge = price if self.duration is None else price * self.duration
+        return self.paying(self.reward - charge)
+
+    def paying(self, reward: Floats) -> "Process":
+        """With other rewards. It keeps what has been worked out about the rest."""
+        other = copy.copy(self)
+        reward.flags.writeable = False
+        vars(other)["reward"] = reward
+        return other
+
+    def ending_at(self, states: Ints) -> "Process":
+        """Terminating on every step into one of `states`."""
+        target = np.arange(self.n_states + 1, dtype=np.int32)
+        target[states] = self.sink
+        return replace(self, target=target[self.target])
+
+    def ending_after(self, rows: Mask) -> "Process":
+        """Terminating after each of `rows`."""
+        return replace(self, target=np.where(rows[self.row_of], np.int32(self.sink), self.target))
+
+    def restarting(self, start: Floats) -> "Process":
+        """Undiscounted, and never terminating: a new last state draws a `start`, in no time.
+
+        If it holds several copies of the states, each copy gets such a state.
+        """
+        if not self.terminates:
+            return replace(self, objective=UNDISCOUNTED)
+        size, firsts = len(start), np.flatnonzero(start)
+        copies = np.arange(self.n_states // size)
+        target = np.append(self.target, (size * copies[:, None] + firsts).astype(np.int32))
+        ends = np.flatnonzero(target == self.sink)
+        target[ends] += self.offsets[self.choices[::size]].searchsorted(ends, "right") - 1
+        return Process(
+            np.append(self.choices, self.n_rows + 1 + copies),
+            np.append(self.offsets, self.offsets[-1] + len(firsts) * (1 + copies)),
+            target,
+            np.append(self.probability, np.tile(start[firsts], len(copies))),
+            np.append(self.reward, np.zeros(len(copies))),
+            UNDISCOUNTED,
+            self.reward_error,
+            np.append(self.times, np.zeros(len(copies))),
+        )
+
+    def among(self, states: Mask, rows: Ints) -> tuple["Process", Ints]:
+        """Only `states`, with `rows` that lead to no others; and where each new row came from."""
+        return self.relabel(np.append(states.cumsum() - 1, states.sum()), rows)
 
     def only(self, kept: Mask) -> "Process":
         """Without the rows that are not `kept`."""
@@ -179,6 +259,7 @@ class Process:
                 target=np.append(self.target, np.int32(self.sink)),
                 probability=np.append(self.probability, 1.0),
                 reward=np.append(self.reward, 0.0),
+                duration=None,
             )
             rows, owner = np.append(np.full(len(stops), STOP), rows), np.append(stops, owner)
         choices, order = group(label[owner], int(label[-1]))
@@ -193,7 +274,32 @@ class Process:
         reward, error = _means(groups, weights, taken.reward)
         probability = taken.probability * np.repeat(weights, counts)
         offsets, error = taken.offsets[groups], error + self.reward_error
-        return Process(choices, offsets, taken.target, probability, reward, self.objective, error)
+        arrays = offsets, taken.target, probability, reward
+        duration = None if taken.duration is None else _means(groups, weights, taken.duration)[0]
+        return Process(choices, *arrays, self.objective, error, duration)
+
+
+def _discounted_by_time(process: Process, duration: Floats) -> Process:
+    """With one discount for all rows: the mildest. A row's further discount is a chance to stop.
+
+    If some row takes no time, that leaves the process undiscounted.
+    """
+    offsets, target, probability, _ = process.arrays
+    with np.errstate(divide="ignore", invalid="ignore"):
+        decay = np.where(duration > 0, duration * np.log(process.objective.gamma), 0.0)
+    decay[target == process.sink] = -np.inf
+    stopping, _ = _means(offsets, probability, -np.expm1(decay))
+    # From a half up, 1 − γ is exact, so that even the smallest chance of stopping keeps its digits.
+    gamma = min(max(float(np.nextafter(1 - stopping.min(), 2)), 0.5), 1.0)
+    chance = np.insert(probability * np.exp(decay), offsets[1:], stopping - (1 - gamma)) / gamma
+    target, possible = np.insert(target, offsets[1:], process.sink), chance > 0
+    return replace(
+        process,
+        offsets=starts(possible)[offsets + np.arange(len(offsets))],
+        target=target[possible],
+        probability=chance[possible],
+        objective=Objective(gamma),
+    )
 
 
 def _means(offsets: Ints, weights: Floats, values: Floats) -> tuple[Floats, float]:

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from tdkit.arrays import Floats, Ints, Mask, magnitude
 from tdkit.errors import InputError, check_count
+from tdkit.mdp.evaluation.average import gains, long_run, relative_q
 from tdkit.mdp.evaluation.chains import Chain
 from tdkit.mdp.graph import strong_components
 from tdkit.mdp.model import MDP
 from tdkit.mdp.model.checks import as_numbers
-from tdkit.mdp.objective import UNDISCOUNTED, Objective
+from tdkit.mdp.objective import UNDISCOUNTED, Gamma, Objective
 from tdkit.mdp.policies import chain_of, per_pair, rows_of, side_by_side
 from tdkit.mdp.process import Process
 
@@ -27,6 +28,9 @@ class Worth:
     At γ = 1, circling for ever is worth 0 without rewards, -inf or inf at a steady loss or gain,
     and NaN when the total has no limit. A value whose error cannot be bounded is NaN in `v` too,
     and asking for such a start value or end probability is an error.
+
+    For the average reward, `start_value` is the mean `gain` from the start, `v` is the bias, and
+    `q` is relative to it. With a horizon, an episode also restarts after that many steps.
     """
 
     v: Floats
@@ -34,12 +38,13 @@ class Worth:
     _start_value: float | None
     _q: Callable[[], Floats] = field(repr=False)
     _end_probability: Callable[[], float] = field(repr=False)
+    gain: Floats | None = None  # each state's long-run reward per unit of time
 
     @property
     def start_value(self) -> float:
-        """The mean of `v` over the start distribution."""
+        """The mean over the start distribution of `gain` if there is one, or else of `v`."""
         if self._start_value is None:
-            raise too_slow("This policy's value")
+            raise too_slow("This policy's value", is_average=self.gain is not None)
         return self._start_value
 
     @cached_property
@@ -55,10 +60,15 @@ class Worth:
         return chance
 
 
-def too_slow(what: str, remedy: str = "use a lower gamma, or set a horizon") -> InputError:
+def too_slow(
+    what: str, remedy: str = "use a lower gamma, or set a horizon", is_average: bool = False
+) -> InputError:
     """The error for a number that rounding could swamp."""
+    cause = "episodes last so long"
+    if is_average:
+        cause, remedy = "some states are left so rarely", "use a gamma below 1"
     return InputError(
-        f"{what} cannot be computed reliably, since episodes last so long that rounding errors "
+        f"{what} cannot be computed reliably, since {cause} that rounding errors "
         f"could outgrow it; {remedy}."
     )
 
@@ -66,45 +76,96 @@ def too_slow(what: str, remedy: str = "use a lower gamma, or set a horizon") -> 
 def evaluate(
     mdp: MDP,
     policy: ArrayLike,
-    gamma: Objective | float,
+    gamma: Objective | Gamma,
     *,
     horizon: int | None = None,
     timed: bool = False,
 ) -> Worth:
     """Evaluate (S,) actions or (S, A) probabilities; or, if `timed`, (horizon, S) actions."""
-    process = Process.of(mdp, Objective.of(gamma))
+    objective = Objective.of(gamma)
+    process = Process.of(mdp, objective)
     horizon = None if horizon is None else check_count("horizon", horizon)
     unknown = np.zeros(mdp.n_states, bool)
     if timed:
         policies = _timed_rows(mdp, policy, horizon)
-        v, later = _backwards(process, policies, process.zeros())
-        ends = partial(_ends_within, mdp, process, policies)
+        ends = partial(_ends_within, mdp, policies)
+
+        def totals(process: Process) -> tuple[Floats, Floats]:
+            return _backwards(process, policies, process.zeros())
     else:
-        chain = chain_of(mdp, process, policy)
-        ends = partial(_ends_ever, mdp, chain)
-        if horizon is None:
-            v, error = Chain(chain).proved(magnitude(mdp.reward))
-            later, unknown = v, error[:-1] == np.inf
-        else:
-            later = _within(chain, horizon - 1)
-            v = np.append(chain.backup(later), 0.0)
-    start = None if mdp.start[unknown].any() else float(from_start(mdp, v)[0])
+        policy = as_numbers("The policy", policy).copy()  # `ends` may be asked for much later
+        ends = partial(_ends_ever, mdp, policy)
+
+        def totals(process: Process) -> tuple[Floats, Floats]:
+            chain = chain_of(mdp, process, policy)
+            later = _within(chain, (horizon or 1) - 1)
+            return np.append(chain.backup(later), 0.0), later
+
+    if timed or horizon:
+        if objective.is_average:
+            return _rate_of_episodes(mdp, process, totals, ends)
+        v, later = totals(process)
+    elif objective.is_average:
+        gain, bias = long_run(mdp, chain_of(mdp, process, policy))
+        unknown = gain.error == np.inf
+        start = _start_value(mdp, np.append(gain.v, 0.0), unknown)
+        return Worth(
+            bias,
+            unknown,
+            start,
+            lambda: per_pair(mdp, relative_q(mdp, process, gain, bias)),
+            ends,
+            gain.v,
+        )
+    else:
+        v, error = Chain(chain_of(mdp, process, policy)).proved(magnitude(mdp.reward))
+        later, unknown = v, error[:-1] == np.inf
+    start = _start_value(mdp, v, unknown)
     return Worth(v[:-1].copy(), unknown, start, lambda: per_pair(mdp, process.backup(later)), ends)
 
 
+def _start_value(mdp: MDP, v: Floats, unknown: Mask) -> float | None:
+    return None if mdp.start[unknown].any() else float(from_start(mdp, v)[0])
+
+
+def _rate_of_episodes(
+    mdp: MDP,
+    process: Process,
+    totals: Callable[[Process], tuple[Floats, Floats]],
+    ends: Callable[[], float],
+) -> Worth:
+    """The average reward when episodes have a horizon: the reward of one over its time."""
+    paid, time = (from_start(mdp, totals(each)[0])[0] for each in (process, process.clock()))
+    if not time:
+        raise InputError(
+            "No time passes in this policy's episodes, so it has no reward per unit of time; "
+            "give some step a duration above 0, or lengthen the horizon."
+        )
+    net = process.net_of(rate := float(paid / time))
+    (v, later), gain = totals(net), np.full(mdp.n_states, rate)
+    unknown = np.zeros(mdp.n_states, bool)
+    return Worth(v[:-1], unknown, rate, lambda: per_pair(mdp, net.backup(later)), ends, gain)
+
+
 def start_values(
-    mdp: MDP, actions: ArrayLike, gamma: Objective | float, *, horizon: int | None = None
+    mdp: MDP, actions: ArrayLike, gamma: Objective | Gamma, *, horizon: int | None = None
 ) -> Floats:
-    """The expected return from the start of each policy in (runs, S) `actions`.
+    """The expected return or the gain, from the start, of each policy in (runs, S) `actions`.
 
     It is NaN where it is undefined, or its error cannot be bounded.
     """
     objective = Objective.of(gamma)
+    if horizon is None and objective.is_average:
+        return _each(mdp, actions, objective, partial(gains, mdp))
     if horizon is None:
         unit = magnitude(mdp.reward)
         return _each(mdp, actions, objective, lambda chain: _started(mdp, chain).values(unit))
     steps = check_count("horizon", horizon)
-    return _each(mdp, actions, objective, lambda chain: _within(chain, steps))
+    paid = _each(mdp, actions, objective, lambda chain: _within(chain, steps))
+    if not objective.is_average:
+        return paid
+    time = _each(mdp, actions, objective, lambda chain: _within(chain.clock(), steps))
+    return paid / np.where(time > 0, time, np.nan)
 
 
 def end_probabilities(mdp: MDP, actions: ArrayLike) -> Floats:
@@ -159,12 +220,16 @@ def _backwards(process: Process, policies: Ints, v: Floats) -> tuple[Floats, Flo
     return v, later
 
 
-def _ends_within(mdp: MDP, process: Process, policies: Ints) -> float:
+def _ends_within(mdp: MDP, policies: Ints) -> float:
+    process = Process.of(mdp)
     ended, _ = _backwards(process.unpaid(), policies, process.mask(process.sink).astype(float))
     return min(1.0, float(from_start(mdp, ended)[0]))
 
 
-def _ends_ever(mdp: MDP, chain: Process) -> float:
+def _ends_ever(mdp: MDP, policy: ArrayLike) -> float:
+    if not mdp.terminated.any():
+        return 0.0
+    chain = chain_of(mdp, Process.of(mdp), policy)
     return float(from_start(mdp, _started(mdp, chain).end_probabilities())[0])
 
 

@@ -25,19 +25,19 @@ class Chain:
 
     def __init__(self, process: Process, roots: Ints | None = None) -> None:
         self.process = process
-        self._label, self._members, self._offsets = strong_components(process, roots)
+        self.label, self._members, self._offsets = strong_components(process, roots)
         self._equations: dict[tuple[int, Objective], Equations] = {}
 
     def paying(self, reward: Floats) -> "Chain":
         """The same chain with other rewards. The two share the work that they have in common."""
         other = copy.copy(self)
-        other.process = replace(self.process, reward=reward)
+        other.process = self.process.paying(reward)
         return other
 
     @cached_property
     def endless(self) -> Mask:
         """The states of the components that can never be left."""
-        process, label = self.process, self._label
+        process, label = self.process, self.label
         inside = label[process.source]
         has_exit = self._any(inside, inside != label[process.target])
         has_exit[-1] = True
@@ -69,13 +69,13 @@ class Chain:
         """The undiscounted returns of the `endless` states, and 0 for the others."""
         if not self.endless.any():
             return Bounded(self.process.zeros(), self.process.zeros())
-        label, reward = self._label[self.endless], self.process.reward[self.endless[:-1]]
+        label, reward = self.label[self.endless], self.process.reward[self.endless[:-1]]
         gains, loses = self._any(label, reward > 0), self._any(label, reward < 0)
         total, error = np.select([gains, loses], [np.inf, -np.inf]), np.zeros(len(gains))
         if (mixed := gains & loses).any():
             states = self._members[self._offsets[np.flatnonzero(mixed)]]
             total[mixed], error[mixed] = self._balance(states)
-        return Bounded(total[self._label], error[self._label])
+        return Bounded(total[self.label], error[self.label])
 
     def end_probabilities(self) -> Floats:
         """The chance of ever terminating; NaN where it is not known."""
@@ -97,14 +97,14 @@ class Chain:
         process = self.process
         if process.objective.can_be_unbounded:
             return self._solve(process, self.endless_values(), self.endless)
-        nothing = np.zeros(len(self._label), bool)
+        nothing = np.zeros(len(self.label), bool)
         return self._solve(process, Bounded(process.zeros(), process.zeros()), nothing)
 
     def _vouched(self, found: Bounded, unit: float) -> Bounded:
         v, error = found
         if error.max() > ACCURACY * unit:
             largest = np.maximum.reduceat(abs(v[self._members]), self._offsets[:-1])
-            unknown = error > ACCURACY * np.append(largest, 0).clip(unit)[self._label]
+            unknown = error > ACCURACY * np.append(largest, 0).clip(unit)[self.label]
             v[unknown], error[unknown] = np.nan, np.inf
         return found
 
@@ -114,9 +114,7 @@ class Chain:
 
     def _balance(self, states: Ints) -> Bounded:
         """The return of circling for ever, by the sign of a round trip from each of `states`."""
-        target = np.arange(self.process.n_states + 1, dtype=np.int32)
-        target[states] = self.process.sink
-        trips = replace(self.process, target=target[self.process.target])
+        trips = self.process.ending_at(states)
         net, error = (each[states] for each in Chain(trips, states).bounded())
         gross = Chain(replace(trips, reward=abs(trips.reward)), states).bounded().v[states]
         is_clear = abs(net) > np.maximum(_CANCELS * gross, error)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tdkit.arrays import Ints, Mask
+from tdkit.arrays import Floats, Ints, Mask
 from tdkit.mdp.evaluation.chains import Chain
 from tdkit.mdp.evaluation.precise import solve_precisely
 from tdkit.mdp.graph import Graph
@@ -56,6 +56,35 @@ def sharpened(process: Process, solution: Iterate, tolerance: float) -> Iterate:
     return Iterate(np.append(v, 0.0), rows, POLICY_ITERATION, bound)
 
 
+def gain_ceilings(
+    process: Process,
+    rows: Ints,
+    gain: Floats | float,
+    v: Floats,
+    errors: tuple[Floats, Floats] | None = None,
+) -> Floats:
+    """A number for each state. No recurrent class has a gain above all those of its states.
+
+    A class's gain is `gain` plus the advantages that it collects in a unit of time. Time must pass
+    under `rows`. With `errors`, `gain` and `v` are that close to the true ones of `rows`.
+    """
+    advantage, rounding = process.net_of(gain).advantages(v)
+    gain, times = np.broadcast_to(gain, len(rows))[process.owner], process.times
+    rounding += process.precision * abs(gain) * times
+    excess = advantage + rounding
+    if errors:
+        doubt, error = errors[0][process.owner], errors[1]
+        excess += process.paying(doubt * times).backup(error) + error[process.owner]
+        excess[rows], gain = 0, gain + doubt
+    timed = times > 0
+    if not timed.all():  # what the steps that take no time collect is added to the step before
+        excess[rows] = abs(excess[rows])
+        instant = replace(process.ending_after(timed), reward=excess * ~timed, reward_error=0.0)
+        excess += _total_excess(instant, rows, noise=8 * rounding[rows].max())
+    rates = np.divide(excess, times, out=np.full(len(times), -np.inf), where=timed)
+    return process.best(gain + rates, rows.copy())[:-1]
+
+
 def _total_excess(process: Process, rows: Ints, noise: float) -> float:
     """A bound on the return of any policy, where the rewards are tiny or negative."""
     largest = float(process.reward.max())
@@ -78,9 +107,9 @@ def _crossing_steps(process: Process, label: Ints, circling: Mask) -> float:
     """The longest expected trip to one state of an end component, summed over the components."""
     goals = process.mask(np.unique(label, return_index=True)[1])
     travels, rows = Graph(process).approach(circling, goals)
-    chain = process.take(rows)
-    target = np.where(travels[chain.source], chain.target, np.int32(chain.sink))
-    steps, error = Chain(replace(chain, target=target, reward=travels.astype(float))).bounded()
+    steps, error = Chain(
+        process.take(rows).ending_after(~travels).paying(travels.astype(float))
+    ).bounded()
     longest = np.zeros(len(label))
     np.maximum.at(longest, label, steps + error)
     return float(longest.sum())

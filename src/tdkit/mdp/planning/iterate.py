@@ -19,3 +19,4 @@ class Iterate(NamedTuple):
     method: str
     error_bound: float = np.inf
     q: Floats | None = None  # of the rows, from a solver that has them at hand
+    gain: Floats | None = None  # of each state, for the average reward; the bound is then on this

@@ -37,7 +37,7 @@ def improve(
         if np.isfinite(floor).all():
             swept, done = spread_outward(process, floor, enough, hasty=method == AUTO)
             must_end = process.objective.can_be_unbounded
-            rows = _adopt(process, swept.rows, rows)[0] if must_end else swept.rows
+            rows = adopt(process, swept.rows, rows)[0] if must_end else swept.rows
             if done and np.array_equal(rows, swept.rows):
                 return swept
         exact, done = _policy_iteration(process, rows, enough, steps if method == AUTO else np.inf)
@@ -52,14 +52,10 @@ def _policy_iteration(
     """The solution, and whether it was reached in under `most_steps`."""
     v, steps, stalls = Chain(process.take(rows)).rough_values(), 1, 0
     while steps < most_steps and stalls < _PATIENCE and np.isfinite(v).all():
-        advantage, rounding = process.advantages(v)
-        noise = (abs(advantage) - rounding)[rows].max(initial=0)  # what the linear solver left
-        gain = advantage - rounding - 2 * noise
-        gain[rows] = 0
-        proposal = rows.copy()
-        if process.best(gain, proposal).max() <= enough:
+        proposal, most = improved_rows(process, v, rows)
+        if most <= enough:
             break
-        proposal, chain = _adopt(process, proposal, rows)
+        proposal, chain = adopt(process, proposal, rows)
         new = chain.rough_values()
         if not np.isfinite(new).all():
             break
@@ -68,7 +64,20 @@ def _policy_iteration(
     return Iterate(v, rows, POLICY_ITERATION), steps < most_steps
 
 
-def _adopt(process: Process, proposal: Ints, rows: Ints) -> tuple[Ints, Chain]:
+def improved_rows(
+    process: Process, v: Floats, rows: Ints, usable: Mask | None = None
+) -> tuple[Ints, float]:
+    """The rows that clearly beat `rows`, whose values are `v`; and the most that one does so by."""
+    advantage, rounding = process.advantages(v)
+    noise = (abs(advantage) - rounding)[rows].max(initial=0)  # what the linear solver left
+    margin = advantage - rounding - 2 * noise
+    if usable is not None:
+        margin[~usable] = 0
+    margin[rows], proposal = 0, rows.copy()
+    return proposal, float(process.best(margin, proposal).max())
+
+
+def adopt(process: Process, proposal: Ints, rows: Ints) -> tuple[Ints, Chain]:
     """The proposed policy and its chain, but with the old `rows` where it would never terminate."""
     while True:
         chain = Chain(process.take(proposal))

@@ -60,7 +60,7 @@ def _solve_merged(
         return Iterate(v, rows, POLICY_ITERATION, 0.0)
 
     kept = np.flatnonzero(usable & finite[process.owner])
-    core, origin = process.relabel(np.append(finite.cumsum() - 1, finite.sum()), kept)
+    core, origin = process.among(finite, kept)
     try:
         solution = improve(core, np.searchsorted(origin, rows[finite]), method, enough=0.0)
     except EndlessGain as found:  # so slight that the search took it for rounding

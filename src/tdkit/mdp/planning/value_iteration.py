@@ -21,11 +21,13 @@ def backward_induction(process: Process, horizon: int) -> tuple[Iterate, Floats]
     for step in reversed(range(horizon)):
         later, v = v, process.best(process.backup(v), rows)
         policies[step] = rows
-        error = process.objective.discounted(error) + _rounding(process, later, v)
+        error = process.objective.discounted(error) + sweep_rounding(process, later, v)
     return Iterate(v, policies, "backward-induction", error), later
 
 
-def value_iteration(process: Process, tolerance: float, hasty: bool) -> Iterate:
+def value_iteration(
+    process: Process, tolerance: float, hasty: bool, guess: Floats | None
+) -> Iterate:
     """Sweep until the bound is within `tolerance`, or only rounding is left, or patience runs out.
 
     The `hasty` way also sweeps in place, over just the rows that are still in contention. It is for
@@ -35,13 +37,16 @@ def value_iteration(process: Process, tolerance: float, hasty: bool) -> Iterate:
     reach = objective.for_ever(objective.discounted(1.0))  # the weight of all steps but the first
     method, budget = (GAUSS_SEIDEL, _HASTY_SWEEPS) if hasty else (VALUE_ITERATION, MOST_SWEEPS)
     v, q, rows, sweeps = process.zeros(), process.reward.copy(), process.first_rows(), 0
+    if guess is not None:
+        v[:-1] = guess
+        process.backup(v, out=q)
     while True:
         old, v, sweeps = v, process.best(q, rows), sweeps + 1
         # MacQueen: both the optimum and the greedy policy's value are v + reach * [low, high].
         change = (v - old)[: None if process.terminates else -1]
         low, high = float(change.min()), float(change.max())
         middle = 0.0 if low <= 0 <= high else (low + high) / 2
-        spread, rounding = max(high - middle, middle - low), _rounding(process, old, v)
+        spread, rounding = max(high - middle, middle - low), sweep_rounding(process, old, v)
         bound = reach * (spread + rounding + 4 * EPSILON * abs(middle)) + rounding
         if bound <= tolerance or min(reach, 1) * spread <= rounding or sweeps >= budget:
             v[:-1] += reach * middle
@@ -71,6 +76,6 @@ def _contenders(process: Process, q: Floats, rows: Ints, bar: Floats) -> tuple[P
     return contenders, leaders
 
 
-def _rounding(process: Process, old: Floats, new: Floats) -> float:
+def sweep_rounding(process: Process, old: Floats, new: Floats) -> float:
     """A bound on a sweep's error. Only rows near the best matter, which limits their rewards."""
     return process.precision * (2 * magnitude(old) + magnitude(new)) + process.reward_error
