@@ -65,7 +65,7 @@ def test_a_live_world_says_so(run):
 def test_infinite_values_are_null_in_json(run):
     facts = run("train cliff --steps 10 --json")
     assert facts["policy_value"] is None
-    assert "never ends" in facts["notes"][0]
+    assert "never ends" in facts["notes"][1]
 
 
 def test_solve_and_evaluate(run):

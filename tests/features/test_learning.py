@@ -81,7 +81,7 @@ def test_the_defaults_pass_in_the_real_environment(name, real):
     """Trained on the simulator, which is quicker, but with all that is chosen for the real one."""
     chosen = td.train(real, steps=1)
     result = td.train(name, chosen.method, steps=300_000, features=chosen.features)
-    assert result.report.notes == ()  # a pole that never falls is not going in circles
+    assert result.report.reasons == ()  # a pole that never falls is not going in circles
     worth = td.evaluate(real, result.policy(), gamma=1, episodes=100)
     assert worth.start_value >= gym.spec(real).reward_threshold
     assert td.evaluate(name, result.policy(), 1, episodes=2000).start_value == pytest.approx(

@@ -114,7 +114,7 @@ def test_threads_and_the_number_of_runs_do_not_matter():
 
 def test_a_continuing_task():
     result = td.train(td.make(Gambler, mode="stay"), steps=300_000)
-    assert result.report.notes == () or "barely" in result.report.notes[0]
+    assert result.report.reasons == () or "barely" in result.report.reasons[0]
     best = td.evaluate(Gambler(mode="stay"), lambda purse: 1)
     assert best.interval[0] < 2.5 * (0.9 * 0.2 + 0.1 * 2) / (1 - 0.9) < best.interval[1]
     assert best.end_probability == 0

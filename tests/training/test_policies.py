@@ -8,7 +8,8 @@ from pytest import approx
 from support import random_mdp
 
 import tdkit as td
-from tdkit.grading.rollouts import roll_out
+from tdkit.grading.play import Draws, Task
+from tdkit.grading.rollouts import player_of
 from tdkit.policies.given import as_policy
 from tdkit.policies.policy import Policy
 from tdkit.stores import TableValues
@@ -66,6 +67,7 @@ def test_policies_that_are_played_together_meet_the_same_luck(live):
     world = td.make(Weather)
     world = td.make(world.to_gymnasium()) if live else world
     policies = [as_policy(world, lambda state: 0), as_policy(world, lambda state: 1)]
-    low, high = roll_out(world, policies, world.objective(1), 0, episodes=200)
+    task, draws = Task(world, world.objective(1)), Draws.of(0, "episodes", 200)
+    low, high = (player_of(task, policy, 0).play(draws).rows for policy in policies)
     assert high["discounted"] - low["discounted"] == approx(1)
     assert low["discounted"].std() == approx(100 / 12**0.5, rel=0.15)

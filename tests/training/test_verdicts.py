@@ -96,7 +96,7 @@ def test_gymnasiums_tasks_are_judged_as_they_are_scored(name, near):
 def test_longer_training_is_not_advised_where_random_exploration_has_stalled():
     notes = td.train(lock(60), steps=10**6).report.notes
     assert "Train for longer" not in " ".join(notes)
-    initial = float(re.search(r"initial=([\d.]+)\.$", notes[0])[1])
+    initial = float(re.search(r"initial=([\d.]+)\.$", notes[1])[1])
     assert td.train(lock(60), initial=initial, steps=10**7).report.near_optimal_runs == 1
 
 

@@ -47,11 +47,14 @@ def evaluate(
             output.show_json(vars(worth) | {"world": worth.world.name, "horizon": horizon})
             return
         how = f"from {worth.episodes:,} rollouts" if worth.episodes else "exact"
+        is_average = isinstance(worth.gamma, str)
+        value = with_interval(worth.start_value, worth.interval) + " per unit of time" * is_average
         facts = {
             "World": str(worth.world),
             "Gamma": cell(worth.gamma),
             "Horizon": cell(horizon),
-            "Policy value": f"{with_interval(worth.start_value, worth.interval)}, {how}",
-            "Terminates": f"{worth.end_probability:.1%} of episodes",
+            "Policy value": f"{value}, {how}",
+            "Terminates": None if is_average else f"{worth.end_probability:.1%} of episodes",
         }
         output.show_facts(facts)
+        output.show_notes(worth.notes)

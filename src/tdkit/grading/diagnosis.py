@@ -9,10 +9,15 @@ from tdkit.methods.schedules import Decay, PerVisit, Schedule
 FEW_VISITS = 10
 _MUCH_LONGER = 100  # times the training so far, which is as much as advice can ask for
 _LONG_TRIED = 100_000  # steps, before which a lack of progress says little
+_HOPE_NEEDS_A_DISCOUNT = (  # under "average" only the differences between values count
+    "To explore further, train with a gamma near 1 and optimistic initial values."
+)
 
 
 def explain(training: Training, model: mdp.MDP, short: np.ndarray, best: mdp.Plan) -> list[str]:
     """`short` marks the runs that fall short of the `best` plan."""
+    if not training.setup.method.plays:
+        return [_more_planning(training)]
     route = np.flatnonzero(mdp.reachable(model, best.actions))
     visits = training.learned.visits(short)[:, route, best.actions[route]]
     explore = _how_to_explore(training, model, route, visits, float(best.v[route].max()))
@@ -21,13 +26,12 @@ def explain(training: Training, model: mdp.MDP, short: np.ndarray, best: mdp.Pla
         notes.append(_no_reward(unpaid, explore))
         if unpaid.sum() == short.sum():
             return notes
-    ending = mdp.end_probabilities(
-        model, np.vstack([best.actions, training.learned.actions(short)])
-    )
-    endless = np.zeros_like(short)
-    endless[short] = ending[1:] < ending[0] - 1e-6
-    if endless.any():
-        notes.append(_never_ends(endless))
+    if not training.setup.objective.is_average:  # for which ending is no aim
+        policies = np.vstack([best.actions, training.learned.actions(short)])
+        ending, endless = mdp.end_probabilities(model, policies), np.zeros_like(short)
+        endless[short] = ending[1:] < ending[0] - 1e-6
+        if endless.any():
+            notes.append(_never_ends(endless))
     if (rare := (visits < FEW_VISITS).mean()) > 0:
         notes.append(
             f"States were barely visited: on the optimal route, {_percent(rare)} of the best "
@@ -37,30 +41,36 @@ def explain(training: Training, model: mdp.MDP, short: np.ndarray, best: mdp.Pla
     return notes if rare else [*notes, _unsettled(training, is_certain)]
 
 
-def explain_live(training: Training, endless: np.ndarray) -> list[str]:
+def explain_live(training: Training, endless: np.ndarray, is_short: bool) -> list[str]:
     """For a world with no model. `endless` marks the runs whose policies ended no episode."""
+    if not training.setup.method.plays:
+        return [_more_planning(training)] * is_short
     if (unpaid := _unpaid(training)).any():
         return [_no_reward(unpaid, _stuck(training) or _explore_blindly(training))]
     history, notes = training.history, []
-    can_end = (history.episodes > history.cut).any()
-    if can_end and endless.any():
+    should_end = (history.episodes > history.cut).any() and not training.setup.objective.is_average
+    if should_end and endless.any():
         notes += [_never_ends(endless), _unsettled(training)]
-    if training.setup.features:
-        return notes
-    visits = training.learned.visits().sum(axis=-1)
+    visits = np.zeros(0) if training.setup.features else training.learned.visits().sum(axis=-1)
     if (rare := visits[visits < FEW_VISITS].sum() / max(1, visits.sum())) > 0.05:
         longer = "Train for longer, or share" if rare < 0.9 or _is_early(training) else "Share"
         notes.append(
             f"States were barely visited: {_percent(rare)} of the steps were in states seen under "
             f"{FEW_VISITS} times. {longer} what is learned with features."
         )
-    return notes
+    return notes or [_unsettled(training, is_blind=True)] * is_short
+
+
+def left_out(baseline: str, error: Exception) -> str:
+    """For one that failed only after training, which is no reason to lose the report."""
+    return f"The baseline {baseline!r} is left out. {error}"
 
 
 def cut_episodes(training: Training) -> list[str]:
     """A note, if episodes that should end were cut off."""
     world, history = training.setup.world, training.history
-    if world.time_limit or not (count := history.at_limit.sum()):
+    is_average = training.setup.objective.is_average
+    if world.time_limit or is_average or not (count := history.at_limit.sum()):
         return []
     if training.budget.unit == "steps" and count == history.episodes.sum():  # a continuing task
         return []
@@ -68,6 +78,13 @@ def cut_episodes(training: Training) -> list[str]:
         f"The world has no time limit, and {count:,} episodes that had not ended after "
         f"{world.episode_limit:,} steps were cut off there. Set time_limit to change that."
     ]
+
+
+def _more_planning(training: Training) -> str:
+    return (
+        f"{training.setup.method.name} stopped after {training.history.steps.mean():,.0f} steps. "
+        "If you set that budget, raise it or leave it out; otherwise resume with more steps."
+    )
 
 
 def _unpaid(training: Training) -> np.ndarray:
@@ -94,9 +111,10 @@ def _how_to_explore(
     # The actions tried under so many times are those that the last such stretch of training won.
     untried, lately = (visits == 0).sum(), ((visits > 0) & (visits < _MUCH_LONGER)).sum()
     if untried > lately and not _is_early(training):
+        remedy = f"Start from optimistic values, such as initial={top + abs(top):.3g}."
         return (
             "Random exploration has all but stopped getting further, so longer training will do "
-            f"little. Start from optimistic values, such as initial={top + abs(top):.3g}."
+            f"little. {_HOPE_NEEDS_A_DISCOUNT if training.setup.objective.is_average else remedy}"
         )
     return "Train for longer, or explore more."
 
@@ -104,7 +122,10 @@ def _how_to_explore(
 def _explore_blindly(training: Training) -> str:
     """For a world whose rewards are out of sight."""
     visits = None if training.setup.features else training.learned.visits()
-    if _is_early(training) or (visits is not None and (visits == 1).mean() > 0.1):
+    is_advancing = _is_early(training) or (visits is not None and (visits == 1).mean() > 0.1)
+    if training.setup.objective.is_average:
+        return f"{'Longer training may find one. ' * is_advancing}{_HOPE_NEEDS_A_DISCOUNT}"
+    if is_advancing:
         return "Train for longer, or explore further with optimistic initial values."
     return "Explore further with optimistic initial values, or pay a reward for progress."
 
@@ -132,8 +153,8 @@ def _never_ends(runs: np.ndarray) -> str:
     return f"The greedy policy goes in circles{_among(runs)}: it never ends some episodes."
 
 
-def _unsettled(training: Training, is_certain: bool = False) -> str:
-    """`is_certain` says that each action has just one outcome."""
+def _unsettled(training: Training, is_certain: bool = False, is_blind: bool = False) -> str:
+    """`is_certain`: each action has just one outcome. `is_blind`: the best route is not known."""
     method = training.setup.method
     if training.setup.features:
         longer = ", or train for longer" if _is_early(training) else ""
@@ -146,7 +167,8 @@ def _unsettled(training: Training, is_certain: bool = False) -> str:
             "optimal one. Let epsilon decay, or use q-learning."
         )
     if is_certain and not method.learns_its_behaviour:
-        faster = "" if method.alpha == 1 else ", or give alpha=1, since nothing here is random"
+        is_safe = method.alpha != 1 and not training.setup.objective.is_average
+        faster = ", or give alpha=1, since nothing here is random" * is_safe
         return f"The values have not settled. Train for longer{faster}."
     if _floor(method.alpha) > 0.01 and not _is_early(training):
         return (
@@ -157,7 +179,12 @@ def _unsettled(training: Training, is_certain: bool = False) -> str:
         return "The values have not settled. Leave alpha out so that it decays, and train longer."
     if method.learns_its_behaviour:
         return "On-policy learning is slow to leave a safe route. Use q-learning."
-    or_discount = ", or use a gamma below 1" if training.setup.gamma == 1 else ""
+    if is_blind:
+        return (
+            "Either the values have not settled, or exploration does not reach what pays. Train "
+            "for longer, and if that changes nothing, try another method."
+        )
+    or_discount = ", or use a gamma below 1" if training.setup.objective.can_be_unbounded else ""
     return f"The values have not settled. Train for longer{or_discount}."
 
 

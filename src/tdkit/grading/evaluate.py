@@ -7,10 +7,10 @@ import numpy as np
 from tdkit import lazy_polars as pl
 from tdkit import mdp
 from tdkit.errors import InputError, check_count
-from tdkit.grading.rollouts import roll_out
+from tdkit.grading.play import Task
+from tdkit.grading.rollouts import NO_LIMIT, doubts, player_of, roll_out, summarised
 from tdkit.policies.given import AnyPolicy, as_policy
 from tdkit.policies.policy import TimedPolicy
-from tdkit.stats import mean_interval
 from tdkit.stores.frames import labels
 from tdkit.worlds.make import Source, make
 from tdkit.worlds.world import World
@@ -21,12 +21,13 @@ class Evaluation:
     """What `evaluate` finds."""
 
     world: World
-    gamma: float
-    start_value: float
+    gamma: mdp.Gamma
+    start_value: float  # under "average", the reward per unit of time
     end_probability: float  # that an episode terminates; if sampled, before it is cut off
     v: np.ndarray | None = None  # only if exact
     interval: tuple[float, float] | None = None  # 95%, only if sampled and finite
-    episodes: int | None = None  # how many were sampled
+    episodes: int | None = None  # how many were sampled; under "average", replications
+    notes: tuple[str, ...] = ()  # what the numbers leave unsaid
 
     def table(self) -> "pl.DataFrame":
         """Each state's exact value."""
@@ -35,32 +36,36 @@ class Evaluation:
         return pl.DataFrame({"state": labels(self.world.states), "value": self.v})
 
     def __repr__(self) -> str:
+        objective = mdp.Objective.of(self.gamma)
         how = "exact" if self.episodes is None else "some episodes never end"
         if self.interval:
             low, high = self.interval
-            how = f"95% interval {low:.6g} to {high:.6g}, {self.episodes:,} episodes"
-        return f"<Evaluation at gamma {self.gamma:.15g}: {self.start_value:.6g} ({how})>"
+            unit = "replications" if objective.is_average else "episodes"
+            how = f"95% interval {low:.6g} to {high:.6g}, {self.episodes:,} {unit}"
+        line = f"<Evaluation at gamma {objective}: {self.start_value:.6g} ({how})>"
+        return "\n".join([line, *self.notes])
 
 
 def evaluate(
     world: Source,
     policy: AnyPolicy,
-    gamma: float | None = None,
+    gamma: mdp.Gamma | None = None,
     *,
     horizon: int | None = None,
     epsilon: float = 0.0,
     episodes: int | None = None,
     seed: int = 0,
 ) -> Evaluation:
-    """The expected discounted return of `policy` from the start.
+    """The expected discounted return of `policy` from the start, or its long-run reward.
 
     Args:
         policy: from a result or a solution; a function or dict of the observation; an array of
             action numbers, or of probabilities for each state; or "random".
+        gamma: a discount, or "average" for the long-run reward per unit of time.
         horizon: count only this many steps. Rollouts also stop at the world's time limit.
         epsilon: take a random legal action this often. As in training, a policy that has values
             then breaks their ties at random too.
-        episodes, seed: for rollouts.
+        episodes, seed: for rollouts. Under "average", `episodes` counts replications.
     """
     made = make(world)
     objective, given = made.objective(gamma), as_policy(made, policy, epsilon)
@@ -69,19 +74,17 @@ def evaluate(
         if epsilon or (horizon or 0) > len(timed.actions):
             raise InputError("A policy for a horizon takes no epsilon, and no longer horizon.")
         horizon = horizon or len(timed.actions)
+    if horizon and objective.is_average:
+        raise InputError('The long run has no horizon; leave out "average", or the horizon.')
     if model := made.model:
         table = timed.actions if timed else given.matrix(model.legal)
         worth = mdp.evaluate(model, table, objective, horizon=horizon, timed=bool(timed))
-        return Evaluation(made, objective.gamma, worth.start_value, worth.end_probability, worth.v)
+        value, ended = worth.start_value, worth.end_probability
+        notes = (NO_LIMIT,) * (objective.can_be_unbounded and not np.isfinite(value))
+        return Evaluation(made, objective.given, value, ended, worth.v, notes=notes)
     episodes = None if episodes is None else check_count("episodes", episodes, 2)
-    seed = check_count("seed", seed, 0, 2**128)
-    [played] = roll_out(made, [given], objective, seed, horizon=horizon, episodes=episodes)
-    (mean, interval), ended = summarised(played["discounted"]), float(played["terminated"].mean())
-    return Evaluation(made, objective.gamma, mean, ended, None, interval, len(played))
-
-
-def summarised(returns: np.ndarray) -> tuple[float, tuple[float, float] | None]:
-    """The mean and its 95% interval. One return, or one without a limit, leaves no interval."""
-    with np.errstate(invalid="ignore"):
-        mean, (_, low, high) = float(returns.mean()), mean_interval(returns)
-    return mean, (float(low), float(high)) if np.isfinite([mean, low, high]).all() else None
+    seed, task = check_count("seed", seed, 0, 2**128), Task(made, objective, horizon)
+    played = roll_out(player_of(task, given, seed), seed, episodes)
+    (mean, interval), ended = summarised(played.samples), float(played.ended.mean())
+    notes = tuple(doubts(task, [played], mean))
+    return Evaluation(made, objective.given, mean, ended, None, interval, len(played.draws), notes)

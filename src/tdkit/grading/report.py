@@ -1,133 +1,168 @@
-"""Grading the runs' greedy policies."""
+"""A grade as its reader sees it, whatever it was found from."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Literal
 
 import numpy as np
 
-from tdkit import mdp
-from tdkit.engine.training import Training
-from tdkit.errors import InputError
-from tdkit.grading import diagnosis
-from tdkit.grading.evaluate import summarised
-from tdkit.grading.rollouts import roll_out, usual_steps
-from tdkit.grading.verdict import Score, falls_short, never_arrives
-from tdkit.policies.policy import Policy
+from tdkit.grading.verdict import NEAR
+from tdkit.mdp import Gamma
 from tdkit.tables.cells import cell, with_interval
 from tdkit.tables.html import summary_html
 
-_NO_LIMIT = (
-    "Some episodes were still being paid or charged when they were cut off, so at gamma 1 the "
-    "policy's value has no limit. Use a gamma below 1, or set a time_limit."
-)
+Interval = tuple[float, float]
+Basis = Literal["exact", "from a sampled model", "by rollouts"]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A baseline beside the learned policies. The intervals are 95%, and None where it is exact."""
+
+    value: float
+    difference: float  # the policies' mean value less the baseline's, on the same draws
+    interval: Interval | None = None
+    difference_interval: Interval | None = None
+
+    def __str__(self) -> str:
+        low, high = self.difference_interval or (self.difference, self.difference)
+        worth = with_interval(self.value, self.interval)
+        if low > 0:
+            side, gap, interval = "better", self.difference, (low, high)
+        elif high < 0:
+            side, gap, interval = "worse", -self.difference, (-high, -low)
+        elif low < high:
+            gap_text = with_interval(self.difference, self.difference_interval)
+            return f"{worth}; the policy differs by {gap_text}, which may be chance"
+        else:
+            return worth if math.isnan(low) else f"{worth}; the policy is no better and no worse"
+        by = with_interval(gap, self.difference_interval and interval)
+        return f"{worth}; the policy is {side} by {by}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
     """How good the greedy policies are, and why they fall short where they do."""
 
-    gamma: float
-    exact: bool  # from a model, not from rollouts
-    policy_values: np.ndarray  # (runs,): each greedy policy's discounted value from the start
+    gamma: Gamma
+    basis: Basis
+    policy_values: np.ndarray  # (runs,): each one's value from the start, or its reward per time
     policy_value: float  # their mean
-    interval: tuple[float, float] | None  # 95%: over runs, or over one run's rollouts
-    optimal_value: float | None
-    near_optimal_runs: int | None
-    return_within_limit: float | None  # undiscounted, if the world has a time limit
-    notes: tuple[str, ...]  # why learning fell short, where it did
+    interval: Interval | None  # 95%: over runs, or over one run's rollouts
+    shortfall: Interval  # how far that mean is below the optimum: at least, and at most
+    challenger: str | None = None  # the policy that shows it to be short, if no model does
+    optimal_value: float | None = None
+    near_optimal_runs: int | None = None
+    return_within_limit: float | None = None  # undiscounted, if the world has a time limit
+    baselines: Mapping[str, Comparison] = field(default_factory=dict)
+    reasons: tuple[str, ...] = ()  # why learning fell short, and what else a reader must know
+
+    @property
+    def exact(self) -> bool:
+        """Whether it is from an exact model."""
+        return self.basis == "exact"
+
+    @property
+    def verdict(self) -> str | None:
+        """A warning, unless the policies are known to be within 1% of the optimum."""
+        (least, most), runs = self.shortfall, len(self.policy_values)
+        subject = "The policy is" if runs == 1 else f"On average, the {runs:,} runs' policies are"
+        if least == math.inf:
+            return f"{subject} short of the optimum without limit."
+        if most < math.inf:
+            if most <= NEAR * abs(self.policy_value + most) + self._slack:
+                return None
+            return f"{subject} {self._amount} short of the optimum."
+        if least > 0:
+            return (
+                f"{subject} at least {self._share(least)} short of the optimum: {self.challenger} "
+                "does that much better. It may be further short, since nothing bounds the optimum."
+            )
+        return (
+            f"{subject} an unknown distance from the optimum, since nothing bounds it. Nothing "
+            "that was tried did surely better, which does not show that nothing would."
+            if self.basis == "by rollouts"
+            else f"{subject} an unknown distance from the optimum."
+        )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The verdict, if there is one, and then the reasons."""
+        return (self.verdict, *self.reasons) if self.verdict else self.reasons
 
     def summary(self) -> dict[str, str | None]:
         """The grade, as labelled lines."""
-        how = "exact" if self.exact else "by rollouts"
         near, runs = self.near_optimal_runs, len(self.policy_values)
-        limited = cell(self.return_within_limit)
-        verdict = f"{near or 0:,} of {runs:,} runs" if runs > 1 else "yes" if near else "no"
+        limited, worth = cell(self.return_within_limit), self._worth
+        passed = f"{near or 0:,} of {runs:,} runs" if runs > 1 else "yes" if near else "no"
         return {
-            "Policy value": f"{with_interval(self.policy_value, self.interval)}, {how}",
+            "Verdict": self.verdict,
+            "Policy value": f"{worth}, {self.basis}",
             "Optimal value": cell(self.optimal_value),
-            "Within 1%": None if near is None else verdict,
+            "Shortfall": self._amount if self.shortfall[1] < math.inf else None,
+            "Within 1%": None if near is None else passed,
             "Return": limited and f"{limited} undiscounted, within the time limit",
-        }
+        } | self._baseline_lines
+
+    def beneath(self, facts: Mapping[str, str | None]) -> dict[str, str | None]:
+        """`summary` after other labelled lines, but with the verdict still first."""
+        return {"Verdict": None, **facts} | self.summary()
+
+    def as_dict(self) -> dict[str, object]:
+        """For JSON."""
+        fields = {name: value for name, value in vars(self).items() if name != "reasons"}
+        baselines = {name: asdict(each) for name, each in self.baselines.items()}
+        derived = {"exact": self.exact, "notes": self.notes, "baselines": baselines}
+        return {"verdict": self.verdict} | fields | derived
 
     def __repr__(self) -> str:
-        worth = with_interval(self.policy_value, self.interval)
-        line = f"policy value {worth} at gamma {self.gamma:g}"
+        line = f"policy value {self._worth}"
+        line += "" if isinstance(self.gamma, str) else f" at gamma {self.gamma:g}"
         if self.optimal_value is not None:
             line += f"; the optimum is {cell(self.optimal_value)}"
-        return "\n".join([line, *self.notes])
+        baselines = [f"{label}: {text}" for label, text in self._baseline_lines.items()]
+        return "\n".join(filter(None, [self.verdict, line, *baselines, *self.reasons]))
 
     def _repr_html_(self) -> str:
-        return summary_html({"Gamma": cell(self.gamma)} | self.summary(), notes=self.notes)
+        return summary_html(self.beneath({"Gamma": cell(self.gamma)}), notes=self.reasons)
 
+    @property
+    def _worth(self) -> str:
+        unit = " per unit of time" * isinstance(self.gamma, str)
+        return with_interval(self.policy_value, self.interval) + unit
 
-def grade(training: Training) -> Report:
-    """Exactly where there is a model, and otherwise by rollouts."""
-    model = training.setup.world.model
-    return _exactly(training, model) if model else _by_rollouts(training)
+    @property
+    def _baseline_lines(self) -> dict[str, str]:
+        return {
+            "Baseline" if name == "baseline" else f"Baseline {cell(name)}": str(comparison)
+            for name, comparison in self.baselines.items()
+        }
 
+    @property
+    def _slack(self) -> float:
+        """An exact model's error bounds are no reason to warn, even where the optimum is 0."""
+        return (self.shortfall[1] - self.shortfall[0]) * self.exact
 
-def _exactly(training: Training, model: mdp.MDP) -> Report:
-    world, gamma, actions = training.setup.world, training.setup.gamma, training.learned.actions()
-    values = mdp.start_values(model, actions, gamma)
-    within_limit = None
-    if world.time_limit:
-        within_limit = float(mdp.start_values(model, actions, 1, horizon=world.time_limit).mean())
-    notes = diagnosis.cut_episodes(training)
-    try:
-        best = mdp.plan(model, gamma).checked()
-    except InputError as unbounded:
-        optimum, near, notes = None, None, [str(unbounded), *notes]
-    else:
-        optimum = best.start_value
-        short, reasons = _judge(training, model, actions, values, best)
-        near, notes = int((~short).sum()), [*reasons, *notes]
-    mean, interval = summarised(values)
-    return Report(gamma, True, values, mean, interval, optimum, near, within_limit, tuple(notes))
-
-
-def _judge(
-    training: Training, model: mdp.MDP, actions: np.ndarray, values: np.ndarray, best: mdp.Plan
-) -> tuple[np.ndarray, list[str]]:
-    """Which runs fall short, and why."""
-    setup = training.setup
-    short = falls_short(values, best.start_value, best.error_bound)
-    notes = diagnosis.explain(training, model, short, best) if short.any() else []
-    if short.all() or not setup.objective.is_discounted:
-        return short, notes
-    passed = np.flatnonzero(~short)
-    if setup.objective.is_default:
-        score = Score(setup.world, model)
-        scores = score.of(actions[passed])
-        if (failed := falls_short(scores, score.best)).any():
-            notes.append(score.explain(setup.gamma, scores[failed], best.actions))
-    elif (failed := never_arrives(model, actions[passed], best.actions)).any():
-        notes.append(
-            f"A policy that never ends some episodes is worth nearly as much at gamma "
-            f"{setup.gamma:g} as the best one, which does. Give a gamma nearer 1."
+    @property
+    def _amount(self) -> str:
+        """Of a shortfall that is bounded on both sides."""
+        least, most = self.shortfall
+        if self.exact or most - least <= 0.01 * most:
+            return self._share(least and (least + most) / 2)
+        return (
+            f"{self._share(least)} to {self._share(most)}"
+            if least
+            else f"up to {self._share(most)}"
         )
-    short[passed[failed]] = True
-    return short, notes
+
+    def _share(self, gap: float) -> str:
+        """With its percentage of the optimum, unless the two values lie on either side of 0."""
+        value, better = self.policy_value, self.policy_value + gap
+        if not gap or value * better < 0 or abs(better) < 1e-6 * gap:
+            return _rounded(gap)
+        return f"{_rounded(gap)} ({_rounded(100 * gap / abs(better))}%)"
 
 
-def _by_rollouts(training: Training) -> Report:
-    learned, objective = training.learned, training.setup.objective
-    world, runs = learned.store.world, learned.runs
-    seeds = np.random.default_rng(training.setup.seed).integers(2**53, size=runs).tolist()
-    # Grading should not take much longer than the training did.
-    share = float(np.clip(training.history.steps.sum() / usual_steps(world), 0.1, 1)) / runs
-    played = []
-    for run, seed in enumerate(seeds):
-        policy = Policy(world, learned.value_function(run))
-        played += roll_out(world, [policy], objective, seed, share=share)
-    with np.errstate(invalid="ignore"):
-        values = np.array([episodes["discounted"].mean() for episodes in played])
-    mean, interval = summarised(values if runs > 1 else played[0]["discounted"])
-    returns = np.array([episodes["undiscounted"].mean() for episodes in played])
-    within_limit = float(returns.mean()) if world.time_limit else None
-    # Going on for ever is no fault where it pays, as in keeping a pole upright.
-    endless = ~np.array([episodes["terminated"].any() for episodes in played]) & (returns <= 0)
-    notes = (
-        *diagnosis.explain_live(training, endless),
-        *diagnosis.cut_episodes(training),
-        *[_NO_LIMIT] * (not np.isfinite(mean)),
-    )
-    return Report(objective.gamma, False, values, mean, interval, None, None, within_limit, notes)
+def _rounded(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"

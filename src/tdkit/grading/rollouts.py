@@ -1,32 +1,34 @@
-"""Playing fixed policies, and noting what each episode earns."""
+"""Finding a policy's value by playing it, with an effort that suits what play costs."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from tdkit.engine.pool import advance_in_slices
-from tdkit.errors import InputError
-from tdkit.jit import Bundle, Memory, Record, Stream, close_run, kernel, open_run
-from tdkit.jit.memory import record_dtype, shared
-from tdkit.jit.random import stream_keys
-from tdkit.mdp import Objective
-from tdkit.methods.exploration import Behaviour, EpsilonGreedy, FirstBest, NoChoice
-from tdkit.methods.schedules import Constant
+from tdkit.grading.compiled_play import CompiledPlayer
+from tdkit.grading.live_play import LivePlayer
+from tdkit.grading.play import FEWEST_EPISODES, Draws, Played, Player, Task
 from tdkit.policies.policy import Policy
-from tdkit.values import StorePart
-from tdkit.worlds.live.adapter import Adapter
-from tdkit.worlds.numbering import Observation
-from tdkit.worlds.world import Dynamics, World
+from tdkit.stats.intervals import Moments, mean_interval
+from tdkit.worlds.world import World
 
+USUAL_WORK = 160_000_000  # a few seconds
+REPLICATIONS = 32
 # Without a stated number, play the most episodes that fit in so many steps, within these bounds.
-_FEWEST_EPISODES, _MOST_EPISODES, _MOST_LIVE_EPISODES = 10, 100_000, 10_000
+_MOST_EPISODES, _MOST_LIVE_EPISODES = 100_000, 10_000
 _STEPS, _STEPS_IN_PYTHON, _LIVE_STEPS = 5_000_000, 500_000, 100_000
-_NEGLIGIBLE = 1e-12
-# `late` is the discounted reward after half of the limit, and `squares` the sum of its squares.
-_SUMS = dict.fromkeys(["discounted", "undiscounted", "late", "squares"], float)
-_EPISODE = record_dtype(**_SUMS, steps=np.int64, terminated=bool)
+_LONG_RUN_STEPS, _SHORTEST_REPLICATION = 8_000_000, 1000
+_SURELY = 0.998
+
+NO_LIMIT = (
+    "Some episodes are paid or charged for ever, so at gamma 1 the policy's value has no limit. "
+    'For a task that never ends, use gamma="average", which is the reward per unit of time; '
+    "otherwise use a gamma below 1, or set a time_limit."
+)
+NO_TIME = (
+    "The policy's steps took no time, so it has no reward per unit of time. Give them durations "
+    "above 0."
+)
 
 
 def usual_steps(world: World) -> int:
@@ -34,204 +36,107 @@ def usual_steps(world: World) -> int:
     return _LIVE_STEPS if world.is_live else _STEPS
 
 
-def roll_out(
-    world: World,
-    policies: Sequence[Policy],
-    objective: Objective,
-    seed: int,
-    *,
-    horizon: int | None = None,
-    episodes: int | None = None,
-    share: float = 1.0,
-) -> list[np.ndarray]:
-    """For each policy, a record for each episode: `discounted`, `undiscounted` and `terminated`.
+def player_of(task: Task, policy: Policy, seed: int) -> CompiledPlayer | LivePlayer:
+    return (LivePlayer if task.world.is_live else CompiledPlayer)(task, policy, seed)
 
-    Several policies begin each episode on the same draws, so their differences can be paired.
-    `share` is the first policy's part of the usual effort, which sets the number of episodes.
+
+def roll_out(
+    player: CompiledPlayer | LivePlayer, seed: int, count: int | None = None, share: float = 1.0
+) -> Played:
+    """`count` episodes or replications, or by default as many as `share` of the usual effort."""
+    if player.task.objective.is_average:
+        return _long_run(player, seed, count, share)
+
+    def unpaired(count: float) -> Draws:
+        return Draws(np.zeros(max(FEWEST_EPISODES, int(count)), np.uint64), is_paired=False)
+
+    if count:
+        return player.play(unpaired(count)[:count])
+    if isinstance(player, LivePlayer):
+        draws = unpaired(math.ceil(share * _MOST_LIVE_EPISODES))
+        return player.play(draws, enough_steps=share * _LIVE_STEPS)
+    first = player.play(unpaired(FEWEST_EPISODES))
+    steps = _STEPS_IN_PYTHON if player.task.world.continuous and player.asks_python else _STEPS
+    draws = unpaired(share * min(_MOST_EPISODES, steps / first.rows["steps"].mean()))
+    return _more_episodes(player, first, draws, share * (USUAL_WORK + 2 * steps * player.step_cost))
+
+
+def affordable(player: Player, draws: Draws, work: float, gives_up: bool = False) -> Played:
+    """As many of these episodes, or as much of each replication, as about that much work allows.
+
+    If even a little takes more, it either plays that little or `gives_up`, with `TooMuchWork`.
     """
-    limits = [limit for limit in (horizon, world.time_limit) if limit]
-    job = _Job(world, objective.gamma, min(limits, default=0), seed, len(policies) > 1, share)
-    played = []
-    for policy in policies:
-        played.append((job.play_live if world.is_live else job.play)(policy, episodes))
-        episodes = len(played[-1])
+    most = 2 * work if gives_up else math.inf
+    if not draws.length:
+        return _more_episodes(player, player.play(draws[:FEWEST_EPISODES], most), draws, work, most)
+    played = player.play(replace(draws, length=min(draws.length, _SHORTEST_REPLICATION)), most)
+    while (length := played.draws.length) < draws.length:
+        # In stages, since a policy in Python gets cheaper as its answers are remembered.
+        within_reach = min(draws.length, int(length * work / played.work))
+        if within_reach < min(draws.length, 2 * length):
+            break
+        longer = within_reach if within_reach < 64 * length else 16 * length
+        played = player.play(replace(draws, length=longer), most)
     return played
 
 
-class _Job(NamedTuple):
-    world: World
-    gamma: float
-    limit: int  # 0 for none
-    seed: int
-    paired: bool
-    share: float
+def _more_episodes(
+    player: Player, played: Played, draws: Draws, work: float, most: float = math.inf
+) -> Played:
+    """Carry on through `draws`, of which the first have been `played`."""
+    latest = played
+    while (done := len(played.draws)) < len(draws):
+        more = min(16 * done, int((work - played.work) * len(latest.draws) / latest.work))
+        if more < 1:
+            break
+        played = played.joined(latest := player.play(draws[done : done + more], most))
+    return played
 
-    def play(self, policy: Policy, episodes: int | None) -> np.ndarray:
-        """A learned policy chooses its actions in compiled code. Any other is asked in Python."""
-        world, learned, limit = self.world.as_now(False), policy.values.learned, self.limit
-        if not limit and self.gamma < 1:
-            limit = max(1000, math.ceil(math.log(_NEGLIGIBLE, self.gamma or 0.5)))
-        if not (learned and world.plays_like(learned.store.world)):
-            world, learned = world.following(policy), None
-        world.check_code(
-            *(learned.store.features, learned.store.symmetries) if learned else (None, None)
+
+def _long_run(player: Player, seed: int, count: int | None, share: float) -> Played:
+    """Independent replications, which are made longer if the start still shows in them."""
+    number, work = count or REPLICATIONS, share * USUAL_WORK
+    length = max(_SHORTEST_REPLICATION, int(share * _LONG_RUN_STEPS / number))
+    played = affordable(player, Draws.of(seed, "replications", number, length), work)
+    for warm_up in 0, 1:
+        if not (is_surely_nonzero(played.drift(warm_up)) or is_surely_nonzero(played.drift())):
+            break
+        draws = played.draws[: count or len(played.draws) * 3 // 4]
+        if 4 * played.work * len(draws) / len(played.draws) > max(2 * work, USUAL_WORK / 2):
+            break
+        played = player.play(replace(draws, length=4 * draws.length))
+    return played
+
+
+def is_surely_nonzero(samples: np.ndarray) -> bool:
+    """Of their mean."""
+    if len(samples) < 2 or not np.isfinite(samples).all():
+        return False
+    _, low, high = Moments.of(samples).interval(_SURELY)
+    return bool(low > 0 or high < 0)
+
+
+def doubts(task: Task, played: list[Played], mean: float) -> list[str]:
+    """What a reader must know about the `mean` of these rollouts."""
+    if not np.isfinite(mean):
+        return [NO_TIME if task.objective.is_average else NO_LIMIT]
+    notes = []
+    if is_surely_nonzero(drift := np.concatenate([each.drift() for each in played])):
+        notes.append(
+            f"The reward per unit of time was still {'rising' if drift.mean() > 0 else 'falling'} "
+            f"after {played[0].draws.length:,} steps, so its long-run value may lie outside the "
+            "interval. Check whether something, such as a queue or a stock, grows without limit."
         )
-        # A seed of its own, so that the episodes are not those that the policy learned from.
-        seed = self.seed + 2**128
-
-        def play(count: int) -> np.ndarray:
-            store, memory = learned.replay(world) if learned else (None, Memory(1))
-            clock = memory.clock()
-            starts = stream_keys(seed, "episodes", np.arange(count * self.paired))
-
-            def assemble() -> _Rollout:
-                rules = world.rules(memory)
-                actor: _Greedy | _Passive = _Passive()
-                if store:
-                    rng = Stream.create(memory, "agent_rng", seed)
-                    actor = _Greedy(store.part(memory, clock, rules)[0], _behaviour(policy), rng)
-                return _Rollout(
-                    world.dynamics(memory, clock, seed, rules, True),
-                    actor,
-                    clock,
-                    memory.record("now", action=np.int64, weight=float, is_playing=bool),
-                    memory.array("episodes", (count,), _EPISODE),
-                    shared(starts),
-                    self.gamma,
-                    limit or world.episode_limit,
-                )
-
-            advance_in_slices(lambda: Bundle(assemble()).bind(_play_slice, 0, 0, 0), 1)
-            return np.asarray(memory.arrays["episodes"][0])
-
-        if not episodes:
-            steps = _STEPS_IN_PYTHON if world.continuous and not learned else _STEPS
-            fitting = steps / play(_FEWEST_EPISODES)["steps"].mean()
-            episodes = max(_FEWEST_EPISODES, int(self.share * min(_MOST_EPISODES, fitting)))
-        return play(episodes) if limit else self._continued(play(episodes))
-
-    def play_live(self, policy: Policy, episodes: int | None) -> np.ndarray:
-        world, rng, steps = self.world, np.random.default_rng(self.seed), 0
-        seed, limit = int(rng.integers(2**31)), self.limit or world.episode_limit
-        rows: list[tuple[float, float, float, float, int, bool]] = []
-        draw, decode = policy.draw, world.actions.decoder()
-        most = self.share * _MOST_LIVE_EPISODES, self.share * _LIVE_STEPS
-        with world.template().lease(seed) as lease:
-            env = Adapter(lease.env, world.masked)
-            while len(rows) < (episodes or _FEWEST_EPISODES) or (
-                not episodes and len(rows) < most[0] and steps < most[1]
-            ):
-                observation, mask = env.reset(seed + len(rows) if self.paired or not rows else None)
-                discounted, undiscounted, late, squares, weight = 0.0, 0.0, 0.0, 0.0, 1.0
-                for t in range(limit):
-                    outcome = env.step(decode(draw(observation, mask, rng, t)))
-                    observation, reward, terminated, truncated, mask = outcome
-                    discounted += weight * (reward := float(reward))
-                    undiscounted += reward
-                    if t >= limit // 2:
-                        late, squares = late + weight * reward, squares + reward * reward
-                    weight *= self.gamma
-                    is_spent = not self.limit and weight < _NEGLIGIBLE and t >= 1000
-                    if terminated or truncated or is_spent:
-                        late = squares = 0.0  # it was not cut off
-                        break
-                if not math.isfinite(undiscounted):
-                    raise InputError(
-                        "The environment gave a reward of NaN or infinity; keep them finite."
-                    )
-                rows.append((discounted, undiscounted, late, squares, t + 1, terminated))
-                steps += t + 1
-        return np.array(rows, _EPISODE) if self.limit else self._continued(np.array(rows, _EPISODE))
-
-    def _continued(self, episodes: np.ndarray) -> np.ndarray:
-        """Episodes that were cut off only to stop them are taken to go on as they were going."""
-        late, squares, limit = episodes["late"], episodes["squares"], self.world.episode_limit
-        if self.gamma < 1:
-            fade = self.gamma ** (limit - limit // 2)
-            rest = late * fade / (1 - fade)
-        else:
-            is_steady = np.square(late) > 9 * squares
-            rest = np.where(is_steady, np.copysign(np.inf, late), np.where(squares, np.nan, 0.0))
-        episodes["discounted"] += np.where(episodes["terminated"], 0, rest)
-        return episodes
+    if task.objective.is_average and task.world.is_live and task.world.time_limit:
+        notes.append(
+            f"The environment starts again every {task.world.time_limit:,} steps, so this is the "
+            "reward per step within that limit. Raise time_limit to come nearer the long run."
+        )
+    return notes
 
 
-def _behaviour(policy: Policy) -> Behaviour:
-    if policy.world.n_actions == 1:
-        return NoChoice()
-    return EpsilonGreedy(Constant(policy.epsilon)) if policy.epsilon else FirstBest()
-
-
-class _Greedy(NamedTuple):
-    values: StorePart
-    behaviour: Behaviour
-    rng: Stream
-
-    def prepare(self) -> None:
-        self.values.prepare()
-
-    def act(self, position: Observation) -> int:
-        self.values.forget()  # nothing looks back
-        return self.behaviour.choose(self.values, self.values.locate(position), self.rng)
-
-
-class _Passive(NamedTuple):
-    """For a world that follows the policy by itself."""
-
-    def prepare(self) -> None:
-        pass
-
-    def act(self, position: Observation) -> int:
-        return 0
-
-
-class _Rollout(NamedTuple):
-    world: Dynamics
-    actor: _Greedy | _Passive
-    clock: Record
-    now: Record
-    episodes: np.ndarray
-    starts: np.ndarray  # the world's random stream at the start of each episode, if that is set
-    gamma: float
-    limit: int
-
-    def begin(self) -> None:
-        if len(self.starts):
-            self.world.reseed(self.starts[self.clock.episodes])
-        now = self.now
-        now.action, now.weight, now.is_playing = self.actor.act(self.world.reset()), 1.0, True
-
-    def step(self) -> None:
-        now, episode = self.now, self.episodes[self.clock.episodes]
-        position, reward, terminated, sign, score, _ = self.world.step(now.action)
-        episode.discounted += now.weight * reward
-        episode.undiscounted += score
-        if episode.steps >= self.limit // 2:
-            episode.late += now.weight * reward
-            episode.squares += reward * reward
-        now.weight *= sign * self.gamma
-        episode.steps += 1
-        self.clock.steps += 1
-        if terminated or episode.steps == self.limit:
-            episode.terminated, now.is_playing = terminated, False
-            self.clock.episodes += 1
-        else:
-            now.action = self.actor.act(position)
-
-
-@kernel
-def _play_slice(bundle: Bundle, first: int, runs: int, allowance: int) -> tuple[int, int]:
-    """Returns 1 once all the episodes are played, and how much of the allowance is left."""
-    rollout: _Rollout = open_run(bundle, 0)
-    clock = rollout.clock
-    rollout.world.prepare()
-    rollout.actor.prepare()
-    clock.until = last = clock.steps + allowance
-    while clock.steps < clock.until and clock.episodes < len(rollout.episodes):
-        if rollout.now.is_playing:
-            rollout.step()
-        else:
-            rollout.begin()
-    is_short_of_room, left = clock.until == 0, last - clock.steps
-    close_run(bundle, 0, rollout)
-    return int(clock.episodes == len(rollout.episodes)), max(left, int(is_short_of_room))
+def summarised(samples: np.ndarray) -> tuple[float, tuple[float, float] | None]:
+    """The mean and its 95% interval. One sample, or one without a limit, leaves no interval."""
+    with np.errstate(invalid="ignore"):
+        mean, (_, low, high) = float(samples.mean()), mean_interval(samples)
+    return mean, (float(low), float(high)) if np.isfinite([mean, low, high]).all() else None

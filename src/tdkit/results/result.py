@@ -1,13 +1,20 @@
 """What `train` returns."""
 
+import dataclasses
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from tdkit import lazy_polars as pl
+from tdkit.engine.curve import Budget
+from tdkit.engine.running import Progress
+from tdkit.engine.setup import Setup
 from tdkit.files import PathLike
-from tdkit.grading.report import Report, grade
+from tdkit.grading.by_rollouts import try_baselines
+from tdkit.grading.grade import grade
+from tdkit.grading.report import Report
+from tdkit.policies.baselines import Baseline, as_baselines
 from tdkit.policies.policy import Policy
 from tdkit.results.runs import Runs
 from tdkit.stores.frames import States
@@ -19,6 +26,19 @@ if TYPE_CHECKING:
 
 class Result(Runs):
     """Many independent runs of a control method."""
+
+    @classmethod
+    def start(
+        cls,
+        setup: Setup,
+        budget: Budget,
+        runs: int,
+        threads: int | None = None,
+        progress: Progress | None = None,
+        first: int = 0,
+    ) -> Self:
+        try_baselines(setup)
+        return super().start(setup, budget, runs, threads, progress, first)
 
     @cached_property
     def q(self) -> np.ndarray:
@@ -48,6 +68,15 @@ class Result(Runs):
         self.training.require_sound()
         return grade(self.training)
 
+    def with_baseline(self, baseline: Baseline) -> Self:
+        """The same runs, with a report that compares them with this baseline, or these named ones.
+
+        A saved file holds no code, so this is how a loaded result gets its baselines back.
+        """
+        baselines = as_baselines(self._learned.store.world, baseline)
+        try_baselines(setup := dataclasses.replace(self.training.setup, baselines=baselines))
+        return type(self)(dataclasses.replace(self.training, setup=setup))
+
     def plot(
         self, path: PathLike | None = None, run: int = 0, axes: tuple[int, int] = (0, 1)
     ) -> "Figure":
@@ -64,4 +93,4 @@ class Result(Runs):
         is_small = self.world.model and self.runs * self.world.states.size <= 10**6
         if not (is_small or "report" in vars(self)):
             return summary_html(self.summary() | {"Policy value": "see .report"})
-        return summary_html(self.summary() | self.report.summary(), notes=self.report.notes)
+        return summary_html(self.report.beneath(self.summary()), notes=self.report.reasons)
