@@ -11,7 +11,7 @@ from tdkit.engine.training import Training
 from tdkit.errors import InputError
 from tdkit.grading import diagnosis
 from tdkit.grading.report import Basis, Comparison, Report
-from tdkit.grading.rollouts import NO_LIMIT, summarised
+from tdkit.grading.rollouts import summarised
 from tdkit.grading.verdict import Score, falls_short, never_arrives
 
 _ROUNDING = 1e-8  # the error that evaluating a policy aims to prove, as a share of its value
@@ -67,12 +67,7 @@ def grade(training: Training, model: mdp.MDP) -> Report:
         best = mdp.plan(model, objective).checked()
     except InputError as unbounded:
         report = beside_optimum(objective, values, None, 0.0, baselines=baselines)
-        is_endless = objective.can_be_unbounded and '"average"' not in str(unbounded)
-        notes = [
-            str(unbounded),
-            *[NO_LIMIT] * (is_endless and bool(np.isinf(values).any())),
-            *notes,
-        ]
+        notes = [str(unbounded), *notes]
     else:
         optimum, error_bound = best.start_value, best.error_bound
         report = beside_optimum(objective, values, optimum, error_bound, baselines=baselines)

@@ -77,8 +77,9 @@ class CompiledPlayer:
         self._seed = seed + 2**128
         self._clock, self._rows = self._memory.clock(), np.zeros((1, _BATCH), STRETCH)
         flags = dict.fromkeys(["is_playing", "is_paired"], bool)
+        counts = dict.fromkeys(["action", "age", "count"], np.int64)
         numbers = dict.fromkeys(["weight", "least_weight", "largest_reward"], float)
-        self._now = self._memory.record("now", action=np.int64, count=np.int64, **numbers, **flags)
+        self._now = self._memory.record("now", **counts, **numbers, **flags)
         self._rng = Stream.create(self._memory, "agent_rng", self._seed)
         self._learned_sizes = self._sizes()
         self._advance: Slice | None = None
@@ -145,6 +146,7 @@ class CompiledPlayer:
             self._rows,
             Stream.create(memory, "luck", 0),
             objective.gamma,
+            self.task.horizon or 0,
             world.timed,
             objective.is_average,
         )
@@ -221,6 +223,7 @@ class _Rollout(NamedTuple):
     rows: np.ndarray
     luck: Stream  # in paired play it seeds each step, so no step's draws depend on an earlier one's
     gamma: float
+    horizon: int
     timed: bool
     restarts: bool  # a termination does not end the stretch
 
@@ -238,7 +241,7 @@ class _Rollout(NamedTuple):
             if row.opens and row.steps == 0:
                 self.luck.counter.word = row.key
             self.world.reseed(self.luck.counter.word * _ODD)
-        self.now.weight, self.now.is_playing = 1.0, True
+        self.now.weight, self.now.age, self.now.is_playing = 1.0, 0, True
         return self.world.reset()
 
     def _step(self, row: Record) -> Observation:
@@ -256,13 +259,14 @@ class _Rollout(NamedTuple):
             row.squares += reward * reward
         now.largest_reward = max(now.largest_reward, abs(reward))
         now.weight *= sign * (self.gamma**duration if self.timed else self.gamma)
+        now.age += 1
         row.steps += 1
         row.terminated |= terminated
         self.clock.steps += 1
         is_spent = row.steps == row.limit or abs(now.weight) < row.faint
         if is_spent or (terminated and not self.restarts):
             self.clock.episodes += 1
-        now.is_playing = not (terminated or (is_spent and row.closes))
+        now.is_playing = not (terminated or now.age == self.horizon or (is_spent and row.closes))
         return position
 
 

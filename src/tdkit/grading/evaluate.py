@@ -62,7 +62,8 @@ def evaluate(
         policy: from a result or a solution; a function or dict of the observation; an array of
             action numbers, or of probabilities for each state; or "random".
         gamma: a discount, or "average" for the long-run reward per unit of time.
-        horizon: count only this many steps. Rollouts also stop at the world's time limit.
+        horizon: count only this many steps. Rollouts also stop at the world's time limit. Under
+            "average", an episode starts again after so many steps.
         epsilon: take a random legal action this often. As in training, a policy that has values
             then breaks their ties at random too.
         episodes, seed: for rollouts. Under "average", `episodes` counts replications.
@@ -74,8 +75,6 @@ def evaluate(
         if epsilon or (horizon or 0) > len(timed.actions):
             raise InputError("A policy for a horizon takes no epsilon, and no longer horizon.")
         horizon = horizon or len(timed.actions)
-    if horizon and objective.is_average:
-        raise InputError('The long run has no horizon; leave out "average", or the horizon.')
     if model := made.model:
         table = timed.actions if timed else given.matrix(model.legal)
         worth = mdp.evaluate(model, table, objective, horizon=horizon, timed=bool(timed))

@@ -51,13 +51,14 @@ class LivePlayer:
     def _walk(self, env: Adapter, seed: int | None) -> Iterator[tuple[float, bool, bool]]:
         """Each step's reward, terminated and truncated, in one episode after another."""
         draw, decode, rng = self._policy.draw, self.task.world.actions.decoder(), self._rng
+        limit = self.task.limit
         while True:
             (observation, mask), seed, t, is_over = env.reset(seed), None, 0, False
             while not is_over:
                 outcome = env.step(decode(draw(observation, mask, rng, t)))
                 observation, reward, terminated, truncated, mask = outcome
                 t += 1
-                truncated = truncated or t == self.task.world.time_limit
+                truncated = truncated or t == limit
                 is_over = terminated or truncated
                 yield float(reward), terminated, truncated
 
