@@ -202,7 +202,9 @@ def test_a_bad_baseline_is_refused_before_training(world, baseline, message):
 
 def test_a_dict_from_text_states_is_one_policy(tmp_path):
     rows = ["a,go,b,1,1", "a,stay,a,0,1", "b,go,a,1,1", "b,stay,b,0,1"]
-    (path := tmp_path / "world.csv").write_text("\n".join(["state,action,next_state,reward,probability", *rows]))
+    (path := tmp_path / "world.csv").write_text(
+        "\n".join(["state,action,next_state,reward,probability", *rows])
+    )
     rule = {"a": "go", "b": "go"}
     for given, names in (rule, ["baseline"]), ({"a": rule, "b": "random"}, ["a", "b"]):
         baselines = td.train(path, gamma=0.5, steps=10, baseline=given).report.baselines
@@ -223,11 +225,14 @@ def test_the_command_takes_baselines_and_leads_with_the_verdict(tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     (tmp_path / "rules.py").write_text("def up(state):\n    return 0\n")
     baselines = ["--baseline", "rules.py:up", "--baseline", "optimal"]
-    assert main([*"train cliff --gamma 0.5 --steps 5 --out r.npz".split(), *baselines]) == 0
+    assert (
+        main([*["train", "cliff", "--gamma", "0.5", "--steps", "5", "--out", "r.npz"], *baselines])
+        == 0
+    )
     assert "Baseline rules.py:up" in capsys.readouterr().out
-    assert main([*"train --resume r.npz --steps 5 --json".split(), *baselines]) == 0
+    assert main([*["train", "--resume", "r.npz", "--steps", "5", "--json"], *baselines]) == 0
     facts = json.loads(capsys.readouterr().out)
     assert facts["baselines"]["rules.py:up"]["value"] == approx(-2)
-    assert facts["baselines"]["optimal"]["difference"] == approx(-facts["shortfall"][1], abs=1e-6)
-    assert main("train FrozenLake-v1 --steps 5".split()) == 0
+    assert facts["baselines"]["optimal"]["difference"] == approx(-facts["shortfall"][1])
+    assert main(["train", "FrozenLake-v1", "--steps", "5"]) == 0
     assert "short of the optimum" in capsys.readouterr().out.splitlines()[0]
