@@ -38,6 +38,15 @@ class Emitter:
         """The address of an array's first element."""
         return self.context.make_array(array.type)(self.context, self.builder, array.value).data
 
+    def apply(self, function: Callable[..., object], *given: Typed) -> Typed:
+        """Call a Python function that Numba can compile."""
+        kinds = self.context.typing_context
+        callee = kinds.resolve_value_type(function)
+        signature = callee.get_call_type(kinds, tuple(each.type for each in given), {})
+        values = [self.cast(*each).value for each in zip(given, signature.args, strict=True)]
+        result = self.context.get_function(callee, signature)(self.builder, values)
+        return Typed(result, signature.return_type)
+
     def call(self, name: str, returns: ir.Type, *values: ir.Value) -> ir.Value:
         """Call a function of LLVM's or of C's."""
         kind = ir.FunctionType(returns, [each.type for each in values])

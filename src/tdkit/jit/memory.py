@@ -174,7 +174,7 @@ class Memory:
                 for first, view in views.items()
                 if view.arrays[name].size and not np.may_share_memory(view.arrays[name], array)
             }
-            if len(views) == 1 and moved and len(moved[0]) == self.runs:
+            if len(moved.get(0, ())) == self.runs:
                 self.arrays[name] = moved[0]
             elif moved:
                 self.resize(name, max(a.shape[1] for a in (array, *moved.values())))

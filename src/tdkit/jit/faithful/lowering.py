@@ -9,6 +9,7 @@ from numba import types
 from numba.core import ir, lowering
 
 from tdkit.jit.faithful.arithmetic import Arithmetic, Operation
+from tdkit.jit.faithful.chance_type import open_form
 from tdkit.jit.faithful.promotion import (
     BINARY,
     BITWISE,
@@ -40,6 +41,9 @@ class CheckedLower(lowering.Lower):
 
     def lower_expr(self, resty: types.Type, expr: ir.Expr) -> llvmlite.ir.Value:
         function, operands = operation_of(expr, self.fndesc.typemap)
+        if stand_in := open_form(function, [self.typeof(each.name) for each in operands]):
+            given = (Typed(self.loadvar(each.name), self.typeof(each.name)) for each in operands)
+            return self._arithmetic.cast(self._arithmetic.apply(stand_in, *given), resty).value
         are_numbers = bool(operands) and all(number_type(self.typeof(v.name)) for v in operands)
         if are_numbers and (result := self._instead(function, operands)):
             return self._arithmetic.cast(result, resty).value

@@ -10,6 +10,7 @@ from numba.core.compiler import StateDict
 from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
 
 from tdkit.jit.faithful.arithmetic import Arithmetic
+from tdkit.jit.faithful.chance_type import has_chance
 from tdkit.jit.faithful.lowering import CheckedLower
 from tdkit.jit.faithful.promotion import Promoting, are_whole, is_whole_power, operation_of
 from tdkit.jit.intrinsics import Emitter, Typed, emitted
@@ -46,11 +47,13 @@ class _Infer(typed_passes.NopythonTypeInference):
 
 @register_pass(mutates_CFG=True, analysis_only=False)
 class _Fuse(typed_passes.NopythonRewrites):
-    """Merges operations on arrays into one loop, unless that would hide exponents to check."""
+    """Merges operations on arrays into one loop, unless that would hide exponents or draws."""
 
     _name = "tdkit_fuse"
 
     def run_pass(self, state: StateDict) -> bool:
+        if any(map(has_chance, state.typemap.values())):
+            return False
         for block in state.func_ir.blocks.values():
             for expression in block.find_exprs():
                 function, operands = operation_of(expression, state.typemap)

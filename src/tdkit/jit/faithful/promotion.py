@@ -10,6 +10,8 @@ import numpy as np
 from numba import types
 from numba.core import ir, typing
 
+from tdkit.jit.faithful.chance_type import as_floats, has_chance, open_form
+
 COMPARISONS = {operator.lt, operator.le, operator.eq, operator.ne, operator.ge, operator.gt}
 BITWISE = {operator.and_, operator.or_, operator.xor}
 DIVISIONS = {operator.truediv, operator.floordiv, operator.mod, divmod}
@@ -36,7 +38,7 @@ def is_math(function: object) -> bool:
 
 def number_type(given: types.Type) -> types.Type | None:
     """The type of number that a value is or holds, or None."""
-    given = given.type if isinstance(given, types.Optional) else given
+    given = as_floats(given.type if isinstance(given, types.Optional) else given)
     given = given.dtype if isinstance(given, types.IntEnumMember) else types.unliteral(given)
     return given if isinstance(given, types.Boolean | types.Integer | types.Float) else None
 
@@ -73,6 +75,15 @@ def _is_negative(given: types.Type) -> bool:
     return isinstance(given, types.IntegerLiteral) and given.literal_value < 0
 
 
+def _takes_draws(callee: types.Type) -> bool:
+    """Whether it is a user's function or method, or ours, and so is compiled in this same way."""
+    return (
+        isinstance(callee, types.Dispatcher | types.RecursiveCall)
+        or isinstance(getattr(callee, "this", None), types.BaseNamedTuple)
+        or (getattr(function_of(callee), "__module__", None) or "").startswith("tdkit.")
+    )
+
+
 class Promoting:
     """Stands in for Numba's typing context while the types of a user's function are inferred."""
 
@@ -86,6 +97,13 @@ class Promoting:
         self, callee: types.Type, args: tuple[types.Type, ...], keywords: dict[str, types.Type]
     ) -> typing.Signature | None:
         function = function_of(callee)
+        if any(map(has_chance, given := (*args, *dict(keywords).values()))):
+            if stand_in := open_form(function, given):
+                return self._real.resolve_value_type(stand_in).get_call_type(self._real, given, {})
+            if _takes_draws(callee):
+                return self._real.resolve_function_type(callee, args, keywords)
+            keywords = {name: as_floats(each) for name, each in dict(keywords).items()}
+            args = tuple(map(as_floats, args))
         if function is round and "ndigits" in keywords:
             args, keywords = (*args, keywords["ndigits"]), {}
         if args and not keywords and all(map(number_type, args)):
