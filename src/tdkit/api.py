@@ -4,10 +4,11 @@ from tdkit.engine.divergence import Diverged
 from tdkit.errors import InputError
 from tdkit.features import Bins, Features, NTuples, Tiles
 from tdkit.grading.evaluate import evaluate
+from tdkit.grading.explore import explore
 from tdkit.grading.solve import solve
 from tdkit.loading import load
 from tdkit.logs import batch_updates, fit, read_log
-from tdkit.mdp import MDP, explore
+from tdkit.mdp import MDP
 from tdkit.methods import (
     TD0,
     AfterstateTD,
@@ -15,6 +16,7 @@ from tdkit.methods import (
     DoubleQLearning,
     DynaQ,
     ExpectedSarsa,
+    ModelPlanning,
     MonteCarlo,
     NStepSarsa,
     NStepTD,
@@ -52,6 +54,7 @@ __all__ = [
     "Features",
     "InputError",
     "Interrupted",
+    "ModelPlanning",
     "MonteCarlo",
     "NStepSarsa",
     "NStepTD",

@@ -25,7 +25,7 @@ def solve(
     plot: o.Plot = None,
     as_json: o.Json = False,
 ) -> None:
-    """Find the exact optimum of a world that has a model."""
+    """Find the optimum of a world that has a model, or of a simulator."""
     destinations.check(out, plot=plot, inputs=[world])
     made = o.make_world(world, keywords, masks=masks, live=live)
     best = td.solve(
@@ -33,12 +33,13 @@ def solve(
     )
     with destinations.written((out, best.policy.to_csv), (plot, best.plot)):
         if as_json:
-            names = "gamma", "horizon", "method", "start_value", "error_bound", "v"
+            names = "gamma", "horizon", "method", "start_value", "error_bound", "exact", "v"
             found = {"world": best.world.name} | {name: getattr(best, name) for name in names}
             output.show_json(found | {"policy": best.policy.actions})
             return
         facts = {
             "World": str(best.world),
+            "Model": best.basis,
             "Method": best.method,
             "Gamma": cell(best.gamma),
             "Horizon": cell(best.horizon),

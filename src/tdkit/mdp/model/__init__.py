@@ -68,6 +68,7 @@ class MDP:
     gamma: Gamma | None
     state_names: Sequence[Hashable] | None
     action_names: Sequence[Hashable] | None
+    samples: int = 0  # for each pair, if it was sampled from a simulator and so is not exact
 
     def __init__(
         self,
@@ -154,6 +155,12 @@ class MDP:
         )
         return mdp
 
+    def shared(self) -> tuple[NDArray[np.integer], dict[str, np.ndarray]]:
+        """Where each pair starts in some columns, and those columns. Pairs may share entries."""
+        names = "probability", "reward", "terminated", "duration"
+        columns = {name: getattr(self, name) for name in names}
+        return self.offsets[:-1], {name: c for name, c in columns.items() if c is not None}
+
     def at_rest(self, or_ending: bool = False) -> Mask:
         """The states that nothing leaves and nothing pays in. Arrays often mark an ending so."""
         first = self.offsets[:: self.n_actions]
@@ -164,9 +171,10 @@ class MDP:
         return np.asarray(np.logical_and.reduceat(idle, first[:-1]))
 
     def __repr__(self) -> str:
+        sampled = f", sampled on {self.samples:,} draws" * bool(self.samples)
         return (
             f"MDP({self.n_states:,} states, {self.n_actions:,} actions, "
-            f"{len(self.next_state):,} outcomes)"
+            f"{len(self.next_state):,} outcomes{sampled})"
         )
 
     def _build(

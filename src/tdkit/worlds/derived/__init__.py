@@ -1,0 +1,1 @@
+"""The finite model of a simulator, from its `step` alone."""
