@@ -40,6 +40,14 @@ class Driver(ABC):
     @abstractmethod
     def history(self, budget: Budget, memory: Memory) -> History: ...
 
+    def is_enough(self, memory: Memory) -> bool:
+        """False if it has found that the world is beyond it."""
+        return True
+
+    def facts(self, memory: Memory) -> dict[str, str]:
+        """Labelled lines for a result's summary."""
+        return {}
+
     def closed(self, budget: Budget, memory: Memory) -> Budget:
         """The budget that a result shows."""
         return budget

@@ -32,6 +32,7 @@ class Setup:
     predicts: bool = False
     truth: np.ndarray | None = None  # when predicting: the exact values, or NaN where none counts
     baselines: Mapping[str, Guide] = field(default_factory=dict)  # the user's rules of thumb
+    reason: str | None = None  # why this method was chosen, if the user named none
 
     def __post_init__(self) -> None:
         vars(self)["imprints"] = own_code.with_rule(self.imprints, self.method)

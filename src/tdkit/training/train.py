@@ -1,11 +1,10 @@
 """Learning to act."""
 
-import dataclasses
+from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
 from tdkit.engine.curve import Budget
-from tdkit.engine.defaults import default_method
 from tdkit.engine.running import Progress, driver_for
 from tdkit.engine.setup import Setup
 from tdkit.features import FeatureSet
@@ -13,6 +12,7 @@ from tdkit.mdp import Gamma
 from tdkit.methods import Method, as_method
 from tdkit.policies.baselines import Baseline, as_baselines
 from tdkit.results.result import Result
+from tdkit.training.choosing import choices
 from tdkit.worlds.make import Source, make
 
 
@@ -34,9 +34,11 @@ def train(
     """Run a control method on a world. Run i depends only on the seed and on i.
 
     Args:
-        method: by default Q-learning; SarsaLambda with features; AfterstateTD if the world has
-            afterstates. Their schedules need no tuning.
-        gamma: by default the world's own discount, else 0.99.
+        method: by default, whatever will do best. A simulator gets ModelPlanning, or WideTD on a
+            Network if its states are too many. A table or an environment gets Q-learning, and
+            features get SarsaLambda, or AfterstateTD if the world has afterstates.
+        gamma: a discount, or "average" for reward per unit of time. By default the world's own,
+            else 0.99.
         episodes, steps: the budget of each run; by default, steps to suit the world's size.
         seed: None picks one, which the result records.
         threads: by default, all cores.
@@ -50,9 +52,19 @@ def train(
         Diverged: if the values run away, with the runs as its `result`.
         Interrupted: on Ctrl-C, with the work so far as its `result`.
     """
-    made = make(world)
-    chosen = as_method(method, default_method(made, features))
-    setup = Setup.checked(made, chosen, gamma, seed, initial, features)
-    setup = dataclasses.replace(setup, baselines=as_baselines(setup.world, baseline))
-    budget = Budget.given(episodes, steps) or driver_for(setup).default_budget()
-    return Result.start(setup, budget, runs, threads, progress)
+    made, budget = make(world), Budget.given(episodes, steps)
+
+    def run(method: object, reason: str | None = None) -> Result:
+        setup = Setup.checked(made, as_method(method), gamma, seed, initial, features)
+        setup = replace(setup, baselines=as_baselines(setup.world, baseline), reason=reason)
+        allowed = budget or driver_for(setup).default_budget()
+        return Result.start(setup, allowed, runs, threads, progress)
+
+    if method is not None:
+        return run(method)
+    *trials, last = choices(made, made.objective(gamma), features, initial, budget)
+    for choice in trials:
+        training = (result := run(*choice)).training
+        if driver_for(training.setup).is_enough(training.checkpoint):
+            return result
+    return run(*last)
