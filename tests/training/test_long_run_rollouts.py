@@ -68,7 +68,7 @@ def covers(played, truth):
 @pytest.mark.parametrize(("up", "start"), [(0.4, 0), (0.47, 0), (0.45, 300)])
 def test_the_interval_covers_a_queues_long_run_cost(up, start):
     queue, load = player(Queue(up, start), "average"), up / (1 - up)
-    hits = [covers(roll_out(queue, seed, share=0.03), -load / (1 - load)) for seed in range(100)]
+    hits = [covers(roll_out(queue, seed, share=0.015), -load / (1 - load)) for seed in range(100)]
     assert 89 <= sum(hits) < 100
 
 
