@@ -236,3 +236,44 @@ def test_the_command_takes_baselines_and_leads_with_the_verdict(tmp_path, monkey
     assert facts["baselines"]["optimal"]["difference"] == approx(-facts["shortfall"][1])
     assert main(["train", "FrozenLake-v1", "--steps", "5"]) == 0
     assert "short of the optimum" in capsys.readouterr().out.splitlines()[0]
+
+
+@td.simulator
+class Wear(NamedTuple):
+    """Renewing costs 20, and wear that reaches 100 costs 200."""
+
+    n_actions: int = 2
+
+    def reset(self, rng):
+        return 0.0
+
+    def move(self, wear, renew):
+        return (-1.0, -20.0) if renew else (wear, 0.0)
+
+    def reply(self, wear, rng):
+        wear = 0.0 if wear < 0 else wear + rng.exponential(2)
+        return (0.0, -200.0, False) if wear >= 100 else (wear, 0.0, False)
+
+
+def whole_wear(wear):
+    return (int(wear + 1),)
+
+
+def rate_of_renewing_from(limit):
+    """By renewal and reward. Steps are memoryless, so the overshoot is exponential too."""
+    fails = math.exp((limit - 100) / 2)
+    return -(20 + 180 * fails) / (limit / 2 + 2 - fails)
+
+
+@pytest.mark.parametrize(("limit", "found"), [(30, 0.6), (88, 0), (97, 0.6)])
+@pytest.mark.parametrize("afterstates", [False, True])
+def test_a_missed_threshold_is_found_even_where_the_values_are_worthless(limit, found, afterstates):
+    renews = np.arange(-1, 100) >= limit
+    weights = -21.0 * renews[:, None] if afterstates else np.outer(renews, [0, 1e-3])
+    method = (td.AfterstateTD if afterstates else td.QLearning)(alpha=1e-12, epsilon=0)
+    options = {"steps": 1, "initial": weights, "features": td.Features(whole_wear, 101)}
+    report = sampled(td.train(Wear, method, "average", **options))
+    truth = rate_of_renewing_from(88) - rate_of_renewing_from(limit)
+    assert report.policy_value == approx(rate_of_renewing_from(limit), rel=0.02)
+    assert found * truth <= report.shortfall[0] <= truth
+    assert ("ahead does that much better" in report.verdict) == bool(found)

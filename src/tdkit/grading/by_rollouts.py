@@ -29,7 +29,7 @@ from tdkit.grading.verdict import NEAR
 from tdkit.policies.policy import Policy
 
 _RISK = 0.02  # that the least shortfall is too high. It is below 5%, since returns may be skewed
-_LEAST_WORK, _MOST_WORK = 16_000_000, 64_000_000  # of the challengers
+_LEAST_WORK = 24_000_000  # of the challengers, who otherwise get half of what the rollouts took
 _FEWEST_REPLICATIONS = 4
 
 
@@ -105,10 +105,10 @@ class _Runs:
     def __init__(self, training: Training) -> None:
         self._learned, self._seed = training.learned, training.setup.seed
         self.task = Task(training.learned.store.world, training.setup.objective)
-        self._count, self._steps = training.learned.runs, int(training.history.steps.sum())
+        self._count, steps = training.learned.runs, training.history.steps.sum()
         self._seeds = np.random.default_rng(self._seed).integers(2**53, size=self._count).tolist()
         # Grading should not take much longer than the training did.
-        self._share = float(np.clip(self._steps / usual_steps(self.task.world), 0.1, 1))
+        self._share = float(np.clip(steps / usual_steps(self.task.world), 0.1, 1))
         self._latest: tuple[int, CompiledPlayer | LivePlayer] | None = None
         self.played = [self._roll_out(run) for run in range(self._count)]
         with np.errstate(invalid="ignore"):
@@ -129,7 +129,7 @@ class _Runs:
         best = int(np.nan_to_num(self.values, nan=-np.inf).argmax())
         if not isinstance(tactician := self._player(best), Tactician):
             return {}
-        work = float(np.clip(2 * self._steps, _LEAST_WORK, _MOST_WORK))
+        work = float(np.clip(sum(each.work for each in self.played) / 2, _LEAST_WORK, USUAL_WORK))
         found = challenge(tactician, self.values[best], self._seed, work, self._count > 1)
         return {name: Duel.of(rival, self._player, self._count) for name, rival in found.items()}
 

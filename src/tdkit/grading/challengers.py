@@ -8,6 +8,7 @@ import contextlib
 import functools
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -70,14 +71,18 @@ def challenge(
     world, is_average = tactician.task.world, tactician.task.objective.is_average
     constants = np.unique(np.linspace(0, world.n_actions - 1, _MOST_CONSTANTS).round()).astype(int)
     simple = [Tactic(base) for base in (*constants.tolist(), RANDOM)]
-    plain, gain = _most_promising(tactician, simple, seed, 0.15 * work)
-    rate, base_rate = (value, value + gain) if is_average else (0.0, 0.0)
-    base = plain.base if plain else GREEDY
+    rate = value if is_average else 0.0
+    plain = _tried(tactician, simple, seed, 0.15 * work)
+    # A simple rule that is poor by itself can still be a good one to look ahead with.
+    bases = [GREEDY, *(each.tactic.base for each in plain[:1])]
     clever = [Tactic(GREEDY, *effort, True, rate) for effort in _ON_VALUES]
-    clever += [Tactic(base, *effort, False, base_rate) for effort in _BY_ROLLOUTS]
-    best, _ = _most_promising(tactician, clever, seed, 0.4 * work)
-    found, plain = {}, plain or (Tactic() if has_peers else None)
-    for tactic, share in (plain, 0.1 * work), (best, 0.35 * work):
+    clever += [Tactic(base, *effort, False, rate) for base in bases for effort in _BY_ROLLOUTS]
+    first, second = (
+        tried[0].tactic if tried and tried[0].gain > 0 else None
+        for tried in (plain, _tried(tactician, clever, seed, 0.45 * work))
+    )
+    found, first = {}, first or (Tactic() if has_peers else None)
+    for tactic, share in (first, 0.1 * work), (second, 0.3 * work):
         if tactic:
             draws = _within_reach(tactician, seed, "final", _FINAL_REPLICATIONS, share)
             with contextlib.suppress(*_NO_CONTEST):
@@ -86,10 +91,14 @@ def challenge(
     return found
 
 
-def _most_promising(
-    tactician: Tactician, tactics: list[Tactic], seed: int, work: float
-) -> tuple[Tactic | None, float]:
-    """The one that seems to gain most on the policy, if any does, and about how much."""
+class _Promise(NamedTuple):
+    gain: float  # on the policy, by a slightly cautious estimate
+    value: float
+    tactic: Tactic
+
+
+def _tried(tactician: Tactician, tactics: list[Tactic], seed: int, work: float) -> list[_Promise]:
+    """Those that could be played in their share of the work, with the most promising first."""
     share = work / (len(tactics) + 1)
     draws = _within_reach(tactician, seed, "trial", _TRIAL_REPLICATIONS, share)
 
@@ -97,16 +106,15 @@ def _most_promising(
     def own(count: int, length: int) -> np.ndarray:
         return tactician.play(replace(draws[:count], length=length)).samples
 
-    promises = {}
+    promises = []
     for tactic in tactics:
         with contextlib.suppress(*_NO_CONTEST):
             played = affordable(_Challenger(tactician, tactic), draws, share, gives_up=True)
             duel = Duel(played, own(len(played.draws), played.draws.length), 0.0)
-            if duel.is_sound and (gain := lower_bound(duel.gains, _PROMISE_RISK)) > 0:
-                promises[tactic] = gain, played.samples.mean()
-    if not promises:
-        return None, 0.0
-    return (best := max(promises, key=promises.__getitem__)), promises[best][0]
+            if duel.is_sound:
+                gain = lower_bound(duel.gains, _PROMISE_RISK)
+                promises.append(_Promise(gain, played.samples.mean(), tactic))
+    return sorted(promises, reverse=True)
 
 
 def _within_reach(
