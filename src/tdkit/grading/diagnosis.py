@@ -157,8 +157,11 @@ def _unsettled(training: Training, is_certain: bool = False, is_blind: bool = Fa
     """`is_certain`: each action has just one outcome. `is_blind`: the best route is not known."""
     method = training.setup.method
     if training.setup.features:
-        longer = ", or train for longer" if _is_early(training) else ""
-        return f"The features may be too coarse for a better policy. Refine them{longer}."
+        if _is_early(training):
+            return (
+                "Training was short, or the features too coarse. Train for longer, or refine them."
+            )
+        return "The features may be too coarse for a better policy. Refine them."
     if stuck := _stuck(training):
         return stuck
     if method.learns_its_behaviour and _floor(method.epsilon or method.temperature) > 0.01:

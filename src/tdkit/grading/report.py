@@ -80,10 +80,8 @@ class Report:
                 "does that much better. It may be further short, since nothing bounds the optimum."
             )
         return (
-            f"{subject} an unknown distance from the optimum, since nothing bounds it. Nothing "
-            "that was tried did surely better, which does not show that nothing would."
-            if self.basis == "by rollouts"
-            else f"{subject} an unknown distance from the optimum."
+            f"{subject} an unknown distance from the optimum: nothing bounds that from above, and "
+            "no other policy was shown to do better."
         )
 
     @property
