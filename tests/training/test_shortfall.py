@@ -182,6 +182,7 @@ def test_a_live_world_is_bounded_only_by_its_baselines():
 def test_a_game_is_not_short_because_another_policy_favours_the_first_player():
     report = td.train("tic-tac-toe", episodes=20_000, baseline="random").report
     assert report.shortfall == (0, math.inf)
+    assert "plays both sides" in report.notes[-1]
 
 
 @pytest.mark.parametrize("world", [TABLE, Machine, td.make(TABLE, live=True)])

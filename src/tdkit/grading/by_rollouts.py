@@ -31,6 +31,10 @@ from tdkit.policies.policy import Policy
 _RISK = 0.02  # that the least shortfall is too high. It is below 5%, since returns may be skewed
 _LEAST_WORK = 24_000_000  # of the challengers, who otherwise get half of what the rollouts took
 _FEWEST_REPLICATIONS = 4
+_BOTH_SIDES = (
+    "In a game each policy plays both sides, and its value is the first player's. A difference "
+    "from a baseline therefore does not show which of the two plays better."
+)
 
 
 def grade(training: Training, rivals: Mapping[str, Policy] | None = None) -> Report:
@@ -54,8 +58,8 @@ def grade(training: Training, rivals: Mapping[str, Policy] | None = None) -> Rep
             notes += [f"Baseline {name!r}: {doubt}" for doubt in doubts(task, [duel.rival], value)]
     duels |= {name: runs.against(policy) for name, policy in (rivals or {}).items()}
     duels |= runs.challenged()
-    if task.world.two_players:  # a policy plays both sides, so a higher value is not a better one
-        duels = {}
+    if task.world.two_players:
+        duels, notes = {}, notes + [_BOTH_SIDES] * bool(baselines)
     gains = {name: d.least_gain(_RISK / len(duels), runs.samples) for name, d in duels.items()}
     least = max(gains.values(), default=0.0)
     mean, interval = summarised(runs.samples)

@@ -71,7 +71,7 @@ class Report:
         if least == math.inf:
             return f"{subject} short of the optimum without limit."
         if most < math.inf:
-            if most <= NEAR * abs(self.policy_value + most) + self._slack:
+            if not most or most <= NEAR * abs(self.policy_value + most) + self._slack:
                 return None
             return f"{subject} {self._amount} short of the optimum."
         if least > 0:

@@ -25,10 +25,7 @@ NO_LIMIT = (
     'For a task that never ends, use gamma="average", which is the reward per unit of time; '
     "otherwise use a gamma below 1, or set a time_limit."
 )
-NO_TIME = (
-    "The policy's steps took no time, so it has no reward per unit of time. Give them durations "
-    "above 0."
-)
+_NO_TIME = "The policy goes on for ever while no time passes. Give its steps durations above 0."
 
 
 def usual_steps(world: World) -> int:
@@ -119,7 +116,7 @@ def is_surely_nonzero(samples: np.ndarray) -> bool:
 def doubts(task: Task, played: list[Played], mean: float) -> list[str]:
     """What a reader must know about the `mean` of these rollouts."""
     if not np.isfinite(mean):
-        return [NO_TIME if task.objective.is_average else NO_LIMIT]
+        return [NO_LIMIT if task.objective.can_be_unbounded else _NO_TIME]
     notes = []
     if is_surely_nonzero(drift := np.concatenate([each.drift() for each in played])):
         notes.append(
