@@ -1,7 +1,7 @@
 """The public names, which `tdkit` offers as its own."""
 
 from tdkit.engine.divergence import Diverged
-from tdkit.errors import InputError
+from tdkit.errors import InputError, UnseenStateWarning
 from tdkit.features import Bins, Features, NTuples, Tiles
 from tdkit.grading.evaluate import evaluate
 from tdkit.grading.explore import explore
@@ -70,6 +70,7 @@ __all__ = [
     "TDLambda",
     "Tiles",
     "TreeBackup",
+    "UnseenStateWarning",
     "batch_updates",
     "evaluate",
     "explore",

@@ -13,6 +13,10 @@ class InputError(ValueError):
     result: Any = None  # the work that was done, if the error came after some
 
 
+class UnseenStateWarning(UserWarning):
+    """A policy has acted in a state of which it has no experience."""
+
+
 def check_number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
     """`value` as a finite float from `low` to `high`."""
     if isinstance(value, numbers.Real) and not isinstance(value, bool):

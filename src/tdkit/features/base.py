@@ -8,6 +8,7 @@ import numpy as np
 
 from tdkit.errors import InputError
 from tdkit.jit import Bundle, Memory, kernel, open_run
+from tdkit.jit.forms import Form
 from tdkit.jit.keys import unpack
 
 MASK_KEY = "action_mask"
@@ -22,6 +23,7 @@ class Domain(NamedTuple):
     is_whole: np.ndarray
     example: Callable[[], object]  # a state
     sample: Callable[[], np.ndarray | None]  # the numbers of states met in random play
+    form: Form | None = None  # how a simulator's user writes a state
 
 
 class Coder(Protocol):

@@ -1,9 +1,9 @@
 """Features that a user's function lists."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from types import FunctionType
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,8 @@ from tdkit.features.base import MOST_ACTIVE, MOST_FEATURES, Domain, Encoder, Fea
 from tdkit.jit import Memory
 from tdkit.jit.callback import Callback, call, mailbox
 from tdkit.jit.faithful.user_code import part_class
-from tdkit.jit.keys import put, states_of
+from tdkit.jit.forms import Form, shown
+from tdkit.jit.keys import is_tuple, kinds_of, put, states_of
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Features(FeatureSet):
     _: KW_ONLY
     active: int | None = None
     dtype: str = "float64"
+    form: Form | None = field(default=None, repr=False, compare=False)  # `fitted` sets it
 
     varies = True
 
@@ -43,7 +45,9 @@ class Features(FeatureSet):
             vars(self)["active"] = check_count("active", self.active, 1, MOST_ACTIVE)
 
     def fitted(self, domain: Domain) -> Self:
-        return self if self.active else replace(self, active=len(self.active_in(domain.example())))
+        form = domain.form if domain.form and not domain.form.is_plain else None
+        own = self if form is self.form else replace(self, form=form)
+        return own if own.active else replace(own, active=len(own.active_in(domain.example())))
 
     @property
     def n_features(self) -> int:
@@ -58,9 +62,9 @@ class Features(FeatureSet):
         if not compiled or not isinstance(function, FunctionType):
             return _PythonEncoder.create(self, memory, state_dtype)
 
-        def encode(self: Features, state: object, out: np.ndarray) -> int:
+        def encode(self: Any, state: object, out: np.ndarray) -> int:
             count = 0
-            for feature in np.asarray(function(state)).flat:
+            for feature in np.asarray(function(shown(self.form, state))).flat:
                 if count == len(out) or not 0 <= feature < self.size or feature != int(feature):
                     raise ValueError("the features are more than active=, or not below size=")
                 out[count] = feature
@@ -69,9 +73,12 @@ class Features(FeatureSet):
                 raise ValueError("a state has no active feature")
             return count
 
-        return part_class("Own", ["size"], {"encode": encode}, careful=True)(self.size)
+        form = self.form or Form.plain(kinds_of(state_dtype), is_tuple(state_dtype))
+        own = part_class("Own", ["size", "form"], {"encode": encode}, careful=True)
+        return cast(Encoder, own(self.size, form.compiled))
 
     def active_in(self, state: object) -> np.ndarray:
+        state = self.form.shown(self.form.read(state)) if self.form else state
         given = self._require_function()(state)
         found = np.ravel(given)
         if _is_vector(found, self.size):

@@ -1,29 +1,39 @@
 """Reading back a policy that was exported, and perhaps edited, as a table."""
 
+import contextlib
+import warnings
 from typing import Any
 
 import numpy as np
 
-from tdkit.errors import InputError
+from tdkit import lazy_polars as pl
+from tdkit.errors import InputError, UnseenStateWarning
 from tdkit.files import PathLike
-from tdkit.worlds.numbering import Numbering
-from tdkit.worlds.world import World
+from tdkit.jit.forms import Form
+from tdkit.policies.given import allowed
+from tdkit.policies.policy import Policy
+from tdkit.stores import ValueFunction
+from tdkit.stores.frames import headers, labels
+from tdkit.tables.writing import without_lists
+from tdkit.worlds.key_numbering import Keys
+from tdkit.worlds.numbering import Numbering, Observation
+from tdkit.worlds.world import Mask, World
 
 
-def read_policy(path: PathLike, world: World) -> np.ndarray:
-    """Each state's action number, from the columns `state` and `action`."""
+def read_policy(path: PathLike, world: World) -> np.ndarray | Policy:
+    """From the column `action`, and `state` or a column for each named part of a state."""
     from tdkit.tables.reading import Table
 
-    if not world.n_states:
-        raise InputError(
-            "A table cannot cover the states of a simulator or a Box; give the saved result."
-        )
     table = Table(path, ["state", "action"], has_where=False)
-    headers = table.require("state"), table.require("action")
-    columns = table.read([(header, "name") for header in headers])
+    if form := world.form():
+        return Policy(world, _Filed(world, table, form))
+    if not world.n_states:
+        raise InputError("A table cannot cover the states of a Box; give the saved result.")
+    names = table.require("state"), table.require("action")
+    columns = table.read([(header, "name") for header in names])
     states, actions = (
         _numbers(table, *each)
-        for each in zip(headers, columns, (world.states, world.actions), strict=True)
+        for each in zip(names, columns, (world.states, world.actions), strict=True)
     )
     if (odd := np.flatnonzero(np.bincount(states, minlength=world.states.size) != 1)).size:
         state = world.states.label(int(odd[0]))
@@ -33,11 +43,76 @@ def read_policy(path: PathLike, world: World) -> np.ndarray:
     return np.asarray(actions[states.argsort()])
 
 
+class _Filed(ValueFunction):
+    """For a simulator. In a state that the file lacks it takes the first legal action."""
+
+    def __init__(self, world: World, table: Any, form: Form) -> None:
+        super().__init__(world)
+        header = table.require("action")
+        [column] = table.read([(header, "name")])
+        self._states, self._file = Keys(_keys(table, world, form)), table.name
+        if (twice := np.flatnonzero(np.bincount(self._states.numbers) > 1)).size:
+            state = self._states.value(int(twice[0]))
+            raise InputError(f"{table.name} has two rows for state {state!r}; remove one.")
+        self._actions = _numbers(table, header, column, world.actions)[
+            self._states.numbers.argsort()
+        ]
+        self._has_warned = False
+
+    def best(self, state: Observation, mask: Mask = None, t: int = 0) -> int:
+        key = self.world.state(state)
+        with contextlib.suppress(KeyError):
+            return allowed(self.world, int(self._actions[self._states.index(key)]), key, mask)
+        if not self._has_warned:
+            self._has_warned = True
+            warnings.warn(
+                f"{self._file} has no row for state {key!r}, so the first legal action is taken "
+                "there and in any other state that it lacks; add rows for them.",
+                UnseenStateWarning,
+                stacklevel=2,
+            )
+        return super().best(state, mask)
+
+    def shares(self, state: Observation, mask: Mask, splits_ties: bool) -> np.ndarray:
+        return super().shares(state, mask, False)
+
+
+def _keys(table: Any, world: World, form: Form) -> np.ndarray:
+    names = headers(world.part_names())
+    if names and (all(map(table.find, names)) or not table.find("state")):
+        found = [table.require(name) for name in names]
+        columns = table.read([(header, "name") for header in found])
+        cells = [(column.names, column.codes) for column in columns]
+    else:
+        found = [table.require("state")] * len(form.elements)
+        [column] = table.read([(found[0], "name")])
+        items = column.names.str.extract_all(r"[^\s,()\[\]]+")
+        for row in np.flatnonzero((items.list.len() != len(found)).to_numpy()[column.codes])[:1]:
+            remedy = f"give {len(found)} number{'s' * (len(found) > 1)}"
+            raise table.fault(
+                row, found[0], f"has {column.names[int(column.codes[row])]!r}", remedy
+            )
+        cells = [(items.list.get(index), column.codes) for index in range(len(found))]
+    keys = np.zeros(table.n_rows, form.dtype)
+    for field, header, (texts, codes) in zip(form.dtype.names or (), found, cells, strict=True):
+        kind = form.dtype[field].kind
+        plain = (
+            texts.str.to_lowercase().replace({"true": "1", "false": "0"}).str.replace(r"\.0$", "")
+        )
+        numbers = plain.cast({"i": pl.Int64, "u": pl.UInt64, "f": pl.Float64}[kind], strict=False)
+        for row in np.flatnonzero(numbers.is_null().to_numpy()[codes])[:1]:
+            remedy = "make it a number" if kind == "f" else "make it a whole number"
+            raise table.fault(row, header, f"has {texts[int(codes[row])]!r}", remedy)
+        keys[field] = numbers.fill_null(0).to_numpy()[codes]
+    return keys
+
+
 def _numbers(table: Any, header: str, column: Any, numbering: Numbering) -> np.ndarray:
+    exported = without_lists(labels(numbering).to_frame("name"))["name"].cast(pl.String)
     spellings = [
         (str(name), n)
         for n in range(numbering.size)
-        for name in (numbering.value(n), numbering.label(n))
+        for name in (exported[n], numbering.value(n), numbering.label(n))
     ]
     known = {name.casefold(): n for name, n in spellings} | dict(spellings)
     # An apostrophe is how an export keeps a name from being read as a formula.

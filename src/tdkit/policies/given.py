@@ -11,7 +11,7 @@ from tdkit.errors import InputError, check_number
 from tdkit.jit.identity.origins import is_ours
 from tdkit.policies.policy import Policy, TimedPolicy
 from tdkit.stores import ValueFunction
-from tdkit.worlds.numbering import Numbering, Observation, hashable
+from tdkit.worlds.numbering import Listed, Numbering, Observation, hashable
 from tdkit.worlds.world import Mask, World
 
 Function = Callable[[Observation], object]
@@ -36,12 +36,18 @@ def called_if_method(policy: AnyPolicy) -> AnyPolicy:
 
 
 def _values(world: World, given: AnyPolicy) -> ValueFunction:
-    if isinstance(given, Policy) and (given.values.learned or not world.n_states):
+    if isinstance(given, Policy) and (
+        given.values.origin or given.world.form() or not world.n_states
+    ):
         # The two worlds share no numbering, so it goes by the states themselves.
-        if given.world.n_actions == world.n_actions:
+        theirs, ours = given.world.actions, world.actions
+        by_value = (
+            isinstance(theirs, Listed) and isinstance(ours, Listed) and theirs.names != ours.names
+        )
+        if theirs.size == ours.size and not by_value:
             return given.values
-        if not (given.values.learned and given.values.learned.store.features):
-            return _Prescribed(world, given.__call__)
+        if by_value or not (given.values.origin and given.values.origin.store.features):
+            return _Prescribed(world, lambda state: theirs.value(given.best(state)))
     if isinstance(given, Policy | TimedPolicy):
         if (given.world.n_states, given.world.n_actions) != (world.n_states, world.n_actions):
             raise InputError(f"The policy is for {given.world!r}; use it on its own world.")
@@ -68,7 +74,7 @@ class _Prescribed(ValueFunction):
     def best(self, state: Observation, mask: Mask = None, t: int = 0) -> int:
         state = self.world.shown(state)
         action = self._function(state, t) if self._timed else self._function(state)
-        return _allowed(self.world, self.world.actions.checked_index(action, "action"), state, mask)
+        return allowed(self.world, self.world.actions.checked_index(action, "action"), state, mask)
 
     def shares(self, state: Observation, mask: Mask, splits_ties: bool) -> np.ndarray:
         return super().shares(state, mask, False)
@@ -99,17 +105,18 @@ class _Tabulated(ValueFunction):
     ) -> int:
         row = self._rows[self.world.states.checked_index(state, "observation")]
         action = int(rng.choice(len(row), p=row / row.sum()) if row.ndim else row)
-        return _allowed(self.world, action, state, mask)
+        return allowed(self.world, action, state, mask)
 
     def share_table(self, states: Numbering, legal: np.ndarray, splits_ties: bool) -> np.ndarray:
         rows = self._rows
         table = rows if rows.ndim == 2 else np.arange(legal.shape[1]) == rows[:, None]
         for state, action in np.argwhere((table > 0) & ~legal)[:1].tolist():
-            _allowed(self.world, action, states.label(state), legal[state])
+            allowed(self.world, action, states.label(state), legal[state])
         return table
 
 
-def _allowed(world: World, action: int, state: Observation, mask: Mask) -> int:
+def allowed(world: World, action: int, state: Observation, mask: Mask) -> int:
+    """`action`, which a user's policy has chosen, unless it is illegal."""
     if mask is not None and not mask[action]:
         raise InputError(
             f"The policy takes action {world.actions.label(action)!r} in state {state!r}, "
@@ -119,10 +126,11 @@ def _allowed(world: World, action: int, state: Observation, mask: Mask) -> int:
 
 
 def _look_up(policy: Mapping, state: Observation) -> object:
-    state = hashable(state)
-    if state not in policy:
-        raise InputError(f"The policy has no action for state {state!r}; add one.")
-    return policy[state]
+    if (key := hashable(state)) in policy:
+        return policy[key]
+    if isinstance(state, np.ndarray) and (flat := hashable(state.ravel())) in policy:
+        return policy[flat]
+    raise InputError(f"The policy has no action for state {key!r}; add one.")
 
 
 def _checked_array(world: World, policy: object) -> np.ndarray:

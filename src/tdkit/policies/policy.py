@@ -1,12 +1,15 @@
 """Policies that take and give the environment's own observations and actions."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from tdkit import lazy_polars as pl
-from tdkit.errors import check_count
+from tdkit.errors import UnseenStateWarning, check_count
 from tdkit.files import PathLike
 from tdkit.stores import ValueFunction
 from tdkit.stores.frames import States, labels
@@ -16,6 +19,9 @@ from tdkit.worlds.live.adapter import any_allowed
 from tdkit.worlds.masks import check_mask
 from tdkit.worlds.numbering import Observation, mask_within
 from tdkit.worlds.world import Mask, World
+
+if TYPE_CHECKING:
+    from tdkit.policies.given import AnyPolicy
 
 
 @dataclass(eq=False, repr=False)
@@ -29,11 +35,35 @@ class Policy:
     world: World
     values: ValueFunction
     epsilon: float = 0.0
+    _has_warned: bool = field(default=False, init=False)
 
     def __call__(self, observation: Observation, mask: object = None) -> Observation:
-        """The greedy action."""
-        best = self.values.best(observation, self._flags(observation, mask))
-        return self.world.actions.value(best)
+        """The greedy action. For a simulator, the first state that it has not `seen` warns."""
+        flags = self._flags(observation, mask)
+        if (chance := self.randomness(observation)) and self._rng.random() < chance:
+            legal = self.world.legal_in(observation) if flags is None else flags
+            return self.world.actions.value(any_allowed(legal, self.world.n_actions, self._rng))
+        action = self.world.actions.value(self.values.best(observation, flags))
+        if not self._has_warned and self.world.form() and self.values.guesses(observation):
+            self._has_warned = True
+            warnings.warn(
+                f"The policy has no experience of state {observation!r}, so its action there, "
+                f"{action!r}, is arbitrary; give a rule for such states with "
+                "policy.with_fallback(rule), or test them with policy.seen(state).",
+                UnseenStateWarning,
+                stacklevel=2,
+            )
+        return action
+
+    def with_fallback(self, rule: "AnyPolicy") -> "Policy":
+        """This policy where it has `seen` the state, and `rule` elsewhere.
+
+        Args:
+            rule: in any form that `evaluate` takes.
+        """
+        from tdkit.policies.fallback import WithFallback  # which is made of this class
+
+        return Policy(self.world, WithFallback(self.world, self.values, rule), self.epsilon)
 
     def probabilities(self, observation: Observation, mask: object = None) -> np.ndarray:
         """The chance of each action, in the order of their numbers."""
@@ -61,7 +91,7 @@ class Policy:
         return self.values.table().v
 
     def table(self, states: States = None) -> "pl.DataFrame":
-        """state, action and value; for a learned policy, whether the state was seen as well.
+        """The state, or its named parts, with action and value; if learned, with `seen` too.
 
         Where features stand for countless states, it is for `states`, or else for an even grid.
         """
@@ -75,12 +105,12 @@ class Policy:
         return np.array(self.actions, dtype, copy=copy)
 
     def __repr__(self) -> str:
-        learned = self.values.learned
+        learned = self.values.origin
         features = f", from {learned.store.features}" if learned and learned.store.features else ""
         return f"<Policy for {self.world.name}{features}>"
 
     def _repr_html_(self) -> str | None:
-        if self.values.learned and not self.values.learned.store.has_table:
+        if (learned := self.values.origin) and not learned.store.has_table:
             return None
         return summary_html({"Policy for": self.world.name}, self.table())
 
@@ -90,6 +120,10 @@ class Policy:
     def source(self) -> object:
         """The user's code behind it, or None."""
         return self.values.source
+
+    def randomness(self, observation: Observation) -> float:
+        """The chance that a random fallback acts in this state."""
+        return self.values.randomness(observation)
 
     def best(self, observation: Observation, mask: Mask = None) -> int:
         """The number of the greedy action."""
@@ -109,6 +143,10 @@ class Policy:
             return self._explored(np.zeros(legal.shape), legal)
         shares = self.values.share_table(self.world.states, legal, self.epsilon > 0)
         return self._explored(shares, legal)
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(0)
 
     def _explored(self, shares: np.ndarray, legal: np.ndarray) -> np.ndarray:
         at_random = legal / legal.sum(axis=-1, keepdims=True)

@@ -74,7 +74,7 @@ def describe_features(features: FeatureSet | None) -> Header | None:
     """Without a user's function."""
     if features is None:
         return None
-    fields = {name: v for name, v in vars(features).items() if name != "function"}
+    fields = {name: v for name, v in vars(features).items() if name not in ("function", "form")}
     kind = Features if isinstance(features, Features) else type(features)
     return {"kind": kind.__name__, **fields}
 

@@ -1,6 +1,6 @@
 """States and their values as Polars columns and frames."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,14 +9,17 @@ from tdkit import lazy_polars as pl
 from tdkit.errors import InputError
 from tdkit.features import FeatureSet, Tiles
 from tdkit.features.base import flatten
+from tdkit.jit.forms import Form
 from tdkit.worlds.key_numbering import Keys
 from tdkit.worlds.numbering import Numbering, Observation
+from tdkit.worlds.world import World
 
 if TYPE_CHECKING:
     from tdkit.stores.value_function import ValueFunction
 
 States = Iterable[Observation] | None
 _GRID_POINTS = 4096
+_TAKEN = {"action", "value", "visits", "seen", "low", "high", "exact"}
 
 
 def labels(numbering: Numbering) -> "pl.Series":
@@ -25,11 +28,38 @@ def labels(numbering: Numbering) -> "pl.Series":
         column = pl.Series(numbering.column())
         return column.arr.to_list() if column.dtype == pl.Array else column
     names = [numbering.label(index) for index in range(numbering.size)]
+    if set(map(type, names)) == {int, float}:
+        return pl.Series(names, dtype=pl.Float64)
     kinds = {type(x) for name in names for x in (name if type(name) is tuple else [name])}
     uniform = (
         len(kinds) == 1 and kinds <= {int, float, str, bool} and len(set(map(type, names))) == 1
     )
     return pl.Series(names if uniform else [str(name) for name in names])
+
+
+def headers(names: Sequence[str]) -> list[str]:
+    """The columns for the named parts of a state. One that a table needs itself gets a prefix."""
+    return [f"state_{name}" if name.casefold() in _TAKEN else name for name in names]
+
+
+def state_columns(numbering: Numbering) -> dict[str, "pl.Series"]:
+    """A column for each named part of the states, or else the one column `state`."""
+    if not (isinstance(numbering, Keys) and numbering.names):
+        return {"state": labels(numbering)}
+    fields = [numbering.keys[name] for name in numbering.keys.dtype.names or ()]
+    return _named(numbering.names, numbering.form, fields)
+
+
+def listed_columns(world: World, column: "pl.Series") -> dict[str, "pl.Series"]:
+    """The same for a column that `listed` has given."""
+    if not (names := world.part_names()) or not (form := world.form()):
+        return {"state": column}
+    return _named(names, form, list(np.array(column.to_list()).reshape(len(column), -1).T))
+
+
+def _named(names: Sequence[str], form: Form, fields: list[np.ndarray]) -> dict[str, "pl.Series"]:
+    columns = zip(headers(names), fields, form.elements, strict=True)
+    return {header: pl.Series(field.astype(element)) for header, field, element in columns}
 
 
 def rows_for(frame: "pl.DataFrame", numbering: Numbering, states: States) -> "pl.DataFrame":
@@ -50,12 +80,15 @@ def frame_of(values: "ValueFunction", states: States, features: FeatureSet) -> "
     """The greedy action, its value and whether it was seen, found one state at a time."""
     states, column = listed(states, features)
     q = np.array([values.action_values(state) for state in states], float, ndmin=2)
+    seen, actions = [values.seen(state) for state in states], q.argmax(axis=1)
+    for row in np.flatnonzero(np.logical_not(seen)):  # where a fallback may choose
+        actions[row] = values.best(states[row])
     return pl.DataFrame(
         {
-            "state": column,
-            "action": labels(values.world.actions).gather(q.argmax(axis=1)),
+            **listed_columns(values.world, column),
+            "action": labels(values.world.actions).gather(actions),
             "value": q.max(axis=1),
-            "seen": [values.seen(state) for state in states],
+            "seen": seen,
         }
     )
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tdkit import lazy_polars as pl
 from tdkit.errors import InputError
-from tdkit.stores.frames import States, frame_of, labels, rows_for
+from tdkit.stores.frames import States, frame_of, labels, rows_for, state_columns
 from tdkit.worlds.live.adapter import any_allowed
 from tdkit.worlds.numbering import Numbering, Observation
 from tdkit.worlds.world import Mask, World
@@ -26,6 +26,11 @@ class ValueFunction:
     def __init__(self, world: World) -> None:
         self.world = world
 
+    @property
+    def origin(self) -> "Learned | None":
+        """The run that it is of, even if compiled code cannot replay it."""
+        return self.learned
+
     def action_values(self, state: Observation) -> np.ndarray:
         """Illegal actions are -inf."""
         return np.zeros(self.world.n_actions)
@@ -33,6 +38,18 @@ class ValueFunction:
     def seen(self, state: Observation) -> bool:
         """Whether the values here rest on any experience."""
         return True
+
+    def guesses(self, state: Observation) -> bool:
+        """Whether its choice here is arbitrary."""
+        return not self.seen(state)
+
+    def seen_table(self, states: Numbering) -> np.ndarray:
+        """`seen` for each of `states`."""
+        return np.array([self.seen(states.value(number)) for number in range(states.size)], bool)
+
+    def randomness(self, state: Observation) -> float:
+        """The chance that a random legal action replaces the `best`."""
+        return 0.0
 
     def table(self) -> "TableValues":
         """Each state's values, if the states can be listed."""
@@ -94,8 +111,8 @@ class TableValues(ValueFunction):
         return self
 
     def frame(self, states: States = None) -> "pl.DataFrame":
-        names, actions = labels(self.states), labels(self.world.actions).gather(self.actions)
-        frame = pl.DataFrame({"state": names, "action": actions, "value": self.v})
+        actions = labels(self.world.actions).gather(self.actions)
+        frame = pl.DataFrame(state_columns(self.states) | {"action": actions, "value": self.v})
         if self.visits is not None:
             frame = frame.hstack(pl.DataFrame({"visits": self.visits, "seen": self.visits > 0}))
         return rows_for(frame, self.states, states)

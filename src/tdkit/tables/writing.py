@@ -24,10 +24,10 @@ def write_table(frame: "pl.DataFrame", path: PathLike) -> None:
     if suffix == ".parquet":
         write_file(path, frame.write_parquet)
     elif suffix == ".xlsx":
-        write_file(path, partial(_write_workbook, _without_lists(frame)))
+        write_file(path, partial(_write_workbook, without_lists(frame)))
     else:
         separator = "\t" if suffix == ".tsv" else ","
-        write_file(path, partial(_defused(_without_lists(frame)).write_csv, separator=separator))
+        write_file(path, partial(_defused(without_lists(frame)).write_csv, separator=separator))
 
 
 def check_table(path: PathLike) -> None:
@@ -49,7 +49,8 @@ def _write_workbook(frame: "pl.DataFrame", file: BinaryIO) -> None:
             sheet.write_row(number, 0, row)
 
 
-def _without_lists(frame: "pl.DataFrame") -> "pl.DataFrame":
+def without_lists(frame: "pl.DataFrame") -> "pl.DataFrame":
+    """With each list as text, such as (1, 2)."""
     lists = [name for name, dtype in frame.schema.items() if dtype == pl.List]
     parts = {name: frame[name].cast(pl.List(pl.String)).list.join(", ") for name in lists}
     return frame.with_columns(**{name: "(" + part + ")" for name, part in parts.items()})

@@ -39,7 +39,7 @@ def domain_of(world: World, features: FeatureSet, of_afterstates: bool) -> Domai
         found = np.array([flatten(state) for state in played(_SAMPLE_STEPS)])
         return found[np.isfinite(found).all(axis=1)] if len(found) else None
 
-    return Domain(low, high, is_whole, example, sample)
+    return Domain(low, high, is_whole, example, sample, world.form(of_afterstates))
 
 
 def state_at(world: World, number: int, features: FeatureSet) -> Observation:

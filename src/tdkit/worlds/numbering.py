@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -124,8 +124,9 @@ class Listed(Names):
 def hashable(value: Observation) -> Hashable:
     """With tuples for lists and arrays, and Python's numbers for NumPy's."""
     value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-    is_plain = type(value) is tuple or isinstance(value, list)
-    return tuple(map(hashable, value)) if is_plain else value
+    if not isinstance(value, tuple | list):
+        return cast(Hashable, value)
+    return cast(Hashable, getattr(value, "_make", tuple)(map(hashable, value)))
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,9 @@ class Guide(Protocol):
 
     def best(self, observation: Observation, mask: Mask = None) -> int: ...
 
+    def randomness(self, observation: Observation) -> float:
+        """The chance of a random action in this state, apart from `epsilon`."""
+
     def draw(self, observation: Observation, mask: Mask, rng: np.random.Generator) -> int: ...
 
 
@@ -128,8 +131,16 @@ class World:
 
     @property
     def state_names(self) -> tuple[str, ...]:
-        """Of the numbers in a state."""
+        """Of the numbers in a state, or of the first few."""
         return ()
+
+    def part_names(self, afterstates: bool = False) -> tuple[str, ...]:
+        """A different name for every number in a state or afterstate, or else none."""
+        if not (form := self.form(afterstates)):
+            return ()
+        names = () if afterstates else self.state_names
+        is_complete = len(names) == len(set(names)) == len(form.elements)
+        return names if is_complete else tuple(form.labels()) if form.names else ()
 
     def objective(self, gamma: Gamma | None) -> Objective:
         """From the caller's discount, else the world's own, else the default."""

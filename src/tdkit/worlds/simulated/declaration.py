@@ -66,7 +66,7 @@ def from_simulator(given: Any, keywords: dict[str, object]) -> SimulatorWorld:
     actions = _actions(instance)
     gamma, limit = getattr(instance, "gamma", None), getattr(instance, "time_limit", None)
     checked, continuous = try_out(instance, actions)
-    forms = checked.forms
+    forms, names = checked.forms, getattr(instance, "state_names", ())
     return SimulatorWorld(
         name=type(instance).__name__,
         states=Range(0),
@@ -75,6 +75,7 @@ def from_simulator(given: Any, keywords: dict[str, object]) -> SimulatorWorld:
         time_limit=None if limit is None else check_count("time_limit", limit),
         simulator=instance,
         forms=forms,
+        given_names=(names,) if isinstance(names, str) else tuple(map(str, names)),
         timed=bool(checked.timed),
         state_dtype=forms["state"].dtype,
         afterstate_dtype=forms["afterstate"].dtype if "afterstate" in forms else None,

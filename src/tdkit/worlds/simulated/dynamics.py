@@ -9,6 +9,7 @@ from tdkit.jit.callback import Callback, call, mailbox
 from tdkit.jit.directory import Directory, rows_of
 from tdkit.jit.faithful.generator import Generator
 from tdkit.jit.keys import fetch, put, states_of
+from tdkit.jit.memory import record_dtype
 from tdkit.worlds.numbering import Observation
 from tdkit.worlds.simulated.rules import Rules
 from tdkit.worlds.world import Guide, Transition
@@ -30,38 +31,51 @@ class Guided(NamedTuple):
 
     directory: Directory
     answers: np.ndarray  # each is an action plus 1, or 0 until it has been asked for
+    randomness: np.ndarray  # the chance of a random action in its place
     python: Callback
     states: np.ndarray
+    chance: np.ndarray
     mask: np.ndarray
     epsilon: float
 
     @classmethod
     def create(cls, memory: Memory, clock: Record, guide: Guide, dtype: np.dtype) -> "Guided":
         directory = Directory.create(memory, "guide", clock, dtype)
-        answers = rows_of(memory, "guide", directory).scratch(np.int32)
+        rows = rows_of(memory, "guide", directory)
+        answers, randomness = rows.scratch(np.int32), rows.scratch(float)
+        chance = mailbox(memory.runs, record_dtype(value=float))
         states, mask = mailbox(memory.runs, dtype), memory.scratch((guide.world.n_actions,), bool)
 
         def ask(*_: int) -> int:
             [state] = states_of(states[0])
+            chance[0, 0] = guide.randomness(state)
             return guide.best(state, guide.world.legal_in(state))
 
-        return cls(directory, answers, Callback(ask), states, mask, guide.epsilon)
+        return cls(
+            directory, answers, randomness, Callback(ask), states, chance, mask, guide.epsilon
+        )
 
     def prepare(self) -> None:
         self.directory.prepare()
 
     def action(self, given: int, rules: Rules, state: Observation, rng: Generator) -> int:
         if self.epsilon > 0 and rng.stream.chance(self.epsilon):
-            rules.fill_mask(state, self.mask)
-            while True:
-                action = rng.stream.integers(len(self.mask))
-                if self.mask[action]:
-                    return action
+            return self._any(rules, state, rng)
         number, _ = self.directory.find(state)
         if not self.answers[number]:
             put(self.states[0], state)
             self.answers[number] = call(self.python, 0, 0) + 1
+            self.randomness[number] = self.chance[0].value
+        if self.randomness[number] > 0 and rng.stream.chance(self.randomness[number]):
+            return self._any(rules, state, rng)
         return self.answers[number] - 1
+
+    def _any(self, rules: Rules, state: Observation, rng: Generator) -> int:
+        rules.fill_mask(state, self.mask)
+        while True:
+            action = rng.stream.integers(len(self.mask))
+            if self.mask[action]:
+                return action
 
 
 class Simulated(NamedTuple):

@@ -21,7 +21,7 @@ from tdkit.jit.identity.origins import is_ours
 from tdkit.jit.identity.snapshot import snapshot
 from tdkit.jit.keys import is_tuple, key_dtype, kinds_of
 from tdkit.worlds.description import plain, rich
-from tdkit.worlds.numbering import Observation, Range
+from tdkit.worlds.numbering import Listed, Observation, Range
 from tdkit.worlds.simulated.agreement import check_agreement
 from tdkit.worlds.simulated.checker import Checked, random_play
 from tdkit.worlds.simulated.dynamics import Simulated
@@ -37,6 +37,7 @@ class SimulatorWorld(World):
     simulator: Any  # None after loading
     state_dtype: np.dtype
     forms: Mapping[str, Form]  # of its "state" and perhaps its "afterstate"
+    given_names: tuple[str, ...] = ()  # its `state_names`
     guide: Guide | None = None  # a policy that it follows, which leaves it a single action
     recipe: Header | None = None  # the name and options of a built-in one
 
@@ -49,7 +50,7 @@ class SimulatorWorld(World):
 
     @property
     def state_names(self) -> tuple[str, ...]:
-        return getattr(self.simulator, "state_names", ())
+        return self.given_names or (tuple(self.form().labels()) if self.form().names else ())
 
     def checked(self) -> Checked:
         """The simulator's methods, to call from Python."""
@@ -146,6 +147,7 @@ class SimulatorWorld(World):
             "guided": self.guide is not None,
             "recipe": self.recipe,
             **({"forms": forms} if forms else {}),
+            **({"names": list(self.given_names)} if self.given_names else {}),
             **({"timed": True} if self.timed else {}),
         }, {}
 
@@ -164,6 +166,7 @@ class SimulatorWorld(World):
             return cls(
                 simulator=None,
                 forms=forms | {what: rich(form) for what, form in facts.get("forms", {}).items()},
+                given_names=tuple(map(str, facts.get("names", ()))),
                 timed=bool(facts.get("timed")),
                 state_dtype=key_dtype(*facts["state"]),
                 afterstate_dtype=key_dtype(*facts["afterstate"]) if facts["afterstate"] else None,
@@ -177,7 +180,10 @@ class SimulatorWorld(World):
                 raise InputError(
                     f"The file was trained with {name}={value}; supply that simulator."
                 )
-        if found != facts:
+        same_actions = not isinstance(other.actions, Listed) or (
+            plain(other.actions) == plain(fields["actions"])
+        )
+        if not same_actions or found | {"names": None} != facts | {"names": None}:
             follows = ", with its policy" * facts["guided"]
             raise InputError(
                 f"The file was trained on another world; supply {fields['name']}{follows}."
