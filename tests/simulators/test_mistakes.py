@@ -89,11 +89,11 @@ def changes_a_field(self, state, action, rng):
 
 
 def draws_what_rng_lacks(self, state, action, rng):
-    return state, rng.zipf(2), False
+    return state, rng.vonmises(0, 2), False
 
 
-def draws_around_an_array(self, state, action, rng):
-    return state, rng.normal(PRICES).sum(), False
+def draws_with_an_unknown_keyword(self, state, action, rng):
+    return state, rng.normal(mean=2), False
 
 
 def rarely_divides_by_zero(self, state, action, rng):
@@ -140,8 +140,8 @@ def uses_a_library(self, state, action, rng):
         ({"step": remembers}, "remembers something"),
         ({"step": changes_a_field, "field": [1, 2]}, "fields are parameters"),
         ({"step": changes_a_field, "field": np.zeros(1)}, "fields are parameters"),
-        ({"step": draws_what_rng_lacks}, "zipf.*rng has random, uniform"),
-        ({"step": draws_around_an_array}, "numbers, not arrays"),
+        ({"step": draws_what_rng_lacks}, "vonmises.*compiled=False"),
+        ({"step": draws_with_an_unknown_keyword}, "NumPy's order"),
         ({"step": rarely_divides_by_zero}, "division by zero in rarely_divides_by_zero"),
         ({"step": rarely_complements}, r"line \d+ .*write `not`"),
         ({"step": rarely_outgrows_its_state}, "does not fit in int64 in a state"),

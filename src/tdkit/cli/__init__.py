@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 
 import typer
 
@@ -24,7 +25,7 @@ from tdkit.cli import (
     sweep,
     train,
 )
-from tdkit.errors import InputError
+from tdkit.errors import InputError, UnseenStateWarning
 from tdkit.signals import interruptible
 
 _SIGNALLED = 128  # plus the signal's number is the exit code
@@ -67,7 +68,9 @@ def main(arguments: list[str] | None = None) -> int:
         return 0
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # some consoles have no arrows
-    with interruptible() as signals:
+    with interruptible() as signals, warnings.catch_warnings():
+        warnings.simplefilter("always", UnseenStateWarning)
+        warnings.showwarning = lambda message, *_: print(f"tdkit: {message}", file=sys.stderr)
         try:
             code = app(arguments or ["--help"], prog_name="tdkit", standalone_mode=False) or 0
             sys.stdout.flush()

@@ -11,7 +11,7 @@ from tdkit.grading.play import Task
 from tdkit.grading.rollouts import NO_LIMIT, doubts, player_of, roll_out, summarised
 from tdkit.policies.given import AnyPolicy, as_policy
 from tdkit.policies.policy import TimedPolicy
-from tdkit.stores.frames import labels
+from tdkit.stores.frames import state_columns
 from tdkit.worlds.make import Source, make
 from tdkit.worlds.world import World
 
@@ -33,7 +33,7 @@ class Evaluation:
         """Each state's exact value."""
         if self.v is None:
             raise InputError("Rollouts give no value for each state; use start_value.")
-        return pl.DataFrame({"state": labels(self.world.states), "value": self.v})
+        return pl.DataFrame(state_columns(self.world.states) | {"value": self.v})
 
     def __repr__(self) -> str:
         objective = mdp.Objective.of(self.gamma)

@@ -161,13 +161,17 @@ class Form:
     @property
     def compiled(self) -> Known:
         """What `shown` and `key_of` take."""
-        return Known(self, fingerprint(self))
+        return Known(self, fingerprint(self, self._type))
 
     @property
     def _type(self) -> types.Type:
         if self.parts:
             members = [part._type for part in self.parts]
-            return compiled_class(self._class).of(members) if self.names else types.Tuple(members)
+            return (
+                compiled_class(self._class).numba_type(members)
+                if self.names
+                else types.Tuple(members)
+            )
         number = numba.from_dtype(np.dtype(self.element))
         return types.Array(number, len(self.shape), "C") if self.shape else number
 

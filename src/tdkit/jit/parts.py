@@ -46,9 +46,10 @@ def _family(cls: type) -> type[types.NamedTuple]:
     options = CAREFUL if cls in _CAREFUL else INLINED
     for name, method in vars(cls).items():
         if isinstance(method, FunctionType) and not name.startswith("__"):
-            overload_method(family, name, jit_options=options, strict=False)(_always(method))
+            overload_method(family, name, jit_options=options, strict=False)(always(method))
     return family
 
 
-def _always(method: FunctionType) -> Callable[..., FunctionType]:
+def always(method: Callable[..., object]) -> Callable[..., object]:
+    """An overload that chooses `method` whatever the types."""
     return functools.wraps(method)(lambda *args, **kwargs: method)

@@ -96,6 +96,9 @@ class _Tabulated(ValueFunction):
         super().__init__(world)
         self._rows = rows
 
+    def best(self, state: Observation, mask: Mask = None, t: int = 0) -> int:
+        return allowed(self.world, int(self.shares(state, mask, False).argmax()), state, mask)
+
     def shares(self, state: Observation, mask: Mask, splits_ties: bool) -> np.ndarray:
         row = self._rows[self.world.states.checked_index(state, "observation")]
         return np.asarray(row if row.ndim else 1.0 * (np.arange(self.world.n_actions) == row))

@@ -12,7 +12,7 @@ from tdkit import lazy_polars as pl
 from tdkit.errors import UnseenStateWarning, check_count
 from tdkit.files import PathLike
 from tdkit.stores import ValueFunction
-from tdkit.stores.frames import States, labels
+from tdkit.stores.frames import States, labels, state_columns
 from tdkit.tables import write_table
 from tdkit.tables.html import summary_html
 from tdkit.worlds.live.adapter import any_allowed
@@ -174,10 +174,9 @@ class TimedPolicy:
     def table(self) -> "pl.DataFrame":
         """t, state and action."""
         t, state = np.indices(self.actions.shape).reshape(2, -1)
-        states, actions = labels(self.world.states), labels(self.world.actions)
-        return pl.DataFrame(
-            {"t": t, "state": states.gather(state), "action": actions.gather(self.actions.ravel())}
-        )
+        states = {n: column.gather(state) for n, column in state_columns(self.world.states).items()}
+        actions = labels(self.world.actions).gather(self.actions.ravel())
+        return pl.DataFrame({"t": t, **states, "action": actions})
 
     def to_csv(self, path: PathLike) -> None:
         """Write `table()`, as any policy's is written."""

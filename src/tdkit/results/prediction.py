@@ -14,7 +14,7 @@ from tdkit.files import PathLike
 from tdkit.methods.recording import LOG, recording
 from tdkit.results.runs import Runs
 from tdkit.stats import mean_interval
-from tdkit.stores.frames import States, labels, listed, rows_for
+from tdkit.stores.frames import States, labels, listed, listed_columns, rows_for, state_columns
 from tdkit.stores.linear import LinearValues
 from tdkit.tables.html import summary_html
 from tdkit.worlds.key_numbering import Keys
@@ -61,8 +61,8 @@ class Prediction(Runs):
             first = self._learned.value_function(0)
             assert isinstance(first, LinearValues)
             found = np.column_stack([self.weights[:, first.active(s), 0].sum(1) for s in states])
-            return pl.DataFrame({"state": column} | self._summary(found[runs]))
-        columns = {"state": labels(self._learned.states)} | self._summary(self.v[runs])
+            return pl.DataFrame(listed_columns(self.world, column) | self._summary(found[runs]))
+        columns = state_columns(self._learned.states) | self._summary(self.v[runs])
         if self.exact is not None:
             columns["exact"] = self.exact
         table = pl.DataFrame(columns | {"visits": self.visits[runs].mean(axis=0)}).fill_nan(None)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 States = Iterable[Observation] | None
 _GRID_POINTS = 4096
-_TAKEN = {"action", "value", "visits", "seen", "low", "high", "exact"}
+_TAKEN = {"action", "value", "visits", "seen", "low", "high", "exact", "t"}
 
 
 def labels(numbering: Numbering) -> "pl.Series":
@@ -82,7 +82,7 @@ def frame_of(values: "ValueFunction", states: States, features: FeatureSet) -> "
     q = np.array([values.action_values(state) for state in states], float, ndmin=2)
     seen, actions = [values.seen(state) for state in states], q.argmax(axis=1)
     for row in np.flatnonzero(np.logical_not(seen)):  # where a fallback may choose
-        actions[row] = values.best(states[row])
+        actions[row] = values.best(states[row], q[row] > -np.inf)
     return pl.DataFrame(
         {
             **listed_columns(values.world, column),

@@ -13,14 +13,14 @@ from tdkit.jit.memory import record_dtype
 from tdkit.jit.rows import RowAllocator
 from tdkit.stores.base import Learned
 from tdkit.stores.table import TableStore
-from tdkit.stores.value_function import TableValues, ValueFunction, best_allowed
+from tdkit.stores.value_function import TableValues, ValueFunction
 from tdkit.values import StorePart
 from tdkit.values.hashed import Hashed, NoMasks
 from tdkit.values.legal import Legal
 from tdkit.worlds.key_numbering import Keys
 from tdkit.worlds.numbering import Numbering, Observation
 from tdkit.worlds.simulated.rules import Rules
-from tdkit.worlds.world import Mask, World
+from tdkit.worlds.world import World
 
 
 class KeyedStore(TableStore):
@@ -76,19 +76,17 @@ class KeyedStore(TableStore):
 
 @dataclass(frozen=True, eq=False)
 class KeyedValues(ValueFunction):
-    """A table over some `Keys`. Any other state has the starting value for each legal action."""
+    """A state that it has never seen has the starting value for each legal action."""
 
     world: World
     known: TableValues
-    learned: Learned | None = None
+    learned: Learned
 
     def action_values(self, state: Observation) -> np.ndarray:
         if (number := self._find(state)) is not None:
             return np.asarray(self.known.q[number])
-        is_afterstate = self.learned and self.learned.store.on_afterstates
-        legal = None if is_afterstate else self.world.legal_in(state)
-        row = np.full(self.known.q.shape[1], self._initial)
-        return row if legal is None else np.where(legal, row, -np.inf)
+        store = self.learned.store
+        return store.masked(np.full(store.columns, float(store.initial)), state)
 
     def seen(self, state: Observation) -> bool:
         number, visits = self._find(state), self.known.visits
@@ -101,20 +99,11 @@ class KeyedValues(ValueFunction):
     def table(self) -> TableValues:
         return self.known
 
-    def best(self, state: Observation, mask: Mask = None, t: int = 0) -> int:
-        if (number := self._find(state)) is None:
-            return super().best(state, mask)
-        return best_allowed(self.known.q[number], int(self.known.actions[number]), mask)
-
     def share_table(self, states: Numbering, legal: np.ndarray, splits_ties: bool) -> np.ndarray:
         numbers = self._find_all(states)
         q, actions = self.known.q[numbers], self.known.actions[numbers]
-        q[numbers < 0], actions[numbers < 0] = self._initial, 0
+        q[numbers < 0], actions[numbers < 0] = self.learned.store.initial, 0
         return TableValues(self.world, states, q, actions).share_table(states, legal, splits_ties)
-
-    @property
-    def _initial(self) -> float:
-        return float(self.learned.store.initial) if self.learned else 0.0
 
     def _find_all(self, states: Numbering) -> np.ndarray:
         own = self.known.states

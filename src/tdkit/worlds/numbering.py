@@ -114,7 +114,8 @@ class Listed(Names):
         return self.labels.index(value) if is_label else self._indices[value]
 
     def label(self, index: int) -> Hashable:
-        return self.labels[index] if self.labels else self.value(index)
+        value = self.labels[index] if self.labels else self.value(index)
+        return tuple(value) if isinstance(value, tuple) else value
 
     def _choices(self) -> str:
         shown = [*map(repr, self.names[:8]), *["..."] * (self.size > 8)]

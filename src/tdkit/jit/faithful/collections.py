@@ -15,6 +15,7 @@ from tdkit.jit.faithful.user_code import compiled_class
 from tdkit.jit.intrinsics import Emitter, Typed, emitted
 from tdkit.jit.layout import Known, is_number, lay_out
 from tdkit.jit.memory import shared
+from tdkit.jit.parts import always
 
 Column = np.ndarray | tuple[Any, ...]
 _MOST_NAMED = 100
@@ -54,7 +55,7 @@ def _item_type(kind: types.Type) -> types.Type:
     if (cls := getattr(kind, "instance_class", None)) is _Picked:
         return kind[0].dtype
     members = [_item_type(each) for each in kind]
-    return cls.of(members) if cls else types.Tuple(members)
+    return cls.numba_type(members) if cls else types.Tuple(members)
 
 
 def _item(emit: Emitter, column: Typed, index: ir.Value) -> ir.Value:
@@ -196,12 +197,8 @@ def _all_items(given: object) -> list[object]:
     return [(nth(_keys(given), at), nth(_values(given), at)) for at in range(_size(given))]
 
 
-def _always(function: Callable[..., object]) -> Callable[..., object]:
-    return lambda given: function
-
-
 for _name, _function in ("keys", _all_keys), ("values", _all_values), ("items", _all_items):
-    overload_method(_DictType, _name, jit_options=CAREFUL, strict=False)(_always(_function))
+    overload_method(_DictType, _name, jit_options=CAREFUL, strict=False)(always(_function))
 
 
 @overload(len, jit_options=CAREFUL, strict=False)

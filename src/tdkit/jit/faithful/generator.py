@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 from numba.extending import overload
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from tdkit.jit.compiler import CAREFUL
 from tdkit.jit.faithful import distributions as draw
 from tdkit.jit.faithful.distributions import Chances, Source, jitable
+from tdkit.jit.faithful.sampling import Size, drawn, reals, rows, sized
 from tdkit.jit.parts import careful
-
-Size = int | tuple[int, ...] | None
 
 
 def _of_options(count: Callable[..., Any], sequence: Callable[..., Any]) -> Callable[..., Any]:
@@ -66,24 +65,13 @@ def _compiled_swap(items: types.Type, one: types.Type, other: types.Type) -> obj
 
 
 @jitable
-def _sized(size: Size, dtype: DTypeLike, one: Callable[..., float], arguments: tuple) -> Any:
-    """One draw, or an array of them."""
-    if size is None:
-        return one(*arguments)
-    draws = np.empty(size, dtype)
-    for index in range(draws.size):
-        draws.flat[index] = one(*arguments)
-    return draws
-
-
-@jitable
-def _integer(stream: Source, low: int, count: int) -> int:
-    return low + draw.below(stream, count)
+def _integer(stream: Source, low: int, high: int, endpoint: bool) -> int:
+    return int(low) + draw.below(stream, _whole(high) - int(low) + int(endpoint))
 
 
 @careful
 class Generator(NamedTuple):
-    """Each method is as its namesake in `numpy.random.Generator`, with numbers as parameters."""
+    """Each method is as its namesake in `numpy.random.Generator`."""
 
     stream: Any  # a Stream in compiled code, and a PythonStream in Python
 
@@ -92,24 +80,23 @@ class Generator(NamedTuple):
             return self.stream.fraction()
         return self.uniform(0.0, 1.0, size)
 
-    def uniform(self, low: float = 0.0, high: float = 1.0, size: Size = None) -> Any:
-        return _sized(size, np.float64, draw.uniform, (self.stream, float(low), float(high)))
+    def uniform(self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: Size = None) -> Any:
+        return drawn(draw.uniform, np.float64, size, self.stream, reals((low, high)))
 
     def integers(
         self,
-        low: int,
-        high: int | None = None,
+        low: ArrayLike,
+        high: ArrayLike | None = None,
         size: Size = None,
         dtype: type | None = None,
         endpoint: bool = False,
     ) -> Any:
-        first = 0 if high is None else int(low)
-        arguments = self.stream, first, _whole(low if high is None else high) - first + endpoint
+        bounds = 0 if high is None else low, low if high is None else high, endpoint
         if dtype is None:
-            return _sized(size, np.int64, _integer, arguments)
+            return drawn(_integer, np.int64, size, self.stream, bounds)
         if size is None:
-            return dtype(_integer(*arguments))
-        return _sized(size, dtype, _integer, arguments)
+            return dtype(drawn(_integer, dtype, size, self.stream, bounds))
+        return drawn(_integer, dtype, size, self.stream, bounds)
 
     def choice(
         self, a: ArrayLike, size: Size = None, replace: bool = True, p: Chances | None = None
@@ -118,7 +105,7 @@ class Generator(NamedTuple):
             return _nth(a, draw.pick(self.stream, _count(a), p))
         frame = np.empty(size, np.bool_)
         if replace:
-            chosen = _nths(a, _sized(frame.size, np.int64, draw.pick, (self.stream, _count(a), p)))
+            chosen = _nths(a, sized(draw.pick, np.int64, frame.size, self.stream, (_count(a), p)))
         else:
             chosen = _nths(a, draw.distinct(self.stream, _count(a), p, frame.size))
         return chosen.reshape(frame.shape + chosen.shape[1:])
@@ -137,26 +124,96 @@ class Generator(NamedTuple):
             return self.stream.standard_normal()
         return self.normal(0.0, 1.0, size)
 
-    def normal(self, loc: float = 0.0, scale: float = 1.0, size: Size = None) -> Any:
-        return _sized(size, np.float64, draw.normal, (self.stream, float(loc), float(scale)))
+    def normal(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: Size = None) -> Any:
+        return drawn(draw.normal, np.float64, size, self.stream, reals((loc, scale)))
 
-    def lognormal(self, mean: float = 0.0, sigma: float = 1.0, size: Size = None) -> Any:
-        return _sized(size, np.float64, draw.lognormal, (self.stream, float(mean), float(sigma)))
+    def lognormal(self, mean: ArrayLike = 0.0, sigma: ArrayLike = 1.0, size: Size = None) -> Any:
+        return drawn(draw.lognormal, np.float64, size, self.stream, reals((mean, sigma)))
 
-    def exponential(self, scale: float = 1.0, size: Size = None) -> Any:
-        return _sized(size, np.float64, draw.exponential, (self.stream, float(scale)))
+    def exponential(self, scale: ArrayLike = 1.0, size: Size = None) -> Any:
+        return drawn(draw.exponential, np.float64, size, self.stream, reals((scale,)))
 
-    def geometric(self, p: float, size: Size = None) -> Any:
-        return _sized(size, np.int64, draw.geometric, (self.stream, float(p)))
+    def standard_exponential(self, size: Size = None) -> Any:
+        return self.exponential(1.0, size)
 
-    def gamma(self, shape: float, scale: float = 1.0, size: Size = None) -> Any:
-        return _sized(size, np.float64, draw.gamma, (self.stream, float(shape), float(scale)))
+    def gamma(self, shape: ArrayLike, scale: ArrayLike = 1.0, size: Size = None) -> Any:
+        return drawn(draw.gamma, np.float64, size, self.stream, reals((shape, scale)))
 
-    def beta(self, a: float, b: float, size: Size = None) -> Any:
-        return _sized(size, np.float64, draw.beta, (self.stream, float(a), float(b)))
+    def standard_gamma(self, shape: ArrayLike, size: Size = None) -> Any:
+        return self.gamma(shape, 1.0, size)
 
-    def binomial(self, n: int, p: float, size: Size = None) -> Any:
-        return _sized(size, np.int64, draw.binomial, (self.stream, int(n), float(p)))
+    def beta(self, a: ArrayLike, b: ArrayLike, size: Size = None) -> Any:
+        return drawn(draw.beta, np.float64, size, self.stream, reals((a, b)))
 
-    def poisson(self, lam: float = 1.0, size: Size = None) -> Any:
-        return _sized(size, np.int64, draw.poisson, (self.stream, float(lam)))
+    def triangular(
+        self, left: ArrayLike, mode: ArrayLike, right: ArrayLike, size: Size = None
+    ) -> Any:
+        return drawn(draw.triangular, np.float64, size, self.stream, reals((left, mode, right)))
+
+    def weibull(self, a: ArrayLike, size: Size = None) -> Any:
+        return drawn(draw.weibull, np.float64, size, self.stream, reals((a,)))
+
+    def pareto(self, a: ArrayLike, size: Size = None) -> Any:
+        return drawn(draw.pareto, np.float64, size, self.stream, reals((a,)))
+
+    def power(self, a: ArrayLike, size: Size = None) -> Any:
+        return drawn(draw.power, np.float64, size, self.stream, reals((a,)))
+
+    def rayleigh(self, scale: ArrayLike = 1.0, size: Size = None) -> Any:
+        return drawn(draw.rayleigh, np.float64, size, self.stream, reals((scale,)))
+
+    def laplace(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: Size = None) -> Any:
+        return drawn(draw.laplace, np.float64, size, self.stream, reals((loc, scale)))
+
+    def logistic(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: Size = None) -> Any:
+        return drawn(draw.logistic, np.float64, size, self.stream, reals((loc, scale)))
+
+    def gumbel(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: Size = None) -> Any:
+        return drawn(draw.gumbel, np.float64, size, self.stream, reals((loc, scale)))
+
+    def standard_cauchy(self, size: Size = None) -> Any:
+        return drawn(draw.cauchy, np.float64, size, self.stream, ())
+
+    def chisquare(self, df: ArrayLike, size: Size = None) -> Any:
+        return drawn(draw.chisquare, np.float64, size, self.stream, reals((df,)))
+
+    def standard_t(self, df: ArrayLike, size: Size = None) -> Any:
+        return drawn(draw.student, np.float64, size, self.stream, reals((df,)))
+
+    def f(self, dfnum: ArrayLike, dfden: ArrayLike, size: Size = None) -> Any:
+        return drawn(draw.fisher, np.float64, size, self.stream, reals((dfnum, dfden)))
+
+    def wald(self, mean: ArrayLike, scale: ArrayLike, size: Size = None) -> Any:
+        return drawn(draw.wald, np.float64, size, self.stream, reals((mean, scale)))
+
+    def geometric(self, p: ArrayLike, size: Size = None) -> Any:
+        return drawn(draw.geometric, np.int64, size, self.stream, reals((p,)))
+
+    def binomial(self, n: ArrayLike, p: ArrayLike, size: Size = None) -> Any:
+        return drawn(draw.binomial, np.int64, size, self.stream, (n, reals((p,))[0]))
+
+    def poisson(self, lam: ArrayLike = 1.0, size: Size = None) -> Any:
+        return drawn(draw.poisson, np.int64, size, self.stream, reals((lam,)))
+
+    def negative_binomial(self, n: ArrayLike, p: ArrayLike, size: Size = None) -> Any:
+        return drawn(draw.negative_binomial, np.int64, size, self.stream, reals((n, p)))
+
+    def hypergeometric(
+        self, ngood: ArrayLike, nbad: ArrayLike, nsample: ArrayLike, size: Size = None
+    ) -> Any:
+        return drawn(
+            draw.hypergeometric, np.int64, size, self.stream, reals((ngood, nbad, nsample))
+        )
+
+    def zipf(self, a: ArrayLike, size: Size = None) -> Any:
+        return drawn(draw.zipf, np.int64, size, self.stream, reals((a,)))
+
+    def multinomial(self, n: int, pvals: Chances, size: Size = None) -> np.ndarray:
+        return rows(draw.multinomial, np.int64, size, self.stream, (n, pvals), len(pvals))
+
+    def dirichlet(self, alpha: Chances, size: Size = None) -> np.ndarray:
+        return rows(draw.dirichlet, np.float64, size, self.stream, (alpha,), len(alpha))
+
+    def multivariate_normal(self, mean: Chances, cov: ArrayLike, size: Size = None) -> np.ndarray:
+        root = draw.cholesky(np.asarray(cov), len(mean))
+        return rows(draw.correlated, np.float64, size, self.stream, (mean, root), len(mean))

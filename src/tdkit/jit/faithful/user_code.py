@@ -1,5 +1,6 @@
 """Making a user's plain Python compilable, together with the plain functions that it calls."""
 
+import inspect
 from collections import namedtuple
 from types import CellType, FunctionType, ModuleType
 from typing import Any, cast
@@ -8,6 +9,8 @@ import numba
 
 from tdkit.jit import parts
 from tdkit.jit.compiler import CAREFUL
+from tdkit.jit.faithful import gaps  # noqa: F401
+from tdkit.jit.faithful.named_tuples import Twin
 from tdkit.jit.identity.bytecode import globals_of, names_in
 from tdkit.jit.identity.fingerprint import fingerprint
 from tdkit.jit.identity.origins import is_library, is_ours
@@ -29,10 +32,23 @@ def part_class(name: str, fields: list[str], functions: dict[str, Any], careful:
 
 def compiled_class(cls: type) -> Any:
     """What stands for a user's NamedTuple in compiled code. Classes that are alike share one."""
-    if (key := fingerprint(cls)) not in _CLASSES:
-        _CLASSES[key] = twin = type(cls.__name__, (cls,), {"__slots__": ()})
-        twin.of = twin.numba_type = lambda members: numba.types.BaseTuple.from_types(members, twin)  # type: ignore[attr-defined]
+    if isinstance(cls, Twin):
+        return cls
+    if (key := fingerprint(cls, _properties(cls))) not in _CLASSES:
+        _CLASSES[key] = twin = Twin(cls.__name__, (cls,), {"__slots__": ()})
+        for name, member in inspect.getmembers(cls):
+            function = getattr(member, "fget", member)
+            if (
+                inspect.isfunction(function)
+                and name[:2] != "__"
+                and _is_foreign(function.__module__)
+            ):
+                twin.offer(name, compilable(function), function is not member)
     return _CLASSES[key]
+
+
+def _properties(cls: type) -> list[object]:
+    return [member for _, member in inspect.getmembers(cls) if isinstance(member, property)]
 
 
 def compilable(function: FunctionType, done: dict[object, object] | None = None) -> FunctionType:
@@ -61,7 +77,7 @@ def _adapt(thing: object, names: list[str], done: dict[object, object]) -> objec
         return done[plain]
     if isinstance(thing, type) and hasattr(thing, "_fields") and _is_foreign(thing.__module__):
         return compiled_class(thing)
-    if isinstance(thing, tuple) and _is_foreign(type(thing).__module__):
+    if isinstance(thing, tuple) and hasattr(thing, "_make") and _is_foreign(type(thing).__module__):
         return compiled_class(type(thing))._make(thing)
     if isinstance(thing, ModuleType) and _is_foreign(thing.__name__):
         if (key := (thing, *names)) not in done:

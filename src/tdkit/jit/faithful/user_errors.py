@@ -16,8 +16,20 @@ _LIBRARY_FOLDERS = str(Path(PACKAGE)), str(Path(numba.__file__).parent)
 _PLACE = re.compile(r"^\s*During: [^\n]*? at ([^\n]+?) \((\d+)\)", re.MULTILINE)
 _CAUSES = [
     (r"The (state changes type[^\n]*)", "the {}"),
+    (
+        r"Can't unify return type from[^\n]*?types: ([^\n]*)",
+        "it returns two kinds of thing ({}), such as a duration on some paths only",
+    ),
+    (
+        r"(?:Cannot resolve setattr:|for lowering) [^\n]*?\.(\w+) =",
+        "it sets {!r}, but fields are parameters, so keep whatever changes in the state",
+    ),
+    (r"(A dict whose values[^\n]*)", "{}"),
     (r"(~ does not negate[^\n]*)", "{}"),
-    (r"Unknown attribute '(\w+)' of type [A-Z]", "there is no attribute {!r} there"),
+    (
+        r"Unknown attribute '(\w+)' of type [A-Z]",
+        "there is no attribute {!r} there that compiled code can use",
+    ),
     (r"Untyped global name '(\w+)'", "compiled code cannot use {!r}"),
     (r"NameError: name '(\w+)' is not defined", "{!r} is not defined"),
     (r"((?:missing a required|too many positional) argument[^\n]*)", "{}"),
@@ -32,7 +44,7 @@ def explained() -> Iterator[None]:
     """The full report stays available as the error's cause."""
     try:
         yield
-    except (numba.NumbaError, numba.UnsupportedBytecodeError) as error:
+    except (numba.NumbaError, numba.UnsupportedBytecodeError, NotImplementedError) as error:
         report = re.sub(r"\x1b\[\d+m", "", str(error))
         places = [(str(Path(file).resolve()), file, int(n)) for file, n in _PLACE.findall(report)]
         users = [(file, n) for path, file, n in places if not path.startswith(_LIBRARY_FOLDERS)]

@@ -51,7 +51,7 @@ class Derived:
     @cached_property
     def states(self) -> Keys:
         """The same states in sorted order."""
-        return Keys(self.keys)
+        return Keys.of(self.world, self.keys)
 
     def replicates(self) -> Iterator["Derived"]:
         """Independent models, each from a share of its samples."""

@@ -14,9 +14,10 @@ import numpy as np
 
 from tdkit.errors import InputError
 from tdkit.jit.faithful.generator import Generator
+from tdkit.jit.faithful.python_generator import PythonGenerator
 from tdkit.jit.forms import Form
 from tdkit.jit.identity.bytecode import lookups
-from tdkit.jit.identity.fingerprint import functions_used
+from tdkit.jit.identity.fingerprint import fields_in, functions_used
 from tdkit.jit.random import PythonStream
 from tdkit.worlds.numbering import Numbering, Observation
 
@@ -28,6 +29,7 @@ STEPS, _EPISODE_STEPS, _MOST_ACTIONS_TRIED = 600, 200, 50_000
 _WHOLE = int, np.integer, np.bool_
 _REAL = float, np.floating, *_WHOLE
 _OUTCOME = "next_state, reward, terminated"
+_PARAMETERS = "fields are parameters, so keep whatever changes in the state"
 _MOST_NUMBERS = 1024
 
 
@@ -47,6 +49,7 @@ class Checked:
     ) -> None:
         self.simulator, self.actions, self.n_actions = simulator, actions, actions.size
         self.forms, self.timed = dict(forms or {}), timed  # of the "state" and the "afterstate"
+        self._rng, self._fields = PythonGenerator(), fields_in(simulator)
 
     def has(self, method: str) -> bool:
         return inspect.ismethod(getattr(self.simulator, method, None))
@@ -58,14 +61,16 @@ class Checked:
         return self.forms[what].shown(key)
 
     def reset(self, rng: Rng) -> Observation:
-        return self._key("reset", "state", self.simulator.reset(rng))
+        return self._key("reset", "state", self.simulator.reset(self._numpys(rng)))
 
     def step(self, state: Observation, action: int, rng: Rng) -> Outcome:
         if self.has("step"):
-            returned = self.simulator.step(self.shown(state), self.actions.value(action), rng)
+            returned = self.simulator.step(
+                self.shown(state), self.actions.value(action), self._numpys(rng)
+            )
             return self._outcome("step", returned)
         afterstate, reward = self.move(state, action)
-        returned = self.simulator.reply(self.shown(afterstate, "afterstate"), rng)
+        returned = self.simulator.reply(self.shown(afterstate, "afterstate"), self._numpys(rng))
         state, more, terminated, duration = self._outcome("reply", returned)
         return state, reward + more, terminated, duration
 
@@ -90,6 +95,7 @@ class Checked:
             return np.ones(self.n_actions, bool)
         legal, shown, value = self.simulator.legal, self.forms["state"].shown, self.actions.value
         answers = [legal(shown(state), value(action)) for action in range(self.n_actions)]
+        self._require_unchanged("legal")
         if not all(isinstance(answer, _WHOLE) for answer in answers):
             raise self._fault("legal", "does not always return True or False", "add the return")
         if not any(answers):
@@ -102,6 +108,19 @@ class Checked:
         if not isinstance(player, _WHOLE):
             raise self._fault("player", f"returned {player!r}", "return a whole number")
         return int(player)
+
+    def _numpys(self, rng: Rng) -> np.random.Generator:
+        if isinstance(rng, np.random.Generator):
+            return rng
+        self._rng.ours = rng
+        return self._rng
+
+    def _require_unchanged(self, method: str) -> None:
+        if isinstance(self.simulator, tuple):
+            return
+        for name, value in fields_in(self.simulator).items():
+            if name not in self._fields or self._fields[name] is not value:
+                raise self._fault(method, f"changes self.{name}", _PARAMETERS)
 
     def _outcome(self, method: str, returned: object) -> Outcome:
         state, reward, terminated, *rest = self._parts(method, returned, (3, 4), _OUTCOME)
@@ -132,6 +151,7 @@ class Checked:
         return float(reward)
 
     def _key(self, method: str, what: str, state: Observation) -> Observation:
+        self._require_unchanged(method)
         if known := self.forms.get(what):
             with contextlib.suppress(ValueError, OverflowError):
                 return known.key(state)
@@ -172,15 +192,21 @@ def try_out(simulator: Simulator, actions: Numbering) -> tuple[Checked, bool]:
             "draw from its rng argument."
         )
     try:
-        first, second = random_play(checked, STEPS), random_play(checked, STEPS)
+        first, second = random_play(checked, STEPS), random_play(checked, _EPISODE_STEPS)
+        # In another order too, or a clock that `reset` winds back would go unnoticed.
+        is_repeatable = first[: len(second)] == second and all(
+            checked.step(state, action, Generator(PythonStream(word))) == outcome
+            for state, action, word, outcome in reversed(first)
+        )
     except InputError:
         raise
     except Exception as error:
         raise at_users_line(name, error) from error
-    if first != second:
+    if not is_repeatable:
         raise InputError(
-            f"{name} gives different results from the same draws, so it remembers something; "
-            "keep whatever changes in the state, and draw only from rng."
+            f"{name} gives different results from the same draws, so it remembers something, or "
+            "reads a clock or another generator; keep whatever changes in the state, and draw "
+            "only from rng."
         )
     return checked, _is_continuous([state for state, *_ in first])
 
@@ -194,7 +220,7 @@ def _is_continuous(states: list[Observation]) -> bool:
 
 
 def random_play(checked: Checked, steps: int) -> list[tuple]:
-    """The state, the action and what followed, for each step. Its draws are always the same."""
+    """For each step: the state, the action, the stream's word and the outcome. Always the same."""
     rng, choices, history = Generator(PythonStream(1)), PythonStream(2**63), []
     state, ended = None, True
     for step in range(min(steps, max(10, _MOST_ACTIONS_TRIED // checked.n_actions))):
@@ -205,8 +231,8 @@ def random_play(checked: Checked, steps: int) -> list[tuple]:
         checked.player(state)
         if checked.has("move") and checked.has("reply"):
             checked.move(state, action, symmetries=True)
-        history.append((state, action, *checked.step(state, action, rng)))
-        *_, state, _, ended, _ = history[-1]
+        history.append((state, action, rng.stream.word, checked.step(state, action, rng)))
+        state, _, ended, _ = history[-1][-1]
     return history
 
 
@@ -232,10 +258,9 @@ def at_users_line(name: str, error: Exception) -> InputError:
         where = f"{Path(own.filename).name}, line {own.lineno} (`{own.line}`)"
     remedy = "fix that line"
     if "read-only" in str(error) or "set attribute" in str(error) or "assign to" in str(error):
-        remedy = "fields are parameters, so keep whatever changes in the state"
-    elif "Generator" in str(error):
-        offered = ", ".join(n for n in vars(Generator) if n[0] != "_" and n != "stream")
-        remedy = f"rng has {offered}"
-    elif isinstance(error, TypeError) and trace[-1].filename == inspect.getfile(Generator):
-        remedy = "rng takes its arguments in NumPy's order, and numbers, not arrays, as parameters"
+        remedy = _PARAMETERS
+    elif isinstance(error, AttributeError) and "Generator" in str(error):
+        remedy = "rng has the methods of NumPy's Generator"
+    elif isinstance(error, TypeError) and trace[-1].filename.startswith(ours):
+        remedy = "rng takes its arguments in NumPy's order, up to size"
     return InputError(f"{where} raised {type(error).__name__}: {str(error).rstrip('.')}; {remedy}.")

@@ -88,8 +88,8 @@ class Compiled(NamedTuple):
             values = column(actions.names, part_of) if isinstance(actions, Listed) else ()
         except TypeError:
             raise InputError(
-                "The actions are of several kinds, which does not compile; make them all numbers, "
-                "all text or all tuples of one length, or use compiled=False."
+                "Compiled code takes actions that are all numbers, all text, or all tuples of "
+                "these that are alike; make them so, or use compiled=False."
             ) from None
         defaults = {name: f for name, f in vars(_Defaults).items() if inspect.isfunction(f)}
         form, after_form = forms["state"], forms.get("afterstate", forms["state"])
