@@ -142,7 +142,8 @@ def test_results_use_the_states_own_names(tmp_path):
     assert [0, 1] in table["state"].to_list()
     assert policy.seen((0, 1.0))
     assert not policy.seen((99, 0))
-    assert policy((99, 0)) == 1  # its first legal action
+    with pytest.warns(td.UnseenStateWarning):
+        assert policy((99, 0)) == 1  # its first legal action
     assert policy(np.array([0.0, 1.0])) == policy([0, 1])
     policy.to_csv(tmp_path / "policy.csv")
     assert '"(0.0, 1.0)"' in (tmp_path / "policy.csv").read_text()
@@ -154,7 +155,8 @@ def test_a_saved_policy_works_without_the_simulator(tmp_path):
     result = td.train(Gambler(), steps=5000)
     result.save(tmp_path / "gambler.npz")
     loaded = td.load(tmp_path / "gambler.npz")
-    assert [loaded.policy()(n) for n in range(9)] == [result.policy()(n) for n in range(9)]
+    with pytest.warns(td.UnseenStateWarning):
+        assert [loaded.policy()(n) for n in range(9)] == [result.policy()(n) for n in range(9)]
     with pytest.raises(td.InputError, match="world="):
         loaded.resume(steps=1)
     with pytest.raises(td.InputError, match="mode=quit"):
