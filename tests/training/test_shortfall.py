@@ -60,7 +60,7 @@ def wasteful(wear):
 
 def true_shortfall(result):
     policies = (
-        [result.policy(run)(wear) for wear in range(WORN_OUT)] for run in range(result.runs)
+        [result.policy(run).best(wear) for wear in range(WORN_OUT)] for run in range(result.runs)
     )
     values = [td.evaluate(TABLE, policy, result.gamma).start_value for policy in policies]
     return td.solve(TABLE, result.gamma).start_value - np.mean(values)
@@ -278,3 +278,9 @@ def test_a_missed_threshold_is_found_even_where_the_values_are_worthless(limit, 
     assert report.policy_value == approx(rate_of_renewing_from(limit), rel=0.02)
     assert found * truth <= report.shortfall[0] <= truth
     assert ("ahead does that much better" in report.verdict) == bool(found)
+
+
+def test_a_results_policy_takes_a_fallback():
+    policy = td.train(Machine, "q-learning", 0.95, steps=2).policy(fallback=careful)
+    assert not policy.seen(9)
+    assert (policy(9), policy(10)) == (0, 2)

@@ -15,6 +15,7 @@ from tdkit.grading.by_rollouts import try_baselines
 from tdkit.grading.grade import grade
 from tdkit.grading.report import Report
 from tdkit.policies.baselines import Baseline, as_baselines
+from tdkit.policies.given import AnyPolicy
 from tdkit.policies.policy import Policy
 from tdkit.results.runs import Runs
 from tdkit.stores.frames import States
@@ -50,10 +51,11 @@ class Result(Runs):
         """(runs, states, actions): how often each value was updated."""
         return self._learned.aligned(self._learned.visits(), 0)
 
-    def policy(self, run: int = 0) -> Policy:
-        """The greedy policy of one run."""
+    def policy(self, run: int = 0, fallback: AnyPolicy | None = None) -> Policy:
+        """The greedy policy of one run. `fallback` acts in the states that it has not seen."""
         self.training.require_sound()
-        return Policy(self._learned.store.world, self._learned.value_function(run))
+        policy = Policy(self._learned.store.world, self._learned.value_function(run))
+        return policy if fallback is None else policy.with_fallback(fallback)
 
     def values(self, run: int = 0, states: States = None) -> "pl.DataFrame":
         """For each state of one run: its greedy action, value, visits and whether it was seen.
