@@ -168,7 +168,7 @@ def test_a_world_that_never_ends_is_reported_and_can_be_judged_by_reward():
     loop, method = td.MDP([[[1.0]], [[1.0]]], [[2.0, 2.0]]), td.Sarsa(alpha=0.5, epsilon=0.1)
     study = td.sweep({"loop": loop, "cliff": "cliff"}, method, episodes=20, runs=300)
     assert study.table["status"].to_list() == ["never ends", "ok"]
-    assert td.sweep(loop, method, steps=100).table["status"].to_list() == ["never ends"]
+    assert td.sweep(loop, method, steps=100).table["mean"].to_list() == [2]
     assert td.sweep(loop, method, steps=100, measure="reward").table["mean"].to_list() == [2]
 
 

@@ -117,7 +117,7 @@ def test_the_report_gives_exact_values():
         ("cliff", td.ExpectedSarsa(alpha=1, epsilon=0.3), {"steps": 10**6}, "on-policy"),
         (td.make("FrozenLake8x8-v1", live=True), None, {"episodes": 2}, "No reward"),
         (td.make("Taxi-v4", live=True), None, {"steps": 500}, "barely visited"),
-        (ENDLESS, None, {"steps": 100, "gamma": 1}, "unbounded"),
+        (td.make(ENDLESS, time_limit=10), None, {"steps": 100, "gamma": 1}, "unbounded"),
     ],
 )
 def test_failure_is_explained(world, method, options, reason):
@@ -183,4 +183,4 @@ def test_a_table_too_big_for_memory_is_refused():
 def test_values_that_overflow_are_not_returned():
     huge = td.MDP(np.array([[1.0]]), np.array([1e308]))
     with pytest.raises(td.InputError, match="infinite"):
-        td.train(huge, gamma=1, steps=100)
+        td.train(huge, gamma=0.99, steps=100)

@@ -141,7 +141,7 @@ def make_policy(
     if name == "random":
         return name, gamma
     if name == "optimal":
-        return td.solve(world, gamma, horizon=horizon).policy, gamma  # type: ignore[arg-type, unused-ignore]
+        return td.solve(world, gamma, horizon=horizon).policy, gamma
     if Path(name).suffix.lower() in TABLES:
         return read_policy(name, world), gamma
     needs_code = not (world.model or world.is_live) and lacks_its_world(name)

@@ -123,6 +123,7 @@ def facts(result: "Runs") -> dict[str, object]:
         "settings": describe_settings(result.settings),
         "features": describe_features(result.features),
         "gamma": result.gamma,
+        "reward_rate": result.reward_rate.mean() if result.gamma == "average" else None,
         "runs": result.runs,
         "seed": result.seed,
         "steps": result.steps.mean(),

@@ -26,14 +26,14 @@ class Watchdog(NamedTuple):
     seen: Record
     clock: Record
     initial: float  # the largest starting value
-    horizon: float
+    horizon: float  # in units of time
     margin: float
     allowance: float  # beyond the margin
     is_on: bool
 
     @classmethod
     def create(cls, setup: Setup, memory: Memory, clock: Record) -> "Watchdog":
-        numbers = dict.fromkeys(["reward", "peak", "value", "possible"], float)
+        numbers = dict.fromkeys(["reward", "peak", "value", "possible", "brevity"], float)
         seen = memory.record(_RECORD, None, **numbers, step=np.int64)
         memory.upgrade(_RECORD, _from_format_1)
         bonuses = _MARGIN_FOR_BONUSES * setup.method.is_custom
@@ -43,6 +43,11 @@ class Watchdog(NamedTuple):
             seen, clock, setup.store.largest_initial, horizon, margin, bonuses, can_diverge(setup)
         )
 
+    def note_duration(self, duration: float) -> None:
+        """The briefer the steps, the more of them fit within the horizon."""
+        if duration < 1:
+            self.seen.brevity = max(self.seen.brevity, 1 - duration)
+
     def note_reward(self, reward: float) -> None:
         self.seen.reward = max(self.seen.reward, abs(reward))
 
@@ -50,7 +55,7 @@ class Watchdog(NamedTuple):
         seen = self.seen
         if not abs(value) <= seen.peak and not seen.step:
             seen.peak = abs(value)
-            steps = min(self.clock.steps + _HEAD_START, self.horizon)
+            steps = min(self.clock.steps + _HEAD_START, self.horizon / (1 - seen.brevity))
             possible = self.initial + seen.reward * steps
             if not seen.peak <= self.margin * possible + self.allowance:
                 seen.value, seen.possible, seen.step = value, possible, self.clock.steps
@@ -58,7 +63,10 @@ class Watchdog(NamedTuple):
 
 def can_diverge(setup: Setup) -> bool:
     """A table that only moves each value towards a target never leaves the range of returns."""
-    return bool(setup.features) or setup.method.is_custom or "trace" in setup.method.settings
+    method, has_moving_rewards = setup.method, setup.objective.is_average
+    return (
+        bool(setup.features) or method.is_custom or "trace" in method.settings or has_moving_rewards
+    )
 
 
 def found(setup: Setup, memory: Memory) -> str | None:

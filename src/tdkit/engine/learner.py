@@ -8,9 +8,11 @@ from tdkit.engine.divergence import Watchdog
 from tdkit.engine.setup import Setup
 from tdkit.jit import Memory, Record, Stream
 from tdkit.jit.faithful.generator import Generator
-from tdkit.methods import parts
+from tdkit.methods import PerVisit, parts
+from tdkit.methods.differential import Differential, Metered, RewardRate
 from tdkit.methods.exploration import Behaviour, TargetPolicy
 from tdkit.methods.guard import CheckedValues, Guard
+from tdkit.methods.memory import RuleAllocator
 from tdkit.methods.step import RulePart, Step
 from tdkit.values import State, StorePart
 from tdkit.worlds.simulated.rules import Rules
@@ -31,17 +33,33 @@ class Learner(NamedTuple):
     looks_ahead: bool
 
     @classmethod
-    def create(cls, setup: Setup, memory: Memory, rules: Rules | None) -> "Learner":
+    def create(
+        cls, setup: Setup, memory: Memory, rules: Rules | None, rate: RewardRate | None = None
+    ) -> "Learner":
+        """With a `rate`, the rule takes its differential form."""
         method, n_actions = setup.method, setup.world.n_actions
         clock = memory.clock()
         values, rows = setup.store.part(memory, clock, rules)
         n_active = setup.features.n_active if setup.features else 1
-        rule = parts.rule_part(setup.rule_class, method, rows, clock, setup.store.columns, n_active)
+        allocator = RuleAllocator(
+            rows, "rule", clock, setup.store.columns, n_active, method.settings, rate
+        )
+        rule = parts.rule_part(setup.rule_class, method, allocator)
+        by_visits = isinstance(method.settings["alpha"], PerVisit)
+        metered = Metered(values, rate, memory.arrays["visits"], by_visits) if rate else None
         rng = Stream.create(memory, "agent_rng", setup.seed)
         if method.is_custom:
             n_rows = rows.states * rows.layers
-            q = CheckedValues(values, n_actions, n_rows, method.has_twins, method.on_afterstates)
+            q = CheckedValues(
+                metered or values,
+                n_actions,
+                n_rows,
+                method.has_twins,
+                method.on_afterstates,
+            )
             rule = Guard(rule, q, Generator(rng), method.looks_ahead)
+        if metered:
+            rule = Differential(rule, metered, method.looks_ahead)
         behaviour = parts.behaviour_part(method, clock, n_actions)
         return cls(
             values,
@@ -56,18 +74,30 @@ class Learner(NamedTuple):
             method.looks_ahead,
         )
 
+    def is_waiting(self) -> bool:
+        """Whether it has to `restart` before it can `begin`."""
+        return False
+
+    def restart(self, state: State) -> None:
+        pass
+
     def begin(self, state: State) -> None:
         """Choose an episode's first action."""
         self.now.state, self.now.action = state, self._choose(state)
 
-    def observe(self, reward: float, state: State, sign: float, ended: bool, last: bool) -> None:
+    def observe(
+        self, reward: float, duration: float, state: State, sign: float, ended: bool, last: bool
+    ) -> None:
         """Learn from a step to `state` and, unless it was the episode's last, choose an action.
 
         `sign` is -1 if the turn has passed to an opponent, and `ended` means terminated.
         """
-        now, discount = self.now, 0.0 if ended else sign * self.gamma
+        # Where a world has no durations, the compiler sees the constant and drops the power.
+        gamma = self.gamma if duration == 1 else self.gamma**duration
+        now, discount = self.now, 0.0 if ended else sign * gamma
         self.clock.steps += 1
         if self.watchdog.is_on:
+            self.watchdog.note_duration(duration)
             self.watchdog.note_reward(reward)
             self.watchdog.note_reward(self.values.largest_known_reward(now.state))
             self.watchdog.note_value(self.values.value(now.state, now.action))
@@ -89,6 +119,9 @@ class Learner(NamedTuple):
         step = Step(state, action, 0.0, state, action, gamma, False, self.target, self.rng)
         self.rule.end(self.values, step)
         self.values.forget()
+
+    def rms_error(self) -> float:
+        return self.values.rms_error()
 
     def _choose(self, state: State) -> int:
         return self.behaviour.choose(self.values, state, self.rng)

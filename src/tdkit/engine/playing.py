@@ -15,7 +15,7 @@ from tdkit.jit import Memory
 
 
 class Endless(InputError):
-    """A budget of episodes cannot be spent, because they do not end."""
+    """Episodes do not end, and the budget or the objective needs them to."""
 
 
 class Playing(Driver):
@@ -49,10 +49,10 @@ class Playing(Driver):
         return undisturbed
 
     def extend(self, memory: Memory, old: Budget, more: Budget) -> Budget:
-        return curve.extend(memory, old, more, self.setup.truth is not None)
+        return curve.extend(memory, old, more, self.setup)
 
     def history(self, budget: Budget, memory: Memory) -> History:
-        return History.of(memory, budget, self.setup.truth is not None)
+        return History.of(memory, budget, self.setup)
 
     def _check_episodes_end(self, budget: Budget, memory: Memory) -> None:
         world, arrays = self.setup.world, memory.arrays
@@ -60,7 +60,9 @@ class Playing(Driver):
             return
         episodes, unspent = arrays["clock"]["episodes"], budget.spent(memory) < budget.total
         if ((episodes >= PATIENCE) & (arrays["tally"]["at_limit"] == episodes) & unspent).any():
+            is_total = self.setup.objective.can_be_unbounded
+            steps = 'steps with gamma="average"' if is_total else "steps"
             raise Endless(
                 f"Episodes of {world.name} do not end: a run's first {PATIENCE} each went on for "
-                f"{world.episode_limit:,} steps; give the budget as steps, or set a time_limit."
+                f"{world.episode_limit:,} steps; give the budget as {steps}, or set a time_limit."
             )

@@ -13,14 +13,20 @@ from tdkit.worlds.masks import Flags, mask_reader
 from tdkit.worlds.numbering import Fields, Observation, Unnumbered, mask_within
 
 # What has happened. The last three end the episode after a step.
-BEGIN, REMASK, ABANDON, STEP, TERMINATED, TRUNCATED, OUT_OF_BUDGET = range(7)
+_RESTART, BEGIN, REMASK, ABANDON, STEP, TERMINATED, TRUNCATED, OUT_OF_BUDGET = range(8)
 _NO_LEGAL_ACTION, _AS_CHOSEN = -1, -1
 _WITHOUT_A_STATE = frozenset([TERMINATED, ABANDON])
 
 
 @kernel
 def handle_event(
-    bundle: Bundle, event: int, position: int, reward: float, masked: bool, taken: int
+    bundle: Bundle,
+    event: int,
+    position: int,
+    reward: float,
+    duration: float,
+    masked: bool,
+    taken: int,
 ) -> tuple[int, bool]:
     """Returns the next action, and whether a part is short of room."""
     run = open_run(bundle, 0)
@@ -39,16 +45,19 @@ def handle_event(
     if event >= STEP:
         if taken != _AS_CHOSEN:
             learner.now.action = taken
-        curve.tally.earned += reward
-        learner.observe(reward, state, 1.0, event == TERMINATED, event != STEP)
+        curve.earn(reward, duration)
+        learner.observe(reward, duration, state, 1.0, event == TERMINATED, event != STEP)
         if event == OUT_OF_BUDGET:  # part of an episode has no return to record
             learner.clock.episodes -= 1
-            curve.forget()
+            curve.drop()
         elif event != STEP:
-            curve.record(event == TRUNCATED, learner.values.rms_error())
+            curve.record(event == TRUNCATED, learner)
+        curve.pause(learner)
+    elif event == _RESTART:
+        learner.restart(state)
     elif event == ABANDON:
         learner.abandon()
-        curve.forget()
+        curve.drop()
     elif event == BEGIN or news:
         learner.begin(state)
     crowded, learner.clock.until = learner.clock.until == 0, 0
@@ -65,6 +74,7 @@ class Stepper:
         self._positions: dict[object, int] = {}
         self._known = self._positions.get
         self._features = None if setup.store.has_table else setup.features
+        self._restarts = setup.objective.is_average
         self._bind()
 
     def position(self, observation: Observation) -> int:
@@ -84,6 +94,7 @@ class Stepper:
         mask: Any = None,
         reward: float = 0.0,
         taken: int = _AS_CHOSEN,
+        duration: float = 1.0,
     ) -> int:
         """Returns the number of the next action. Bad input changes nothing."""
         try:
@@ -92,6 +103,8 @@ class Stepper:
             finite = False
         if not finite:
             raise InputError(f"A reward was {reward!r}; each must be one finite number.")
+        if self._restarts and event == BEGIN:
+            self.tell(_RESTART, observation, mask)
         # A final observation is never looked at, so it need not lie within the space.
         position, masked = 0, False
         if event not in _WITHOUT_A_STATE:
@@ -104,7 +117,7 @@ class Stepper:
             if masked := self._masks and mask is not None:
                 self._mask[:] = mask if type(mask) is Flags else self._read(mask)
         try:
-            action, crowded = self._handle(event, position, reward, masked, taken)
+            action, crowded = self._handle(event, position, reward, duration, masked, taken)
         except Exception as error:
             raise raised(error) from None
         if crowded:
@@ -128,4 +141,4 @@ class Stepper:
         self._mask = parts.world.ravel().data  # a buffer is quicker to fill than an array
         if self._features:
             self._listed = parts.learner.values.recent.encoder.table.ravel()
-        self._handle = Bundle(parts).bind(handle_event, 0, 0, 0.0, False, 0)
+        self._handle = Bundle(parts).bind(handle_event, 0, 0, 0.0, 0.0, False, 0)

@@ -129,7 +129,8 @@ class Memory:
 
     def upgrade(self, name: str, make: Callable[[Arrays], np.ndarray]) -> None:
         """How to get an array for a file from before there was one. New fields just start at 0."""
-        self._upgrades[name] = make
+        if not self.runs:  # as for `require`
+            self._upgrades[name] = make
 
     def adopt(self, saved: "Memory") -> "Memory":
         """`saved` as the parts that planned this memory need it. ValueError if it is unsound."""

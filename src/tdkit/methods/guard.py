@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from tdkit.jit import i64, u64
 from tdkit.jit.faithful.generator import Generator
+from tdkit.methods.differential import Metered
 from tdkit.methods.step import RulePart, Step
 from tdkit.values import State, StorePart, Values
 from tdkit.values.protocols import Rng
@@ -16,7 +17,7 @@ _GENERATIONS = 2**20
 class CheckedValues(NamedTuple):
     """The `q` of a user's rule: any store, with every index tested."""
 
-    store: StorePart
+    store: StorePart | Metered
     n_actions: int
     n_rows: int  # of weights
     has_twins: bool

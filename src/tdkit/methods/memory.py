@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from tdkit.jit import Record, Tape
 from tdkit.jit.memory import record_dtype
 from tdkit.jit.rows import RowAllocator
+from tdkit.methods.differential import RewardRate
 
 STATE = np.uint64  # the type of a state's handle
 
@@ -23,6 +24,7 @@ class RuleAllocator(NamedTuple):
     n_columns: int
     n_active: int  # the most features of one state
     settings: dict[str, Any]
+    rate: RewardRate | None  # if the objective is the average reward
 
     def tape(self, suffix: str, **fields: Any) -> Tape:
         dtype, headroom = record_dtype(**fields), max(64, self.n_active)

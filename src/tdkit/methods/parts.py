@@ -11,7 +11,6 @@ from tdkit.jit import Record
 from tdkit.jit.faithful.user_code import part_class
 from tdkit.jit.layout import is_number
 from tdkit.jit.memory import shared
-from tdkit.jit.rows import RowAllocator
 from tdkit.methods.exploration import (
     EpsilonGreedy,
     Exploration,
@@ -42,17 +41,13 @@ def rule_class(method: Method) -> Any:
     return part_class(cls.__name__, fields, functions, careful=method.is_custom)
 
 
-def rule_part(
-    cls: Any, method: Method, rows: RowAllocator, clock: Record, n_columns: int, n_active: int
-) -> RulePart:
-    """An instance of the method's `rule_class`, for a store with these rows and columns."""
+def rule_part(cls: Any, method: Method, allocator: RuleAllocator) -> RulePart:
+    """An instance of the method's `rule_class`, with its memory."""
     values = {name: getattr(method, name) for name in cls._fields}
     for field in dataclasses.fields(method):
         if "create" in field.metadata:
-            allocator = RuleAllocator(
-                rows, f"rule.{field.name}", clock, n_columns, n_active, method.settings
-            )
-            values[field.name] = field.metadata["create"](allocator)
+            own = allocator._replace(name=f"{allocator.name}.{field.name}")
+            values[field.name] = field.metadata["create"](own)
     return cls._make(values.values())
 
 

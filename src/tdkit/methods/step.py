@@ -12,10 +12,11 @@ class Step(NamedTuple):
 
     state: State
     action: int
-    reward: float
+    reward: float  # under "average", less what its time would earn at the reward rate
     next_state: State  # after termination, any valid state
     next_action: int  # only for rules that look ahead
-    discount: float  # gamma; 0 after termination, but not a time limit; -gamma if the turn passes
+    # gamma ** duration; 0 after termination, but not a time limit; negated if the turn passes
+    discount: float
     terminated: bool
     policy: TargetPolicy  # the policy being learned about
     rng: Rng

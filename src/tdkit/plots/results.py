@@ -16,7 +16,7 @@ from tdkit.plots.maps import draw_policy, label_states
 from tdkit.plots.surfaces import Surface
 from tdkit.results.prediction import Prediction
 from tdkit.results.result import Result
-from tdkit.results.runs import Runs
+from tdkit.results.runs import Runs, rate_name
 from tdkit.stats import mean_interval
 from tdkit.stores import ValueFunction
 
@@ -26,7 +26,7 @@ def plot_result(result: Result, path: PathLike | None, run: int, over: tuple[int
     drawings = _drawings(result.training.learned.value_function(run), over)
     picture, (left, *others) = panels(1 + len(drawings), 4.8 if len(drawings) > 1 else 5.6)
     picture.suptitle(_title(result))
-    _draw_curve(left, result, result.returns, "Return per episode, while exploring")
+    _draw_curve(left, result, result.returns, f"{_earned(result)}, while exploring")
     zoom_past_start(left)
     for axes, (title, draw) in zip(others, drawings.items(), strict=True):
         draw(axes)
@@ -71,7 +71,7 @@ def _plot_mean_surface(result: Prediction, path: PathLike | None, over: tuple[in
     if surface := Surface.of(learned, over):
         surface.draw_values(axes)
     else:  # the states have no order to draw them in
-        _draw_curve(axes, result, result.returns, "Return per episode")
+        _draw_curve(axes, result, result.returns, _earned(result))
     axes.set_title(_title(result))
     return saved(picture, path)
 
@@ -85,6 +85,10 @@ def plot_solution(solution: Solution, path: PathLike | None) -> Figure:
         plain(f"Optimum of {solution.world.name}, {objective_label(solution.gamma)}{when}")
     )
     return saved(picture, path)
+
+
+def _earned(result: Runs) -> str:
+    return rate_name(result.world).capitalize() if result.is_rate else "Return per episode"
 
 
 def _title(result: Runs) -> str:

@@ -12,6 +12,7 @@ from tdkit.errors import InputError
 from tdkit.files import PathLike
 from tdkit.plots.curves import band, label_counts, zoom_past_start
 from tdkit.plots.figure import COLOURS, objective_label, panels, plain, saved
+from tdkit.results.runs import rate_name
 from tdkit.stats.spread import FEWEST_FOR_SPREAD
 from tdkit.studies import Study
 from tdkit.studies.tables import SCORES, descriptions, text
@@ -20,7 +21,6 @@ Panel = Callable[[Axes], None]
 
 MOST_PANELS = 12
 _MOST_TICKS, _MOST_CURVES = 12, 6
-_CURVE_LABELS = {"rms_error": "RMS error", "returns": "Return while learning"}
 _BELOW: dict = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4.5, "ncols": 2}
 
 
@@ -66,7 +66,7 @@ class _Contest:
     def __init__(self, study: Study, rows: list[int], leaders: list[int]) -> None:
         self.study, self.rows, self.leaders, self.cells = study, rows, leaders, study.grid.cells
         self.scores = study.table.select("mean", "low", "high").to_numpy()
-        self.meaning, self.sign = plain(study.grid.measure.meaning), study.grid.measure.sign
+        self.meaning, self.sign = plain(study.meaning(rows[0])), study.grid.measure.sign
         self.title = plain(self.cells[rows[0]].world)
         if len(gammas := {self.cells[row].setup.objective.given for row in rows}) == 1:
             self.title += f", {objective_label(gammas.pop())}"
@@ -79,7 +79,9 @@ class _Contest:
     def curves(self) -> Iterator[Panel]:
         sound = [row for row in self.rows if not np.isnan(self.scores[row, 0])]
         rows = sound if len(sound) <= _MOST_CURVES else self.leaders[: len(COLOURS)]
-        yield partial(self._draw_curves, rows, False)
+        for is_rate in False, True:  # which cannot share an axis
+            if alike := [row for row in rows if self.study.are_rates[row] == is_rate]:
+                yield partial(self._draw_curves, alike, False)
 
     def spreads(self) -> Iterator[Panel]:
         for leader in self.leaders:
@@ -133,8 +135,11 @@ class _Contest:
         if not with_spread:
             zoom_past_start(axes)
         label_counts(axes, first.budget.total)
-        measured = "returns" if first.setup.truth is None else "rms_error"
-        axes.set(title=self.title, xlabel=f"{unit.capitalize()}s", ylabel=_CURVE_LABELS[measured])
+        earned = rate_name(first.setup.world) if self.study.are_rates[rows[0]] else "return"
+        measured = (
+            f"{earned.capitalize()} while learning" if first.setup.truth is None else "RMS error"
+        )
+        axes.set(title=self.title, xlabel=f"{unit.capitalize()}s", ylabel=measured)
         _legend(axes)
 
     def _draw_heat_map(self, leader: int, across: str, up: str, axes: Axes) -> None:

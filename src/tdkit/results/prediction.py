@@ -30,8 +30,18 @@ class Prediction(Runs):
 
     @cached_property
     def v(self) -> np.ndarray:
-        """(runs, states)."""
-        return self._learned.aligned(self._learned.q(), np.nan)[..., 0]
+        """(runs, states).
+
+        Under "average" only their differences matter. Each run's are shifted to have the mean of
+        `exact`, or without it a mean of 0 over the run's steps.
+        """
+        v = self._learned.aligned(self._learned.q(), np.nan)[..., 0]
+        if not self.training.setup.objective.is_average:
+            return v
+        if self.exact is not None:
+            return v - np.nanmean(v - self.exact, axis=1, keepdims=True)
+        shares = self.visits / self.visits.sum(axis=1, keepdims=True).clip(min=1)
+        return v - np.nansum(shares * v, axis=1, keepdims=True)
 
     @cached_property
     def visits(self) -> np.ndarray:
@@ -61,6 +71,8 @@ class Prediction(Runs):
             first = self._learned.value_function(0)
             assert isinstance(first, LinearValues)
             found = np.column_stack([self.weights[:, first.active(s), 0].sum(1) for s in states])
+            if self.training.setup.objective.is_average:  # or each run's constant would count
+                found = found - found.mean(axis=1, keepdims=True)
             return pl.DataFrame(listed_columns(self.world, column) | self._summary(found[runs]))
         columns = state_columns(self._learned.states) | self._summary(self.v[runs])
         if self.exact is not None:
@@ -77,6 +89,8 @@ class Prediction(Runs):
         run = self._learned.checked_run(run)
         if self.features:
             raise InputError("Only a table's episodes can be shown step by step; use no features.")
+        if self.training.setup.objective.is_average:
+            raise InputError('Under "average" no episode stands alone; show one at another gamma.')
         episode = check_count("episode", episode, 1, max(1, int(self.episodes[run])))
         setup = dataclasses.replace(self.training.setup, method=recording(self.method))
         replay = Prediction.start(setup, Budget("episodes", episode), 1, first=run)

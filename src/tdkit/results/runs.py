@@ -16,11 +16,12 @@ from tdkit.errors import InputError, check_count
 from tdkit.files import PathLike
 from tdkit.jit import Memory
 from tdkit.jit.directory import OutOfRoom
-from tdkit.results import saving
+from tdkit.results import endless, saving
 from tdkit.results.description import require_rule
 from tdkit.stats import mean_interval
 from tdkit.tables.cells import cell
 from tdkit.worlds.numbering import Observation
+from tdkit.worlds.world import World
 
 
 class Interrupted(KeyboardInterrupt):
@@ -29,12 +30,23 @@ class Interrupted(KeyboardInterrupt):
     result: "Runs"
 
 
+def rate_name(world: World) -> str:
+    """What its reward rate is called."""
+    return f"reward per {'unit of time' if world.timed else 'step'}"
+
+
+def require_average(setup: Setup) -> None:
+    if not setup.objective.is_average:
+        raise InputError(f'No reward rate is learned at gamma {setup.objective}; use "average".')
+
+
 class Runs:
     """Many independent runs of one method on one world. It never changes once it is made.
 
     Attributes:
         steps, episodes: (runs,): how many were taken, and how many finished.
         finished: False if Ctrl-C stopped it before its budget was spent.
+        is_rate: True if no episode has ended or the objective is the average reward.
         has_table: False if features stand for more states than can be listed.
     """
 
@@ -48,7 +60,7 @@ class Runs:
         self._history, self._learned = training.history, training.learned
         self.steps, self.episodes = self._history.steps.copy(), self._history.episodes.copy()
         self.finished = bool((self._history.spent >= self.budget.total).all())
-        self.has_table = self._learned.store.has_table
+        self.has_table, self.is_rate = self._learned.store.has_table, self._history.is_rate
 
     @classmethod
     def start(
@@ -62,6 +74,7 @@ class Runs:
     ) -> Self:
         """Do the runs numbered from `first`."""
         memory = fresh_memory(setup, budget, check_count("runs", runs, high=10**9), first)
+        endless.check_before(setup)
         return cls._trained(setup, budget, memory, 0.0, threads, progress)
 
     @property
@@ -83,13 +96,25 @@ class Runs:
 
     @property
     def returns(self) -> np.ndarray:
-        """Undiscounted: (runs, episodes), or under `steps=` the means in (runs, 100) bins."""
+        """Undiscounted: (runs, episodes), or under `steps=` the means in (runs, 100) bins.
+
+        If `is_rate`, each is a reward per unit of time instead.
+        """
         return self._history.curves["returns"]
 
     @property
     def lengths(self) -> np.ndarray:
         """The episodes' numbers of steps, arranged like `returns`."""
         return self._history.curves["lengths"]
+
+    @property
+    def reward_rate(self) -> np.ndarray:
+        """(runs,): the reward per unit of time that each has learned, under `gamma="average"`."""
+        require_average(self.training.setup)
+        if (rates := self._history.reward_rate) is not None:
+            return rates.copy()
+        latest = np.isfinite(self.returns).cumsum(axis=1).argmax(axis=1)  # of a planner's curve
+        return self.returns[np.arange(self.runs), latest]
 
     def curve(self, of: str | None = None) -> "pl.DataFrame":
         """The mean over runs of `returns`, `lengths` or `rms_error`, with its 95% interval."""
@@ -103,12 +128,14 @@ class Runs:
         settings = [f"{name} {cell(value)}" for name, value in self.settings.items()]
         each = f"{self.steps.mean():,.0f} steps and {self.episodes.mean():,.0f} episodes"
         runs = f"{self.runs:,} runs of " if self.runs > 1 else ""
+        rates, unit = self._history.reward_rate, rate_name(self.world)
         return {
             "World": str(self.world),
             "Stepped live": self.world.reason and f"because {self.world.reason}",
             "Method": "; ".join([self.method.name, *settings]),
             "Features": cell(self.features),
             "Gamma": cell(self.gamma),
+            "Learned rate": None if rates is None else f"{cell(float(rates.mean()))} {unit}",
             "Training": f"{runs}{each} in {self.seconds:.2f} s, seed {self.seed}",
         }
 
@@ -152,7 +179,13 @@ class Runs:
         threads: int | None,
         progress: Progress | None,
     ) -> Self:
+        is_tried = False
+
         def tick() -> None:
+            nonlocal is_tried
+            if not is_tried and (trial := endless.trial_budget(setup, budget, memory)):
+                is_tried = True
+                cls.start(setup, trial, 1, first=memory.first)  # which raises if it must
             if progress:
                 progress(min(1.0, float(budget.spent(memory).mean()) / budget.total))
 
@@ -168,4 +201,5 @@ class Runs:
         if failure:
             failure.result = result
             raise failure
+        endless.check_after(result.training)
         return result

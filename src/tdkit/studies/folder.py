@@ -53,7 +53,9 @@ class Folder:
         arrays: Arrays = {}
         for slot, ((cell, runs), piece) in enumerate(done):
             place = {"key": self._keys[cell], "runs": [runs.start, runs.stop]}
-            entries.append(place | {"status": piece.status, "steps": piece.steps})
+            entries.append(
+                place | {"status": piece.status, "steps": piece.steps, "is_rate": piece.is_rate}
+            )
             arrays |= {f"scores/{slot}": piece.scores, f"curves/{slot}": piece.curves}
         with writing(self.path):
             _TASK.write(self.path / _WORK / f"{uuid.uuid4().hex}.npz", {"pieces": entries}, arrays)
@@ -104,7 +106,11 @@ def _pieces_in(file: Path) -> dict[tuple[str, range], Piece]:
     with _TASK.read(file) as (header, arrays):
         return {
             (entry["key"], range(*entry["runs"])): Piece(
-                entry["status"], entry["steps"], arrays[f"scores/{slot}"], arrays[f"curves/{slot}"]
+                entry["status"],
+                entry["steps"],
+                arrays[f"scores/{slot}"],
+                arrays[f"curves/{slot}"],
+                bool(entry.get("is_rate")),
             )
             for slot, entry in enumerate(header["pieces"])
         }

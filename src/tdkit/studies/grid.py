@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tdkit.engine.average import check_average
 from tdkit.engine.curve import Budget
 from tdkit.engine.defaults import default_method
 from tdkit.engine.running import driver_for
@@ -47,12 +48,13 @@ class ParameterGrid:
     measure: Measure
     cells: list[Cell]
 
-    def contests(self) -> list[list[int]]:
-        """The cells whose scores can be compared: those of one world, and perhaps of one gamma."""
+    def contests(self, are_rates: Sequence[bool] = ()) -> list[list[int]]:
+        """The cells whose scores can be compared: of one world, and perhaps one gamma or unit."""
         groups = defaultdict(list)
         for number, cell in enumerate(self.cells):
             gamma = cell.settings["gamma"] if self.measure.discounted else None
-            groups[cell.world, gamma].append(number)
+            is_rate = bool(self.measure.of_rates and are_rates and are_rates[number])
+            groups[cell.world, gamma, is_rate].append(number)
         return list(groups.values())
 
 
@@ -104,6 +106,7 @@ def build_grid(
             bases.append((base, chosen, wanted))
         for (label, method), (base, chosen, wanted) in itertools.product(variants, bases):
             setup = _with_method(base, method, wanted)
+            check_average(setup)
             in_force = setup.method.settings
             own = {name: in_force.get(name) for name in shown} | chosen
             own["gamma"] = base.objective.given
@@ -132,10 +135,11 @@ def axis(name: str, given: object) -> list[Any]:
 
 def _with_method(base: Setup, method: Method, features: FeatureSet | bool | None) -> Setup:
     """Cells share their base's tables, and for prediction its exact values."""
-    if base.predicts and method.has_twins:
+    if base.predicts and (method.has_twins or not method.plays):
         raise InputError(f"{method.name} is for control; sweep it without the predictors.")
     method = method.for_prediction() if base.predicts else method
-    if method.on_afterstates == base.method.on_afterstates:  # they are fitted already
+    if method.plays and base.method.plays and method.on_afterstates == base.method.on_afterstates:
+        # They are fitted already.
         features = base.features or False
     own = Setup.checked(base.world, method, base.objective.given, base.seed, 0, features)
     return dataclasses.replace(base, method=own.method, features=own.features)
@@ -172,10 +176,12 @@ def _variants(
     methods: list[tuple[str, Method]], axes: dict[str, list]
 ) -> Iterator[tuple[str, Method]]:
     """Each method at every combination of the settings that it has and has left open."""
-    known = {name for _, method in methods for name in method.setting_names()}
+    known = {name for _, method in methods for name in _setting_names(method)}
     for name in axes:
         if name not in known:
-            hint = suggestion(name, [*known, *_OPTIONS], f"they have {', '.join(sorted(known))}")
+            hint = suggestion(
+                name, [*known, *_OPTIONS], f"they have {', '.join(sorted(known)) or 'none'}"
+            )
             raise InputError(f"None of the methods has a setting {name!r}; {hint}")
         if not any(_is_open(method, name) for _, method in methods):
             raise InputError(f"Every method has settled its own {name}; give it in one place.")
@@ -185,8 +191,13 @@ def _variants(
             yield label, dataclasses.replace(method, **dict(zip(names, values, strict=True)))
 
 
+def _setting_names(method: Method) -> list[str]:
+    """A planner inherits a rule's, and refuses them."""
+    return [n for n in method.setting_names() if method.plays or n not in Method.setting_names()]
+
+
 def _is_open(method: Method, name: str) -> bool:
-    return name in method.setting_names() and not {name, _RIVALS.get(name)} & {*_chosen(method)}
+    return name in _setting_names(method) and not {name, _RIVALS.get(name)} & {*_chosen(method)}
 
 
 def _chosen(method: Method) -> list[str]:

@@ -29,6 +29,11 @@ class Measure(NamedTuple):
     sign: int = 1  # -1 if lower is better
     predicts: bool | None = None  # whether it is for prediction or for control; None for both
     discounted: bool = False  # then scores at different gammas cannot be compared
+    of_rates: str | None = None  # its meaning where curves show rates, if it reads them
+
+    def described(self, setup: Setup, is_rate: bool) -> str:
+        meaning = self.of_rates if is_rate and self.of_rates else self.meaning
+        return meaning.replace("per step", "per unit of time") if setup.world.timed else meaning
 
     def check(self, setup: Setup) -> None:
         world = setup.world
@@ -60,7 +65,10 @@ def _final_return(result: Runs) -> np.ndarray:
 
 
 def _reward(result: Runs) -> np.ndarray:
-    return result.training.history.reward / result.steps
+    history = result.training.history
+    if not result.method.plays:  # its steps are not those of its policy, which the curve follows
+        return row_means(result.returns if result.is_rate else result.returns / result.lengths)
+    return history.reward / (result.steps if history.time is None else history.time)
 
 
 def _value(result: Result) -> np.ndarray:
@@ -70,7 +78,7 @@ def _value(result: Result) -> np.ndarray:
         return mdp.start_values(world.model, result.training.learned.actions(), objective)
     numbers = result.training.checkpoint.first + np.arange(result.runs)
     worths = (
-        evaluate(world, result.policy(run), gamma, episodes=ROLLOUTS, seed=seed)  # type: ignore[arg-type, unused-ignore]
+        evaluate(world, result.policy(run), gamma, episodes=ROLLOUTS, seed=seed)
         for run, seed in enumerate(stream_keys(result.seed, "grading", numbers).tolist())
     )
     return np.array([worth.start_value for worth in worths])
@@ -84,7 +92,7 @@ def _regret(result: Result) -> np.ndarray:
 
 @functools.lru_cache(8)
 def _optimum(world: World, gamma: mdp.Gamma) -> tuple[float, float]:
-    best = solve(world, gamma)  # type: ignore[arg-type, unused-ignore]
+    best = solve(world, gamma)
     return best.start_value, best.error_bound
 
 
@@ -97,8 +105,15 @@ def _final_rms_error(result: Prediction) -> np.ndarray:
 
 
 _ALL = (
-    Measure("return", "Mean return while learning", _return),
-    Measure("final-return", "Mean return in the last tenth", _final_return),
+    Measure(
+        "return", "Mean return while learning", _return, of_rates="Reward per step while learning"
+    ),
+    Measure(
+        "final-return",
+        "Mean return in the last tenth",
+        _final_return,
+        of_rates="Reward per step in the last tenth",
+    ),
     Measure("reward", "Reward per step while learning", _reward),
     Measure("value", "Value of the greedy policy", _value, 1, False, True),
     Measure("regret", "Regret of the greedy policy", _regret, -1, False, True),

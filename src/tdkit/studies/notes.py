@@ -19,8 +19,8 @@ _MANY_RUNS = 1000
 _BOUNDS = {"alpha": (0, 1), "epsilon": (0, 1), "temperature": (0, math.inf), "gamma": (0, 1)}
 _FAILURES = {
     DIVERGED: "The values diverged for {}. Lower alpha.",
-    ENDLESS: "Episodes did not end, so a run had no score, for {}. Set a time_limit, or give "
-    "steps and measure reward.",
+    ENDLESS: "Episodes did not end, so a run had no score, for {}. Set a time_limit; or give "
+    'steps, measure reward, and use gamma="average" in place of 1.',
     CIRCLING: "A greedy policy never ends, so its value is not finite, for {}. Use a gamma "
     "below 1, or train for longer.",
     NO_SCORE: "The measure gave NaN or infinity for {}.",

@@ -44,6 +44,7 @@ class Piece(NamedTuple):
     scores: np.ndarray  # (runs,)
     # (5, kinds, points): the three Moments, then the least and the greatest of the earliest runs
     curves: np.ndarray
+    is_rate: bool = False  # as for a result
 
 
 def run_task(
@@ -63,6 +64,8 @@ def run_task(
 def runs_per_piece(cell: Cell) -> int:
     """Never from a clock or a count of workers: the cuts decide how a mean curve is rounded."""
     setup, world, budget = cell.setup, cell.setup.world, cell.budget
+    if not setup.method.plays:
+        return 1
     store = setup.store
     steps, size = budget.total, 16 * store.layers * (store.n_rows or 0) * store.columns + 4096
     if budget.unit == "episodes":
@@ -100,7 +103,7 @@ def _piece(cell: Cell, measure: Measure, runs: range, tick: Progress | None) -> 
             return _failed(NO_SCORE)
         return _failed(CIRCLING if measure.predicts is False else ENDLESS)
     curves = [_summary(thinned(getattr(result, name)), runs) for name in curve_names(cell.setup)]
-    return Piece(OK, int(result.steps.sum()), scores, np.stack(curves, axis=1))
+    return Piece(OK, int(result.steps.sum()), scores, np.stack(curves, axis=1), result.is_rate)
 
 
 def _run(setup: Setup, budget: Budget, runs: range, tick: Progress | None) -> Runs:

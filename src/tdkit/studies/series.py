@@ -4,7 +4,7 @@ import numpy as np
 
 from tdkit.stats.intervals import Moments
 from tdkit.studies.grid import ParameterGrid
-from tdkit.studies.pieces import OK, Piece
+from tdkit.studies.pieces import ENDLESS, OK, Piece
 
 
 class Series:
@@ -14,6 +14,7 @@ class Series:
         self.cell, self.first, self.end = cell, first, first
         self.status, self.steps = OK, 0
         self.curves = np.zeros(0)  # as in a Piece
+        self.has_rates = self.has_returns = False  # what its pieces' curves hold
         self._scores = [np.zeros(0)]
         self._early: dict[int, Piece] = {}
 
@@ -39,10 +40,33 @@ class Series:
     def _join(self, piece: Piece) -> None:
         self.status = piece.status
         if self.ok:
-            self.curves = _joined(self.curves, piece.curves) if self.runs else piece.curves
+            curves = piece.curves
+            if self.has_returns and piece.is_rate:
+                curves = _without_returns(curves)
+            elif self.has_rates and not (self.has_returns or piece.is_rate):
+                self.curves = _without_returns(self.curves)
+            self.curves = _joined(self.curves, curves) if self.runs else curves
+            self.has_rates |= piece.is_rate
+            self.has_returns |= not piece.is_rate
             self._scores.append(piece.scores)
             self.end += len(piece.scores)
             self.steps += piece.steps
+
+
+def settle_units(grid: ParameterGrid, series: list[Series]) -> list[bool]:
+    """Whether each cell's curves show rates.
+
+    Where any run has ended an episode, the world is one of episodes. A run there that ended none
+    has no return to be scored by, and its rate must not stand in for one.
+    """
+    episodic = {grid.cells[each.cell].world for each in series if each.has_returns}
+    are_rates = [c.setup.objective.is_average or c.world not in episodic for c in grid.cells]
+    for each in series:
+        if each.ok and each.has_rates and not are_rates[each.cell]:
+            each.curves = each.curves if each.has_returns else _without_returns(each.curves)
+            each.status = ENDLESS if grid.measure.of_rates else OK
+    has_any = any(each.has_rates for each in series)
+    return [is_rate and has_any for is_rate in are_rates]
 
 
 def leaders_of(grid: ParameterGrid, series: list[Series], contest: list[int]) -> list[int]:
@@ -52,6 +76,13 @@ def leaders_of(grid: ParameterGrid, series: list[Series], contest: list[int]) ->
     for cell in sorted(sound, key=lambda cell: -grid.measure.sign * series[cell].scores.mean()):
         best.setdefault(grid.cells[cell].method, cell)
     return list(best.values())
+
+
+def _without_returns(curves: np.ndarray) -> np.ndarray:
+    """As if no run had any. They are the last kind but one."""
+    curves = curves.copy()
+    curves[:3, -2], curves[3:, -2] = 0, np.nan
+    return curves
 
 
 def _joined(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from tdkit.studies import notes, tables
 from tdkit.studies.folder import OUTPUTS, Folder
 from tdkit.studies.grid import ParameterGrid
 from tdkit.studies.identity import ENGINE, digest
-from tdkit.studies.series import Series, leaders_of
+from tdkit.studies.series import Series, leaders_of, settle_units
 from tdkit.tables import write_table
 from tdkit.tables.html import summary_html
 
@@ -50,7 +50,8 @@ class Study:
         self.grid, self.precision, self.effort = grid, precision, effort
         self.measure, self.seed = grid.measure.name, grid.cells[0].setup.seed
         self.steps = sum(each.steps for each in [*series, *fresh.values()])
-        self.contests = grid.contests()  # groups of rows that can be compared
+        self.are_rates = settle_units(grid, [*series, *fresh.values()])  # by row, as for a result
+        self.contests = grid.contests(self.are_rates)  # groups of rows that can be compared
         self.leaders = [leaders_of(grid, series, contest) for contest in self.contests]
         self._series, self._fresh, self._folder = series, fresh, folder
         rules = {cell.method: type(cell.setup.method) for cell in grid.cells}
@@ -94,6 +95,10 @@ class Study:
         if len(rows) < 2 or not any({s.cell for s in group} <= {*c} for c in self.contests):
             raise InputError("Give the numbers of two or more rows of one world and gamma.")
         return tables.comparisons(self.grid, [group])
+
+    def meaning(self, row: int) -> str:
+        """What the row's scores are, in words."""
+        return self.grid.measure.described(self.grid.cells[row].setup, self.are_rates[row])
 
     def scores(self, row: int) -> np.ndarray:
         """(runs,): each run's score."""

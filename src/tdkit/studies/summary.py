@@ -12,10 +12,11 @@ def facts(study: Study) -> dict[str, str]:
     gammas = dict.fromkeys(str(cell.setup.objective) for cell in grid.cells)
     ends = sorted({min(runs), max(runs)}) if runs else []
     counts = " to ".join(f"{n:,}" for n in ends) or "no finished"
+    meanings = dict.fromkeys(study.meaning(rows[0]) for rows in study.contests)
     found = {
         "World": ", ".join(grid.worlds),
         "Gamma": ", ".join(gammas),
-        "Measure": f"{grid.measure.meaning}; {'higher' if grid.measure.sign > 0 else 'lower'} "
+        "Measure": f"{' or '.join(meanings)}; {'higher' if grid.measure.sign > 0 else 'lower'} "
         "is better",
         "Settings": f"{len(grid.cells):,}, with {counts} runs of {' or '.join(budgets)}, "
         f"seed {study.seed}",

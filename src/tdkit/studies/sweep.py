@@ -21,7 +21,7 @@ from tdkit.studies.dispatch import Dispatcher
 from tdkit.studies.grid import build_grid
 from tdkit.studies.identity import cell_keys, world_digest
 from tdkit.studies.pieces import FRESH
-from tdkit.studies.series import Series, leaders_of
+from tdkit.studies.series import Series, leaders_of, settle_units
 from tdkit.studies.study import Effort, Study
 from tdkit.studies.workers import worker_pool
 from tdkit.worlds.make import Source
@@ -91,8 +91,12 @@ def sweep(
     tables.check_names(grid)
     check_fits("The scores", 16 * runs * len(grid.cells), "use fewer runs or settings")
     digests = {label: world_digest(made) for label, made in grid.worlds.items()}
-    contests = [cells for cells in grid.contests() if rerun and len(cells) > 1]
-    rerun_runs = runs * sum(len({grid.cells[c].method for c in cells}) for cells in contests)
+
+    def to_rerun(contests: list[list[int]]) -> list[list[int]]:
+        return [cells for cells in contests if rerun and len(cells) > 1]
+
+    methods_in = ({grid.cells[c].method for c in cells} for cells in to_rerun(grid.contests()))
+    rerun_runs = runs * sum(map(len, methods_in))
 
     def complete(wanted: dict[Series, int], later: int) -> None:
         while wanted:
@@ -111,6 +115,7 @@ def sweep(
             dispatcher = Dispatcher(grid, workers, kept, progress)
             series = [Series(cell) for cell in range(len(grid.cells))]
             complete(dict.fromkeys(series, runs), rerun_runs)
+            contests = to_rerun(grid.contests(settle_units(grid, series)))
             winners = (c for cells in contests for c in leaders_of(grid, series, cells))
             fresh = {cell: Series(cell, FRESH) for cell in winners}
             complete(dict.fromkeys(fresh.values(), runs), 0)

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import math
 
 import numpy as np
 from gymnasium import spaces
@@ -15,17 +16,18 @@ from tdkit.engine.running import fresh_memory
 from tdkit.engine.setup import Setup
 from tdkit.engine.stepper import ABANDON, BEGIN, REMASK, STEP, TERMINATED, TRUNCATED, Stepper
 from tdkit.engine.training import Training
-from tdkit.errors import InputError, check_count
+from tdkit.errors import InputError, check_count, check_number
 from tdkit.features import FeatureSet
 from tdkit.features.base import flatten
 from tdkit.files import PathLike
 from tdkit.jit import Memory
 from tdkit.mdp import Gamma
 from tdkit.methods import Method, as_method
+from tdkit.methods.differential import learned_rates
 from tdkit.policies.policy import Policy
 from tdkit.results import saving
 from tdkit.results.description import require_rule
-from tdkit.results.runs import Runs
+from tdkit.results.runs import Runs, require_average
 from tdkit.stores.base import Learned
 from tdkit.stores.value_function import best_allowed
 from tdkit.values.legal import lists_of
@@ -44,7 +46,7 @@ from tdkit.worlds.numbering import (
 _OPEN_ENDED = Budget("steps", 10**15)
 _REASON = "it is stepped by your own loop"
 _STEPS_BETWEEN_CHECKS = 256
-_CURVE = {"returns", "lengths", "errors", "bins", "tally"}
+_CURVE = {"returns", "lengths", "errors", "times", "bins", "rates", "entered", "tally"}
 
 
 class Agent:
@@ -74,6 +76,7 @@ class Agent:
         actions = number_actions(_space(action_space, "action"))
         world = LiveWorld(name="your environment", states=states, actions=actions, reason=_REASON)
         chosen = as_method(method, default_method(world, features))
+        _require_steps(chosen)
         setup = Setup.checked(world, chosen, gamma, seed, initial, features)
         self._start(setup, fresh_memory(setup, _OPEN_ENDED, 1))
 
@@ -87,6 +90,7 @@ class Agent:
         learned, saved = training.learned, training.checkpoint.arrays
         run, store, world = learned.checked_run(run), learned.store, training.setup.world
         require_rule(store.method)
+        _require_steps(store.method)
         states = world.states
         if world.state_dtype is not None:
             if not store.features or store.on_afterstates:
@@ -161,8 +165,14 @@ class Agent:
         mask: object = None,
         *,
         action: Observation = None,
+        duration: float = 1.0,
     ) -> None:
-        """Learn from the step just taken. Give `action` if it was not the one that `act` chose."""
+        """Learn from the step just taken, which lasted `duration` units of time.
+
+        Give `action` if it was not the one that `act` chose.
+        """
+        if type(duration) is not float or not 0 <= duration < math.inf:
+            duration = check_number("duration", duration, 0)
         if self._greedy:
             self._take_up(*self._greedy)
         if not self._waiting:
@@ -171,7 +181,7 @@ class Agent:
         if action is not None:
             taken = self._setup.world.actions.checked_index(action, "action")
         event = TERMINATED if terminated else TRUNCATED if truncated else STEP
-        self._action = self._stepper.tell(event, next_observation, mask, reward, taken)
+        self._action = self._stepper.tell(event, next_observation, mask, reward, taken, duration)
         self._position = self._locate(next_observation) if event == STEP else None
         self._waiting = False
         if self._can_diverge and (event != STEP or self.steps % _STEPS_BETWEEN_CHECKS == 0):
@@ -192,6 +202,12 @@ class Agent:
     def weights(self) -> np.ndarray:
         """A copy of the (features, actions) weights, if it has features."""
         return self._learned.weights[0].copy()
+
+    @property
+    def reward_rate(self) -> float:
+        """The reward per unit of time that it has learned, under `gamma="average"`."""
+        require_average(self._setup)
+        return float(learned_rates(self._memory.arrays)[0])
 
     @property
     def steps(self) -> int:
@@ -261,6 +277,14 @@ class Agent:
             self.reset()
         self._stepper.tell(BEGIN, observation, mask)
         self._position, self._action, self._waiting, self._greedy = position, action, True, None
+
+
+def _require_steps(method: Method) -> None:
+    if not method.plays:
+        raise InputError(
+            f"{method.name} plans with a simulator, and an Agent learns from your steps; name a "
+            "method such as q-learning, or use the policy that train gives."
+        )
 
 
 def _space(given: spaces.Space | int, what: str) -> spaces.Space:

@@ -57,7 +57,7 @@ def prediction_setup(
     policy: AnyPolicy | None,
 ) -> Setup:
     """For the reward process that `policy` makes of `world`."""
-    if method.has_twins or method.on_afterstates:
+    if method.has_twins or method.on_afterstates or not method.plays:
         raise InputError(f"{method.name} is for control; use train, or predict with td0.")
     followed = following(world, policy)
     setup = Setup.checked(followed, method.for_prediction(), gamma, seed, initial, features)
@@ -81,13 +81,13 @@ def following(world: World, policy: AnyPolicy | None) -> World:
 def _exact(model: mdp.MDP, objective: mdp.Objective) -> np.ndarray:
     reached = mdp.reachable(model, only_action := np.zeros(model.n_states, int))
     # A state at rest usually stands for the end, where nothing is learned.
-    reached &= ~model.at_rest() | (model.start > 0)
+    reached &= ~model.at_rest() | (model.start > 0) | objective.is_average
     worth = mdp.evaluate(model, only_action, objective)
     if worth.unknown[reached].any():
         raise mdp.too_slow("The policy's true value", "use a lower gamma")
     if not np.isfinite(worth.v[reached]).all():
         raise InputError(
             "The policy never ends some episodes, so at gamma 1 its values are not finite; "
-            "use a gamma below 1."
+            'use gamma="average", or a gamma below 1.'
         )
     return np.where(reached, worth.v, np.nan)

@@ -152,6 +152,9 @@ class Afterstates(NamedTuple):
     def rms_error(self) -> float:
         return 0.0
 
+    def relative_error(self) -> float:
+        return 0.0
+
     def largest_known_reward(self, state: State) -> float:
         largest = 0.0
         for index in range(self.n_legal(state)):

@@ -186,6 +186,9 @@ class DenseTable(NamedTuple):
     def rms_error(self) -> float:
         return self.gauge.rms_error(self.q)
 
+    def relative_error(self) -> float:
+        return self.gauge.relative_error(self.q)
+
     def largest_known_reward(self, state: State) -> float:
         return 0.0
 

@@ -1,14 +1,32 @@
 """The distance between a table of state values and the truth, kept up as the table changes."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from tdkit.jit import Memory, Record
+from tdkit.jit import Memory, Record, inline
 from tdkit.jit.memory import shared
 
 # A running sum that has fallen this far below its peak has lost too many digits to rounding.
 _WORN = 1e-5
+
+
+class Errors(Protocol):
+    def error(self, weights: np.ndarray, state: int) -> float:
+        """A state's value less the truth. NaN if the state does not count."""
+
+
+@inline
+def deviation(errors: Errors, weights: np.ndarray, n_states: int) -> float:
+    """The RMS distance of the errors from their mean, by Welford's method."""
+    count, mean, squares = 0, 0.0, 0.0
+    for state in range(n_states):
+        gap = errors.error(weights, state) - mean
+        if not np.isnan(gap):
+            count += 1
+            mean += gap / count
+            squares += gap * gap * (count - 1) / count
+    return np.sqrt(squares / max(count, 1))
 
 
 class NoGauge(NamedTuple):
@@ -16,6 +34,9 @@ class NoGauge(NamedTuple):
         pass
 
     def rms_error(self, q: np.ndarray) -> float:
+        return 0.0
+
+    def relative_error(self, q: np.ndarray) -> float:
         return 0.0
 
 
@@ -41,7 +62,13 @@ class Gauge(NamedTuple):
         if not squares.total >= _WORN * squares.peak:
             squares.total = squares.peak = 0.0
             for row in range(len(self.truth)):
-                error = q[row, 0] - self.truth[row]
+                error = self.error(q, row)
                 squares.total += 0.0 if np.isnan(self.truth[row]) else error * error
         squares.peak = squares.total if squares.total > squares.peak else squares.peak
         return np.sqrt(squares.total * self.share)
+
+    def relative_error(self, q: np.ndarray) -> float:
+        return deviation(self, q, len(self.truth))
+
+    def error(self, q: np.ndarray, state: int) -> float:
+        return q[state, 0] - self.truth[state]

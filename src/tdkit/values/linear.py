@@ -164,6 +164,9 @@ class Linear(NamedTuple):
     def rms_error(self) -> float:
         return self.places.rms_error(self.weights)
 
+    def relative_error(self) -> float:
+        return self.places.relative_error(self.weights)
+
     def largest_known_reward(self, state: State) -> float:
         return 0.0
 

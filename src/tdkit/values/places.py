@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tdkit.jit import u64
+from tdkit.values.gauge import deviation
 from tdkit.values.recent import Recent
 from tdkit.worlds.numbering import Observation
 from tdkit.worlds.simulated.rules import Rules
@@ -26,12 +27,19 @@ class NumberedPlaces(NamedTuple):
     def rms_error(self, weights: np.ndarray) -> float:
         squares, count = 0.0, 0
         for state in range(len(self.truth)):
-            error = -self.truth[state]
-            if error == error:
-                for index in range(self.table[state, -1]):
-                    error += weights[self.table[state, index], 0]
+            if not np.isnan(self.truth[state]):
+                error = self.error(weights, state)
                 squares, count = squares + error * error, count + 1
         return np.sqrt(squares / max(count, 1))
+
+    def relative_error(self, weights: np.ndarray) -> float:
+        return deviation(self, weights, len(self.truth))
+
+    def error(self, weights: np.ndarray, state: int) -> float:
+        error = -self.truth[state]
+        for index in range(self.table[state, -1]):
+            error += weights[self.table[state, index], 0]
+        return error
 
 
 class SimulatedPlaces(NamedTuple):
@@ -47,4 +55,7 @@ class SimulatedPlaces(NamedTuple):
             recent.legal.set(slot, self.mask)
 
     def rms_error(self, weights: np.ndarray) -> float:
+        return 0.0
+
+    def relative_error(self, weights: np.ndarray) -> float:
         return 0.0

@@ -92,6 +92,9 @@ class StorePart(Values, Protocol):
     def rms_error(self) -> float:
         """The distance from the true values, or 0 if they are unknown."""
 
+    def relative_error(self) -> float:
+        """The same, for values that matter only up to a constant."""
+
     def largest_known_reward(self, state: State) -> float:
         """The size of any reward that is part of the state's values before it has been earned."""
 

@@ -30,11 +30,13 @@ class Tables(NamedTuple):
     outcomes: np.ndarray
     positions: np.ndarray  # apart from the outcomes, because each step waits for this one
     noise: np.ndarray
+    durations: np.ndarray
     moves: AliasTable
     starts: np.ndarray
     openings: AliasTable
     n_starts: int
     noisy: bool
+    timed: bool
 
     @classmethod
     def create(cls, model: MDP, ends_at_rest: bool) -> "Tables":
@@ -58,11 +60,13 @@ class Tables(NamedTuple):
             shared(outcomes),
             shared(positions.astype(np.uint32)),
             shared(noise),
+            shared(np.zeros(0) if model.duration is None else model.duration[source]),
             moves,
             shared(starts[owners].astype(np.uint32)),
             openings,
             len(starts),
             bool(noise.any()),
+            model.duration is not None,
         )
 
 
@@ -138,4 +142,5 @@ class Sampler(NamedTuple):
         if tables.width and tables.moves.is_large:  # while the agent looks up its action
             first = self.place.position * u64(tables.spans.shape[1] * tables.width)
             tables.moves.anticipate(first, tables.positions)
-        return self.place.position, reward, outcome.terminated, 1.0, reward, 1.0
+        duration = tables.durations[index] if tables.timed else 1.0
+        return self.place.position, reward, outcome.terminated, 1.0, reward, duration
