@@ -1,77 +1,64 @@
 """Which jobs should a workshop take on, when each one that waits costs money and room?"""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import tdkit as td
 
-REFUSE, ADMIT = 0, 1
+
+class Offer(NamedTuple):
+    jobs: int  # already in hand
+    kind: int
 
 
 @td.simulator
-class Workshop(NamedTuple):
-    """A state is (jobs in hand, kind of the job on offer). One job is offered every hour."""
+@dataclass
+class Workshop:
+    """One job is offered every hour."""
 
-    n_actions: int = 2
+    actions: tuple = ("refuse", "admit")
     room: int = 12
     fees: tuple = (4.0, 8.0, 16.0)
     shares: tuple = (0.5, 0.3, 0.2)
     finish_chance: float = 0.5
     waiting_cost: float = 0.5
-    gamma: float = 0.98
-
-    action_names = "refuse", "admit"
+    gamma: str = "average"
 
     def reset(self, rng):
-        return 0, rng.choice(len(self.fees), p=self.shares)
+        return Offer(0, rng.choice(len(self.fees), p=self.shares))
 
-    def legal(self, state, action):
-        return action == REFUSE or state[0] < self.room
+    def legal(self, offer, action):
+        return action == "refuse" or offer.jobs < self.room
 
-    def step(self, state, action, rng):
-        finished = rng.random() < self.finish_chance
-        return self.hour(state, action, finished, rng.choice(len(self.fees), p=self.shares))
-
-    def hour(self, state, action, finished, next_kind):
-        jobs, kind = state[0] + action, state[1]
-        income = action * self.fees[kind] - self.waiting_cost * jobs
-        return (max(0, jobs - finished), next_kind), income, False
-
-
-def exact_model(shop):
-    """The same workshop as a list of outcomes, which can be solved."""
-
-    def outcomes(state, action):
-        if shop.legal(state, action):
-            for finished, chance in (True, shop.finish_chance), (False, 1 - shop.finish_chance):
-                for kind, share in enumerate(shop.shares):
-                    yield chance * share, *shop.hour(state, action, finished, kind)
-
-    start = {(0, kind): share for kind, share in enumerate(shop.shares)}
-    return td.explore(outcomes, start, shop.n_actions, gamma=shop.gamma)
+    def step(self, offer, action, rng):
+        admitted = action == "admit"
+        jobs, finished = offer.jobs + admitted, rng.random() < self.finish_chance
+        income = admitted * self.fees[offer.kind] - self.waiting_cost * jobs
+        next_kind = rng.choice(len(self.fees), p=self.shares)
+        return Offer(max(0, jobs - finished), next_kind), income, False
 
 
 def main():
     shop = Workshop()
-    model = exact_model(shop)
 
-    def pays_its_way(state):
+    def pays_its_way(offer):
         """The usual rule: admit a job whose fee covers its own wait. It ignores later jobs."""
-        jobs, kind = state
-        own_cost = shop.waiting_cost * (jobs + 1) / shop.finish_chance
-        return int(jobs < shop.room and shop.fees[kind] > own_cost)
+        own_cost = shop.waiting_cost * (offer.jobs + 1) / shop.finish_chance
+        is_worth_it = offer.jobs < shop.room and shop.fees[offer.kind] > own_cost
+        return "admit" if is_worth_it else "refuse"
 
     policies = {
-        "learned": td.train(shop).policy(),
-        "optimal": td.solve(model).policy,
+        "learned": td.train(shop, "q-learning").policy(),
+        "optimal": td.solve(shop).policy,
         "pays its way": pays_its_way,
     }
-    incomes = {name: td.evaluate(model, policy).start_value for name, policy in policies.items()}
+    incomes = {name: td.evaluate(shop, policy).start_value for name, policy in policies.items()}
 
-    print(f"Refuse from this many jobs in hand, and the expected income at gamma {shop.gamma}\n")
+    print("Refuse from this many jobs in hand, and the income an hour\n")
     print(f"{'':14}", *(f"fee {fee:<4g}" for fee in shop.fees), "income")
     for name, policy in policies.items():
         limits = [
-            next(jobs for jobs in range(shop.room + 1) if policy((jobs, kind)) == REFUSE)
+            next(jobs for jobs in range(shop.room + 1) if policy(Offer(jobs, kind)) == "refuse")
             for kind in range(len(shop.fees))
         ]
         print(f"{name:14}", *(f"{limit:<8}" for limit in limits), f"{incomes[name]:.2f}")

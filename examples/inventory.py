@@ -3,9 +3,6 @@
 import itertools
 from typing import NamedTuple
 
-import numpy as np
-from scipy.stats import binom
-
 import tdkit as td
 
 
@@ -30,26 +27,11 @@ class Shop(NamedTuple):
         return state[0] + state[1] + order <= self.shelf
 
     def step(self, state, order, rng):
-        return self.day(state, order, rng.binomial(self.visitors, self.buy_chance))
-
-    def day(self, state, order, demand):
         stock, arriving = state
-        sold = min(stock, demand)
+        sold = min(stock, rng.binomial(self.visitors, self.buy_chance))
         costs = self.unit_cost * order + self.delivery_fee * (order > 0)
         profit = self.price * sold - costs - self.holding_cost * (stock - sold)
         return (stock - sold + arriving, order), profit, False
-
-
-def exact_model(shop):
-    """The same shop as a list of outcomes, which can be solved."""
-    chances = binom.pmf(np.arange(shop.visitors + 1), shop.visitors, shop.buy_chance)
-
-    def outcomes(state, order):
-        if shop.legal(state, order):
-            for demand, chance in enumerate(chances):
-                yield chance, *shop.day(state, order, demand)
-
-    return td.explore(outcomes, shop.reset(None), shop.n_actions, gamma=shop.gamma)
 
 
 def min_max(low, high, shop):
@@ -59,10 +41,9 @@ def min_max(low, high, shop):
 
 def main():
     shop = Shop()
-    learned, model = td.train(shop).policy(), exact_model(shop)
-    best = td.solve(model)
+    learned, best = td.train(shop, "q-learning").policy(), td.solve(shop)
     levels = itertools.combinations(range(shop.shelf + 1), 2)
-    rules = {pair: td.evaluate(model, min_max(*pair, shop)).start_value for pair in levels}
+    rules = {pair: td.evaluate(shop, min_max(*pair, shop)).start_value for pair in levels}
     pair = max(rules, key=rules.get)
 
     print("Order, by stock this morning (across) and units arriving tomorrow (down)")
@@ -71,7 +52,7 @@ def main():
         for arriving in range(5):
             print(f"{arriving:<8}", *(policy((stock, arriving)) for stock in range(9)))
     profits = {
-        "learned": td.evaluate(model, learned).start_value,
+        "learned": td.evaluate(shop, learned).start_value,
         "optimal": best.start_value,
         f"best min-max rule {pair}": rules[pair],
     }
