@@ -18,7 +18,7 @@ def evaluate(
     gamma: o.Gamma = None,
     horizon: o.Horizon = None,
     epsilon: o.Noise = 0.0,
-    episodes: Annotated[int | None, typer.Option(help="How many rollouts, if it is live.")] = None,
+    episodes: Annotated[int | None, typer.Option(help="Use so many rollouts.")] = None,
     seed: o.Seed = 0,
     features: Annotated[
         str | None, typer.Option(metavar="FILE.py:NAME", help="Your own, if the policy has them.")
@@ -36,24 +36,26 @@ def evaluate(
     """
     destinations.check(out, inputs=[world, policy, features])
     made = o.make_world(world, keywords, masks=masks, live=live, time_limit=time_limit)
-    if out and not made.model:
-        raise InputError("Rollouts give no value for each state; leave out --out, and use --json.")
     chosen, gamma = o.make_policy(policy, made, gamma, run, horizon, features)
     worth = td.evaluate(
         made, chosen, gamma, horizon=horizon, epsilon=epsilon, episodes=episodes, seed=seed
     )
+    if out and worth.v is None:
+        raise InputError("Rollouts give no value for each state; leave out --out, and use --json.")
     with destinations.written((out, lambda path: write_table(worth.table(), path))):
         if as_json:
-            output.show_json(vars(worth) | {"world": worth.world.name, "horizon": horizon})
+            found = {name: value for name, value in vars(worth).items() if name != "reached"}
+            found |= {"world": worth.world.name, "horizon": horizon, "exact": worth.exact}
+            output.show_json(found)
             return
-        how = f"from {worth.episodes:,} rollouts" if worth.episodes else "exact"
+        interval = None if worth.exact else worth.interval
         is_average = isinstance(worth.gamma, str)
-        value = with_interval(worth.start_value, worth.interval) + " per unit of time" * is_average
+        value = with_interval(worth.start_value, interval) + " per unit of time" * is_average
         facts = {
             "World": str(worth.world),
             "Gamma": cell(worth.gamma),
             "Horizon": cell(horizon),
-            "Policy value": f"{value}, {how}",
+            "Policy value": f"{value}, {worth.basis}",
             "Terminates": None if is_average else f"{worth.end_probability:.1%} of episodes",
         }
         output.show_facts(facts)

@@ -20,9 +20,7 @@ _BASELINE_HELP = f"Compare with this; repeat it for several. {o.POLICY_HELP} Or 
 
 def train(
     world: o.WorldOrResume = None,
-    method: Annotated[
-        str | None, o.method_option("q-learning, sarsa-lambda with features, or afterstate-td")
-    ] = None,
+    method: Annotated[str | None, o.method_option("whatever suits the world")] = None,
     alpha: o.Alpha = None,
     epsilon: o.Epsilon = None,
     temperature: o.Temperature = None,
@@ -59,7 +57,8 @@ def train(
     store = o.make_features(features)
     own = o.given(alpha=alpha, epsilon=epsilon, temperature=temperature)
     own |= o.given(n=n, lam=lam, trace=trace, planning=planning) | o.pairs(settings)
-    chosen = o.make_method(method or default_method(made, store), own)
+    # Settings belong to a rule, so they ask for the default among rules.
+    chosen = o.make_method(method or default_method(made, store), own) if method or own else None
     setup = o.given(gamma=gamma, initial=initial, runs=runs, seed=seed, features=store)
     work: Callable[..., td.Result]
     if resume:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from tdkit import mdp
+from tdkit.engine.setup import Setup
 from tdkit.engine.training import Training
 from tdkit.errors import InputError
 from tdkit.grading import diagnosis
@@ -84,9 +85,16 @@ def _judge(
     setup = training.setup
     short = falls_short(values, best.start_value, best.error_bound)
     notes = diagnosis.explain(training, model, short, best) if short.any() else []
+    return short, notes + beyond_gamma(setup, model, actions, short, best)
+
+
+def beyond_gamma(
+    setup: Setup, model: mdp.MDP, actions: np.ndarray, short: np.ndarray, best: mdp.Plan
+) -> list[str]:
+    """Mark as `short` the runs that only the discount excuses, and say why."""
     if short.all() or not setup.objective.is_discounted:
-        return short, notes
-    passed = np.flatnonzero(~short)
+        return []
+    passed, notes = np.flatnonzero(~short), []
     if setup.objective.is_default:
         score = Score(setup.world, model)
         scores = score.of(actions[passed])
@@ -98,4 +106,4 @@ def _judge(
             f"{setup.gamma:g} as the best one, which does. Give a gamma nearer 1."
         )
     short[passed[failed]] = True
-    return short, notes
+    return notes

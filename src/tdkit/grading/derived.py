@@ -6,21 +6,83 @@ from dataclasses import replace
 import numpy as np
 
 from tdkit import mdp
-from tdkit.arrays import Floats, Mask
-from tdkit.policies.policy import Policy
-from tdkit.worlds.derived.deriving import Derived, Shares
+from tdkit.arrays import Floats
+from tdkit.errors import InputError
+from tdkit.policies.policy import Policy, TimedPolicy
+from tdkit.worlds.derived.deriving import Derived, Follower, derive, finish, limits_for, usual
+from tdkit.worlds.derived.survey import Limits, TooLarge
 from tdkit.worlds.key_numbering import Keys
+from tdkit.worlds.world import World
 
+# A model, a policy's worth in it, and the error of its start value.
+Followed = tuple[Derived, mdp.Worth, float]
+
+CHEAP_STEPS = 60_000_000  # a model that takes no more is cheap beside rollouts and their compiling
+_SWEEPING = 30  # outcomes that a sweep gets through in the time of one step
 _STANDARD_ERRORS = 4.03  # Student's t for 99.5%, with the 7 degrees of freedom of 8 replicates
 
 
-def shares_of(policy: Policy) -> Shares:
-    """How a policy acts on some of a simulator's states."""
+def follower(policy: Policy) -> Follower:
+    """A policy as the deriving of a model asks it."""
+    cost = 0 if policy.epsilon == 1 else policy.values.asking_cost
+    return Follower(lambda states, legal: policy.matrix(legal, states), cost)
 
-    def shares(states: Keys, legal: Mask) -> Floats:
-        return replace(policy, world=replace(policy.world, states=states)).matrix(legal)
 
-    return shares
+def follow(
+    world: World,
+    policy: Policy,
+    objective: mdp.Objective,
+    limits: Limits,
+    horizon: int | None = None,
+) -> Followed:
+    """On the model of just what the policy reaches."""
+
+    def worth_in(derived: Derived) -> mdp.Worth:
+        assert derived.shares is not None
+        return mdp.evaluate(derived.model, derived.shares, objective, horizon=horizon)
+
+    derived = finish(derive(world, objective, limits, follower(policy)))
+    if (horizon or 0) * len(derived.model.next_state) > _SWEEPING * limits.steps:
+        raise TooLarge("its horizon is too long")
+    return _with_error(derived, objective, horizon, worth_in)
+
+
+def follow_cheaply(
+    world: World, policy: Policy, objective: mdp.Objective, horizon: int | None = None
+) -> Followed | None:
+    """None if that would cost too much, or cannot be done."""
+    if objective.is_average and horizon:
+        return None
+    try:
+        return follow(world, policy, objective, limits_for(usual(world, CHEAP_STEPS)), horizon)
+    except Exception:  # A policy may fail in a state so rare that no rollout will ever meet it.
+        return None
+
+
+def follow_in_time(
+    derived: Derived, policy: TimedPolicy, objective: mdp.Objective, horizon: int | None
+) -> Followed:
+    """On the whole model."""
+
+    def worth_in(each: Derived) -> mdp.Worth:
+        own = policy.world.states
+        if not isinstance(own, Keys) or (places := own.find(each.keys)).min() < 0:
+            raise InputError(f"The policy is for {policy.world!r}; use it on its own world.")
+        table = policy.actions[:, places]
+        return mdp.evaluate(each.model, table, objective, horizon=horizon, timed=True)
+
+    return _with_error(derived, objective, horizon, worth_in)
+
+
+def _with_error(
+    derived: Derived,
+    objective: mdp.Objective,
+    horizon: int | None,
+    worth_in: Callable[[Derived], mdp.Worth],
+) -> Followed:
+    worth = worth_in(derived)
+    [sampling] = sampling_errors(derived, [worth.start_value], lambda d: [worth_in(d).start_value])
+    return derived, worth, float(sampling + tail_error(derived, objective, worth.v, horizon))
 
 
 def tail_error(

@@ -54,7 +54,7 @@ def explore(
         model.start,
         gamma=world.gamma if gamma is None else mdp.Objective.of(gamma).given,
         time_limit=world.time_limit,
-        state_names=tuple(map(states.value, states.numbers.tolist())),
+        state_names=tuple(map(states.label, states.numbers.tolist())),
         action_names=tuple(map(choices.value, range(choices.size))),
     )
     named._set(samples=derived.samples)

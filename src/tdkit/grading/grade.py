@@ -6,6 +6,13 @@ from tdkit.grading.report import Report
 
 
 def grade(training: Training) -> Report:
-    """Exactly where there is a model, and otherwise by rollouts."""
-    model = training.setup.world.model
-    return by_model.grade(training, model) if model else by_rollouts.grade(training)
+    """On a model where there is one or it is cheap to derive, and otherwise by rollouts."""
+    world = training.setup.world
+    if world.model:
+        return by_model.grade(training, world.model)
+    if world.form() and not world.continuous:
+        from tdkit.grading import by_simulator
+
+        if report := by_simulator.grade(training):
+            return report
+    return by_rollouts.grade(training)

@@ -128,7 +128,8 @@ class Report:
     @property
     def _worth(self) -> str:
         unit = " per unit of time" * isinstance(self.gamma, str)
-        return with_interval(self.policy_value, self.interval) + unit
+        is_certain = self.exact and len(self.policy_values) == 1
+        return with_interval(self.policy_value, None if is_certain else self.interval) + unit
 
     @property
     def _baseline_lines(self) -> dict[str, str]:

@@ -140,6 +140,6 @@ def _on_simulator(
     [sampling] = sampling_errors(derived, [plan.start_value], lambda d: [best(d.model).start_value])
     error = plan.error_bound + sampling + tail_error(derived, objective, plan.v, horizon)
     values = solved_values(world, plan.q, derived.model.legal, _first_actions(plan), derived.keys)
-    order = derived.states.numbers.argsort()
+    order = derived.order
     v, q, actions = plan.v[order], plan.q[order], plan.actions[..., order]
     return replace(plan, v=v, q=q, actions=actions, error_bound=float(error)), Policy(world, values)

@@ -49,7 +49,8 @@ def _values(world: World, given: AnyPolicy) -> ValueFunction:
         if by_value or not (given.values.origin and given.values.origin.store.features):
             return _Prescribed(world, lambda state: theirs.value(given.best(state)))
     if isinstance(given, Policy | TimedPolicy):
-        if (given.world.n_states, given.world.n_actions) != (world.n_states, world.n_actions):
+        has_other_states = given.world.n_states != world.n_states and not world.form()
+        if has_other_states or given.world.n_actions != world.n_actions:
             raise InputError(f"The policy is for {given.world!r}; use it on its own world.")
         return given.values if isinstance(given, Policy) else _Prescribed(world, given, True)
     if isinstance(given, Mapping):

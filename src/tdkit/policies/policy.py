@@ -17,7 +17,7 @@ from tdkit.tables import write_table
 from tdkit.tables.html import summary_html
 from tdkit.worlds.live.adapter import any_allowed
 from tdkit.worlds.masks import check_mask
-from tdkit.worlds.numbering import Observation, mask_within
+from tdkit.worlds.numbering import Numbering, Observation, mask_within
 from tdkit.worlds.world import Mask, World
 
 if TYPE_CHECKING:
@@ -137,11 +137,11 @@ class Policy:
             return any_allowed(mask, self.world.n_actions, rng)
         return self.values.draw(observation, mask, self.epsilon > 0, rng, t)
 
-    def matrix(self, legal: np.ndarray) -> np.ndarray:
-        """The (states, actions) `probabilities`, in a world that allows the `legal` actions."""
+    def matrix(self, legal: np.ndarray, states: Numbering | None = None) -> np.ndarray:
+        """The `probabilities` in `states`, or in all, where the `legal` actions are allowed."""
         if self.epsilon == 1:
             return self._explored(np.zeros(legal.shape), legal)
-        shares = self.values.share_table(self.world.states, legal, self.epsilon > 0)
+        shares = self.values.share_table(states or self.world.states, legal, self.epsilon > 0)
         return self._explored(shares, legal)
 
     @cached_property

@@ -82,6 +82,8 @@ class KeyedValues(ValueFunction):
     known: TableValues
     learned: Learned
 
+    asking_cost = 20
+
     def action_values(self, state: Observation) -> np.ndarray:
         if (number := self._find(state)) is not None:
             return np.asarray(self.known.q[number])

@@ -150,6 +150,8 @@ class LinearValues(ValueFunction):
     weights: np.ndarray  # (features, columns)
     learned: Learned
 
+    asking_cost = 1500
+
     def action_values(self, state: Observation) -> np.ndarray:
         values = self.weights.take(self.active(state), axis=0).sum(axis=0, dtype=float)
         return self.store.masked(values, state)

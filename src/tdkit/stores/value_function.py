@@ -22,6 +22,7 @@ class ValueFunction:
     world: World
     learned: "Learned | None" = None  # the one run that it is of, if compiled code can replay that
     source: object = None  # the user's code behind it
+    asking_cost = 150  # of one state in `share_table`, in compiled steps of a simulator
 
     def __init__(self, world: World) -> None:
         self.world = world
@@ -138,6 +139,8 @@ class AfterstateValues(ValueFunction):
     inner: ValueFunction  # of the afterstates
     symmetries: bool
     learned: "Learned"
+
+    asking_cost = 4000
 
     def action_values(self, state: Observation) -> np.ndarray:
         values = np.full(self.world.n_actions, -np.inf)

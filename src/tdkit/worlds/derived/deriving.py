@@ -1,15 +1,15 @@
 """Choosing how to derive a model: exactly if the draws allow it, and otherwise by sampling."""
 
 import contextlib
-import threading
+import operator
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from tdkit.arrays import Floats, Mask
+from tdkit.arrays import Floats, Ints, Mask
 from tdkit.jit.identity.fingerprint import TRANSIENT
 from tdkit.jit.identity.imprint import OwnCode
 from tdkit.mdp import MDP, Objective
@@ -20,8 +20,6 @@ from tdkit.worlds.world import World
 Result = TypeVar("Result")
 # Work that yields the number of steps taken so far, now and then, and returns a result.
 Job = Generator[int, None, Result]
-# A policy: the chance of each action in some states, given which actions are legal there.
-Shares = Callable[[Keys, Mask], Floats]
 
 REPLICATES = 8
 _SEEDS = range(REPLICATES)
@@ -31,8 +29,15 @@ _FEWEST_SAMPLES, _MOST_SAMPLES = 4, 2048  # in each replicate
 _SMALL_TREE, _MIXED_TREE = 256, 16  # replays of a pair that are worth it alone, and per sample
 _FIRST_LOOK = 2**21
 _SAMPLE_COST = 4  # a sampled draw is slower than a listed one, and the replicates repeat it
-_ASKING_A_STATE, _ASKING_AT_ALL = 100, 5000  # what calling a policy in Python costs, in steps
+_ASKING_AT_ALL = 10_000  # what one call of a policy in Python costs, in steps
 _ROUGH_SAMPLES, _MOST_STRAYS = 16, 0.2
+
+
+class Follower(NamedTuple):
+    """A policy."""
+
+    shares: Callable[[Keys, Mask], Floats]  # each action's chance in some states, given the legal
+    cost: int  # of asking it about one state, in steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +57,15 @@ class Derived:
     def states(self) -> Keys:
         """The same states in sorted order."""
         return Keys.of(self.world, self.keys)
+
+    @cached_property
+    def order(self) -> Ints:
+        """The model's number of each of `states`."""
+        return self.states.numbers.argsort()
+
+    def numbers_of(self, keys: np.ndarray) -> Ints:
+        """In the model, which must have them all."""
+        return self.order[self.states.find(keys)]
 
     def replicates(self) -> Iterator["Derived"]:
         """Independent models, each from a share of its samples."""
@@ -87,7 +101,7 @@ def obstacle(world: World) -> str | None:
 
 
 def derive(
-    world: World, objective: Objective | None, limits: Limits, policy: Shares | None = None
+    world: World, objective: Objective | None, limits: Limits, policy: Follower | None = None
 ) -> Job[Derived]:
     """The model of all that can be reached, or that `policy` reaches. It may serve one objective.
 
@@ -100,40 +114,50 @@ def derive(
     code = [OwnCode(each).digest for each in world.code.values()]
     # Code that is left as Python may read anything.
     is_known = code and world.compiled and not policy and TRANSIENT not in str(code)
-    key = (code, world.name, gamma, limits) if is_known else None
-    if (known := _latest.recall(key)) is None:
+    key = (code, world.name, gamma) if is_known else None
+    if (known := _latest.recall(key, limits)) is None:
         deriving = _Deriving(world, gamma, limits, policy)
         try:
             known = yield from deriving.best()
         except TooLarge as error:
             known = TooLarge(str(error), deriving.steps)  # without the frames and their arrays
-        _latest.keep(key, known)
+        _latest.keep(key, limits, known)
     if isinstance(known, TooLarge):
         raise TooLarge(str(known), known.steps)
-    return known
+    return replace(known, world=world)
 
 
-class _Latest(threading.local):
+class _Latest:
     """Training and its report ask for the same model, one after the other."""
 
-    key: object = None
-    found: Derived | TooLarge | None = None
+    _entry: tuple[object, Limits, Derived | TooLarge] | None = None
 
-    def recall(self, key: object) -> Derived | TooLarge | None:
-        if key is not None and key != self.key:
-            self.key = self.found = None  # so that two are never in memory together
-        return None if key is None else self.found
+    def recall(self, key: object, limits: Limits) -> Derived | TooLarge | None:
+        """Only what deriving it again would give."""
+        if key is None or not (entry := self._entry):
+            return None
+        known, old, found = entry
+        if isinstance(found, TooLarge):
+            holds = old.states >= limits.states and old[1:] == limits[1:]
+        else:
+            same_draws = old.steps == limits.steps or not found.samples
+            needs = len(found.keys), len(found.model.next_state), found.steps
+            holds = same_draws and all(map(operator.le, needs, limits))
+        if known == key and holds:
+            return found
+        self._entry = None  # so that two are never in memory together
+        return None
 
-    def keep(self, key: object, found: Derived | TooLarge) -> None:
+    def keep(self, key: object, limits: Limits, found: Derived | TooLarge) -> None:
         if key is not None:
-            self.key, self.found = key, found
+            self._entry = key, limits, found
 
 
 _latest = _Latest()
 
 
 class _Deriving:
-    def __init__(self, world: World, gamma: float, limits: Limits, policy: Shares | None) -> None:
+    def __init__(self, world: World, gamma: float, limits: Limits, policy: Follower | None) -> None:
         world.check_code(None, None)
         self._world, self._gamma, self._limits, self._policy = world, gamma, limits, policy
         self.steps = 0
@@ -155,8 +179,7 @@ class _Deriving:
             with contextlib.suppress(NeedsSamples):
                 return (yield from self._whole(exact))
         derived = yield from self._sampled(each / _SAMPLE_COST)
-        strays = Keys(np.concatenate([derived.keys, rough.keys])).size - len(derived.keys)
-        if strays > _MOST_STRAYS * len(rough.keys):
+        if (derived.states.find(rough.keys) < 0).mean() > _MOST_STRAYS:
             raise TooLarge("fresh draws keep reaching new states")
         return derived
 
@@ -190,8 +213,6 @@ class _Deriving:
         try:
             for _ in survey.close(self._policy):
                 yield others + survey.cost
-                if survey.cost > survey.limits.steps:
-                    raise TooLarge("it has too many states to ask the policy about")
                 if pause is not None and survey.steps >= pause and survey.n_expanded:
                     return None
         finally:
@@ -215,14 +236,14 @@ class _Followed(Survey):
     def __init__(self, world: World, gamma: float, draws: Draws, limits: Limits) -> None:
         super().__init__(world, gamma, draws, limits)
         self.shares: list[Floats] = []
-        self._asked = 0
+        self._asked = self._asking = 0
 
     @property
     def cost(self) -> int:
         """In steps."""
-        return self.steps + _ASKING_A_STATE * self._asked + _ASKING_AT_ALL * len(self.shares)
+        return self.steps + self._asking
 
-    def close(self, policy: Shares | None) -> Iterator[None]:
+    def close(self, policy: Follower | None) -> Iterator[None]:
         """It can be left at any yield, and called again."""
         yield from self.begin()
         if policy is None:
@@ -230,13 +251,19 @@ class _Followed(Survey):
         while policy and self.n_expanded < self.n_found:
             if self.n_expanded == self._asked:
                 first, self._asked = self._asked, self.n_found
-                self.shares.append(shares_in(policy, self.keys[first:], self.legal[first:]))
+                self._asking += usual(
+                    self.world, _ASKING_AT_ALL + policy.cost * (self._asked - first)
+                )
+                if self.cost > self.limits.steps:
+                    raise TooLarge("it has too many states to ask the policy about")
+                keys, legal = self.keys[first:], self.legal[first:]
+                self.shares.append(shares_in(policy, self.world, keys, legal))
             order = np.arange(self.n_expanded, self._asked)
             yield from self.expand(order, self.shares[-1][-len(order) :] > 0)
             yield
 
 
-def shares_in(policy: Shares, keys: np.ndarray, legal: Mask) -> Floats:
+def shares_in(policy: Follower, world: World, keys: np.ndarray, legal: Mask) -> Floats:
     """What `policy` does in these states, which are in any order."""
-    states = Keys(keys)
-    return policy(states, legal[states.numbers.argsort()])[states.numbers]
+    states = Keys.of(world, keys)
+    return policy.shares(states, legal[states.numbers.argsort()])[states.numbers]

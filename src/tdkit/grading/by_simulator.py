@@ -1,0 +1,121 @@
+"""The grade of a simulator whose model can be derived at a small cost."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+
+from tdkit import mdp
+from tdkit.engine.training import Training
+from tdkit.errors import InputError
+from tdkit.grading import diagnosis
+from tdkit.grading.by_model import beside_optimum, beyond_gamma
+from tdkit.grading.derived import CHEAP_STEPS, follow, follower, sampling_errors, tail_error
+from tdkit.grading.report import Comparison, Report
+from tdkit.grading.verdict import falls_short
+from tdkit.policies.policy import Policy
+from tdkit.worlds.derived.deriving import (
+    TRAINING_STEPS,
+    Derived,
+    derive,
+    finish,
+    limits_for,
+    shares_in,
+    usual,
+)
+
+_ASKING = 200_000_000  # what asking all the runs about all the states may cost, in steps
+_FEWEST_STATES = 1000
+
+
+def grade(training: Training) -> Report | None:
+    """None if there is no such model, or no finite optimum in it."""
+    # A simulator may fail in states that the policies never reach, and rollouts can still grade.
+    with contextlib.suppress(InputError):
+        return _grade(training, cheap_model(training))
+    return None
+
+
+def cheap_model(training: Training) -> Derived:
+    """Raises an InputError if there is none."""
+    setup, learned = training.setup, training.learned
+    world, cost = learned.store.world, learned.runs * learned.value_function(0).asking_cost
+    if world.features:
+        raise InputError("A simulator that has features of its own is taken to need them.")
+    steps = TRAINING_STEPS if not setup.method.plays else CHEAP_STEPS
+    limits = limits_for(usual(world, steps))
+    states = min(limits.states, max(_FEWEST_STATES, _ASKING // cost))
+    return finish(derive(world, setup.objective, limits._replace(states=states)))
+
+
+def choices_in(training: Training, derived: Derived) -> np.ndarray:
+    """(runs, states): each greedy policy's action."""
+    keys, legal = derived.keys, derived.model.legal
+    return np.array(
+        [
+            shares_in(follower(policy), derived.world, keys, legal).argmax(axis=1)
+            for policy in _policies(training)
+        ]
+    )
+
+
+def _policies(training: Training) -> Iterator[Policy]:
+    learned = training.learned
+    return (Policy(learned.store.world, learned.value_function(n)) for n in range(learned.runs))
+
+
+def _grade(training: Training, derived: Derived) -> Report:
+    setup, model = training.setup, derived.model
+    objective, actions = setup.objective, choices_in(training, derived)
+    best = mdp.plan(model, objective).checked()
+    values = mdp.start_values(model, actions, objective)
+
+    def gap_and_mean(replicate: Derived) -> list[float]:
+        same = actions[:, derived.numbers_of(replicate.keys)]
+        mean = mdp.start_values(replicate.model, same, objective).mean()
+        return [mdp.plan(replicate.model, objective).start_value - mean, mean]
+
+    with np.errstate(invalid="ignore"):
+        measured = [best.start_value - values.mean(), values.mean()]
+        gap_error, mean_error = sampling_errors(derived, measured, gap_and_mean)
+    tails = tail_error(derived, objective, best.v)
+    error = best.error_bound + 2 * tails + (gap_error if np.isfinite(values).all() else 0)
+    basis = "from a sampled model" if derived.samples else "exact"
+    report = beside_optimum(objective, values, best.start_value, error, basis)  # type: ignore[arg-type]
+    short = falls_short(values, best.start_value, best.error_bound + 2 * tails)
+    endless = np.zeros_like(short)
+    if short.any() and model.terminated.any():
+        ending = mdp.end_probabilities(model, np.vstack([best.actions, actions]))
+        endless = short & (ending[1:] < ending[0] - 1e-6)
+    notes = diagnosis.explain_live(training, endless, True) if short.any() else []
+    notes += beyond_gamma(setup, model, actions, short, best)
+    mean, reach = report.policy_value, mean_error + tails
+    low, high = report.interval or (mean, mean)
+    baselines = {}
+    for name, policy in setup.baselines.items():
+        assert isinstance(policy, Policy)
+        baselines[name] = _beside(derived, objective, policy, mean, reach)
+    limit = None if objective.is_average else setup.world.time_limit
+    return dataclasses.replace(
+        report,
+        interval=(low - reach, high + reach) if np.isfinite(mean) else None,
+        near_optimal_runs=int((~short).sum()),
+        return_within_limit=limit and mdp.start_values(model, actions, 1, horizon=limit).mean(),
+        baselines=baselines,
+        reasons=(*notes, *diagnosis.cut_episodes(training)),
+    )
+
+
+def _beside(
+    derived: Derived, objective: mdp.Objective, baseline: Policy, mean: float, reach: float
+) -> Comparison:
+    """It is asked only about the states that it reaches itself."""
+    limits = limits_for(usual(derived.world, TRAINING_STEPS))
+    _, worth, error = follow(derived.world, baseline, objective, limits)
+    value = worth.start_value
+    if not derived.samples or not np.isfinite(mean - value):
+        is_tie = abs(mean - value) <= reach + error + 1e-8 * abs(value)
+        return Comparison(value, 0.0 if is_tie else mean - value)
+    gain, slack = mean - value, reach + error
+    return Comparison(value, gain, (value - error, value + error), (gain - slack, gain + slack))
