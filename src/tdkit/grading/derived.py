@@ -18,6 +18,7 @@ from tdkit.worlds.world import World
 Followed = tuple[Derived, mdp.Worth, float]
 
 CHEAP_STEPS = 60_000_000  # a model that takes no more is cheap beside rollouts and their compiling
+_AS_GOOD_AS_ROLLOUTS = 2048  # samples
 _SWEEPING = 30  # outcomes that a sweep gets through in the time of one step
 _STANDARD_ERRORS = 4.03  # Student's t for 99.5%, with the 7 degrees of freedom of 8 replicates
 
@@ -34,6 +35,7 @@ def follow(
     objective: mdp.Objective,
     limits: Limits,
     horizon: int | None = None,
+    fewest_samples: int = 0,
 ) -> Followed:
     """On the model of just what the policy reaches."""
 
@@ -44,6 +46,8 @@ def follow(
     derived = finish(derive(world, objective, limits, follower(policy)))
     if (horizon or 0) * len(derived.model.next_state) > _SWEEPING * limits.steps:
         raise TooLarge("its horizon is too long")
+    if 0 < derived.samples < fewest_samples:
+        raise TooLarge("it has too many states to sample each one well")
     return _with_error(derived, objective, horizon, worth_in)
 
 
@@ -54,7 +58,8 @@ def follow_cheaply(
     if objective.is_average and horizon:
         return None
     try:
-        return follow(world, policy, objective, limits_for(usual(world, CHEAP_STEPS)), horizon)
+        limits = limits_for(usual(world, CHEAP_STEPS))
+        return follow(world, policy, objective, limits, horizon, _AS_GOOD_AS_ROLLOUTS)
     except Exception:  # A policy may fail in a state so rare that no rollout will ever meet it.
         return None
 

@@ -74,6 +74,10 @@ class Stream(NamedTuple):
         """A count that follows `law` or, as here, -1 to leave the drawing to the caller."""
         return -1
 
+    def keeps(self: "Stream | PythonStream", log_chance: float, d: float) -> bool:
+        """Whether to accept a proposal for a gamma draw of shape `d` + 1/3."""
+        return math.log(1 - self.random()) < log_chance
+
     def standard_normal(self: "Stream | PythonStream") -> float:
         while True:  # Marsaglia's polar method
             x, y = 2 * self.random() - 1, 2 * self.random() - 1
@@ -99,4 +103,5 @@ class PythonStream:
     def integers(self, high: int) -> int:
         return self.bits() * operator.index(high) >> 64
 
-    fraction, listed, standard_normal = Stream.fraction, Stream.listed, Stream.standard_normal
+    fraction, listed, keeps = Stream.fraction, Stream.listed, Stream.keeps
+    standard_normal = Stream.standard_normal

@@ -1,12 +1,15 @@
 """Learning to act."""
 
+import contextlib
 from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
 from tdkit.engine.curve import Budget
+from tdkit.engine.defaults import default_method
 from tdkit.engine.running import Progress, driver_for
 from tdkit.engine.setup import Setup
+from tdkit.errors import InputError
 from tdkit.features import FeatureSet
 from tdkit.mdp import Gamma
 from tdkit.methods import Method, as_method
@@ -64,7 +67,13 @@ def train(
         return run(method)
     *trials, last = choices(made, made.objective(gamma), features, initial, budget)
     for choice in trials:
-        training = (result := run(*choice)).training
+        try:
+            training = (result := run(*choice)).training
+        except InputError as error:
+            # Planning meets the rarest of states, where code may fail that serves well in play.
+            with contextlib.suppress(InputError):
+                return run(default_method(made, features), f"planning failed: {error}".rstrip("."))
+            raise
         if driver_for(training.setup).is_enough(training.checkpoint):
             return result
     return run(*last)

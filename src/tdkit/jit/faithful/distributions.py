@@ -75,7 +75,7 @@ def _gamma(stream: Source, shape: float, scale: float) -> tuple[float, float, fl
         x = stream.standard_normal()
         side = 1 + x / math.sqrt(9 * d)
         cube = side * side * side
-        if cube > 0 and -exponential(stream, 1.0) < x * x / 2 + d * (1 - cube + math.log(cube)):
+        if cube > 0 and stream.keeps(x * x / 2 + d * (1 - cube + math.log(cube)), d):
             return scale * boost * d * cube, root, d * cube
 
 

@@ -18,6 +18,7 @@ NEGLIGIBLE = 1e-12  # a tail or a path with less chance than this is cut
 MOST_REPLAYS = 2**20  # of one state and action
 _DEPTH, _TABLES, _WIDTH = 4096, 32, 2**13
 _VANISHING = 1e-19  # of the likeliest count's chance, where a table ends
+_NEARLY_NORMAL = 1e6  # beyond this shape, all but a vanishing share of gamma proposals are kept
 _ROUNDING = 16 * float(np.finfo(float).eps)
 
 # `head` and `tail` are the chances of the first and last options, with all that lies beyond them.
@@ -76,7 +77,7 @@ class Replay(NamedTuple):
         return cls(
             plain,
             plain.counter,
-            memory.scratch((), record_dtype(**counts, chance=float, cut=float)),
+            memory.scratch((), record_dtype(**counts, chance=float, cut=float, d=float, log_mean=float)),
             memory.scratch((_DEPTH,), _NODE),
             memory.scratch((_DEPTH,), _STRETCH),
             memory.scratch((_TABLES, 9), float),
@@ -124,6 +125,19 @@ class Replay(NamedTuple):
 
     def standard_normal(self) -> float:
         return self._coordinate(self.points.normals, True)
+
+    def bits(self) -> int:
+        return self.plain.bits()
+
+    def keeps(self, log_chance: float, d: float) -> bool:
+        """Always, with a weight in place of the chance. Rejecting would undo the even spread."""
+        cursor = self.cursor
+        if d != cursor.d:
+            kept = math.lgamma(d + 1 / 3) + d - (d - 1 / 6) * math.log(d) - math.log(2 * math.pi) / 2
+            proposed = math.log(math.erfc(-math.sqrt(4.5 * d)) / 2)
+            cursor.d, cursor.log_mean = d, kept - proposed if d < _NEARLY_NORMAL else 0.0
+        cursor.chance = max(cursor.chance * math.exp(log_chance - cursor.log_mean), _VANISHING)
+        return True
 
     def fraction(self) -> Chance:
         return self.opener.open(self)
