@@ -31,6 +31,7 @@ class Setup:
     initial: np.ndarray = field(default_factory=lambda: np.zeros(()))
     predicts: bool = False
     truth: np.ndarray | None = None  # when predicting: the exact values, or NaN where none counts
+    truth_keys: np.ndarray | None = None  # the states that those are for, on a simulator
     baselines: Mapping[str, Guide] = field(default_factory=dict)  # the user's rules of thumb
     reason: str | None = None  # why this method was chosen, if the user named none
 
@@ -81,7 +82,8 @@ class Setup:
 
     @cached_property
     def store(self) -> Store:
-        return store_for(self.world, self.method, self.features, self.initial, self.truth)
+        store = store_for(self.world, self.method, self.features, self.initial, self.truth)
+        return replace(store, truth_keys=self.truth_keys)
 
     def as_trained(self) -> "Setup":
         """For reading results, when training has just stopped: no later edit reaches its code.

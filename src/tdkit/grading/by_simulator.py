@@ -26,21 +26,31 @@ from tdkit.worlds.derived.deriving import (
 )
 
 _ASKING = 200_000_000  # what asking all the runs about all the states may cost, in steps
-_FEWEST_STATES = 1000
+_FEWEST_STATES, _RUNS_OF_A_SWEEP = 1000, 100
 
 
 def grade(training: Training) -> Report | None:
     """None if there is no such model, or no finite optimum in it."""
     # A simulator may fail in states that the policies never reach, and rollouts can still grade.
     with contextlib.suppress(InputError):
-        return _grade(training, cheap_model(training))
+        return _grade(training, _cheap_model(training, training.learned.runs))
     return None
 
 
-def cheap_model(training: Training) -> Derived:
+def values_on_model(training: Training, horizon: int | None) -> np.ndarray | None:
+    """Each run's. Whether there is a model to find them on does not depend on how many they are."""
+    with contextlib.suppress(InputError):
+        derived = _cheap_model(training, _RUNS_OF_A_SWEEP)
+        if (horizon or 0) * len(derived.model.next_state) <= CHEAP_STEPS:
+            actions, objective = _choices_in(training, derived), training.setup.objective
+            return mdp.start_values(derived.model, actions, objective, horizon=horizon)
+    return None
+
+
+def _cheap_model(training: Training, runs: int) -> Derived:
     """Raises an InputError if there is none."""
     setup, learned = training.setup, training.learned
-    world, cost = learned.store.world, learned.runs * learned.value_function(0).asking_cost
+    world, cost = learned.store.world, runs * learned.value_function(0).asking_cost
     if world.features:
         raise InputError("A simulator that has features of its own is taken to need them.")
     steps = TRAINING_STEPS if not setup.method.plays else CHEAP_STEPS
@@ -49,7 +59,7 @@ def cheap_model(training: Training) -> Derived:
     return finish(derive(world, setup.objective, limits._replace(states=states)))
 
 
-def choices_in(training: Training, derived: Derived) -> np.ndarray:
+def _choices_in(training: Training, derived: Derived) -> np.ndarray:
     """(runs, states): each greedy policy's action."""
     keys, legal = derived.keys, derived.model.legal
     return np.array(
@@ -67,7 +77,7 @@ def _policies(training: Training) -> Iterator[Policy]:
 
 def _grade(training: Training, derived: Derived) -> Report:
     setup, model = training.setup, derived.model
-    objective, actions = setup.objective, choices_in(training, derived)
+    objective, actions = setup.objective, _choices_in(training, derived)
     best = mdp.plan(model, objective).checked()
     values = mdp.start_values(model, actions, objective)
 

@@ -35,7 +35,7 @@ def follow(
     objective: mdp.Objective,
     limits: Limits,
     horizon: int | None = None,
-    fewest_samples: int = 0,
+    fewest_samples: float = 0,
 ) -> Followed:
     """On the model of just what the policy reaches."""
 
@@ -52,14 +52,18 @@ def follow(
 
 
 def follow_cheaply(
-    world: World, policy: Policy, objective: mdp.Objective, horizon: int | None = None
+    world: World,
+    policy: Policy,
+    objective: mdp.Objective,
+    horizon: int | None = None,
+    fewest_samples: float = _AS_GOOD_AS_ROLLOUTS,
 ) -> Followed | None:
     """None if that would cost too much, or cannot be done."""
     if objective.is_average and horizon:
         return None
     try:
         limits = limits_for(usual(world, CHEAP_STEPS))
-        return follow(world, policy, objective, limits, horizon, _AS_GOOD_AS_ROLLOUTS)
+        return follow(world, policy, objective, limits, horizon, fewest_samples)
     except Exception:  # A policy may fail in a state so rare that no rollout will ever meet it.
         return None
 

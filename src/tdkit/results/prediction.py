@@ -50,8 +50,11 @@ class Prediction(Runs):
 
     @property
     def exact(self) -> np.ndarray | None:
-        """The true values, if the world has a model. NaN marks states that are never reached."""
-        return self.training.setup.truth
+        """The true values, if there is an exact model. NaN marks states that it never reaches."""
+        setup, states = self.training.setup, self._learned.states
+        if setup.truth is None or setup.truth_keys is None or not isinstance(states, Keys):
+            return setup.truth
+        return np.append(setup.truth, np.nan)[Keys(setup.truth_keys).find(states.keys)]
 
     @property
     def rms_error(self) -> np.ndarray:

@@ -126,13 +126,16 @@ class Runs:
     def summary(self) -> dict[str, str | None]:
         """What was done, as labelled lines."""
         settings = [f"{name} {cell(value)}" for name, value in self.settings.items()]
-        each = f"{self.steps.mean():,.0f} steps and {self.episodes.mean():,.0f} episodes"
+        setup, each = self.training.setup, f"{self.steps.mean():,.0f} steps"
+        each += f" and {self.episodes.mean():,.0f} episodes" * self.method.plays
         runs = f"{self.runs:,} runs of " if self.runs > 1 else ""
         rates, unit = self._history.reward_rate, rate_name(self.world)
         return {
             "World": str(self.world),
             "Stepped live": self.world.reason and f"because {self.world.reason}",
             "Method": "; ".join([self.method.name, *settings]),
+            "Chosen": setup.reason and f"because {setup.reason}",
+            **driver_for(setup).facts(self.training.checkpoint),
             "Features": cell(self.features),
             "Gamma": cell(self.gamma),
             "Learned rate": None if rates is None else f"{cell(float(rates.mean()))} {unit}",

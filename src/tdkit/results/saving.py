@@ -56,6 +56,7 @@ def save(path: PathLike, training: Training, agent: Header | None = None) -> Non
         "method": description.describe_method(setup.method),
         "features": description.describe_features(setup.features),
         "code": {role: imprint.digests for role, imprint in setup.imprints.items()},
+        "reason": setup.reason,
         "predicts": setup.predicts,
         "gamma": setup.objective.given,
         "gamma_is_default": setup.objective.is_default,
@@ -66,7 +67,8 @@ def save(path: PathLike, training: Training, agent: Header | None = None) -> Non
         "agent": agent,
         "shared": shared,
     }
-    arrays = {"initial": setup.initial} | ({} if setup.truth is None else {"truth": setup.truth})
+    given = {"initial": setup.initial, "truth": setup.truth, "truth_keys": setup.truth_keys}
+    arrays = {name: array for name, array in given.items() if array is not None}
     arrays |= {f"world/{name}": array for name, array in model.items()}
     arrays |= {f"results/{name}": array for name, array in results.items()}
     arrays |= {f"checkpoint/{name}": array for name, array in memory.items() if name not in shared}
@@ -120,8 +122,10 @@ def _setup(header: Header, arrays: Arrays, world: Source | None, own: FeatureSet
     if own_code.RULE in imprints and (change := imprints[own_code.RULE].change()):
         method = AbsentRule(saved=header["method"], change=change)
         imprints[own_code.RULE].source = None
+    if (keys := arrays.get("truth_keys")) is not None:
+        keys = keys.astype(restored.state_dtype)
     if (truth := arrays.get("truth")) is not None:
-        truth = truth.astype(float).reshape(restored.states.size)
+        truth = truth.astype(float).reshape(restored.states.size if keys is None else len(keys))
     return dataclasses.replace(
         setup,
         method=method if isinstance(method, AbsentRule) else setup.method,
@@ -130,6 +134,8 @@ def _setup(header: Header, arrays: Arrays, world: Source | None, own: FeatureSet
         ),
         predicts=bool(header["predicts"]),
         truth=truth,
+        truth_keys=keys,
+        reason=header.get("reason") and str(header["reason"]),
         imprints=imprints,
     )
 

@@ -38,6 +38,7 @@ class Store(ABC):
     truth: np.ndarray | None  # when predicting on a model
     symmetries: bool | None  # None unless its values are those of afterstates
     features: FeatureSet | None = None
+    truth_keys: np.ndarray | None = None  # the states of `truth`, if they have no numbers
 
     rows_are: ClassVar[str] = "states"
 
@@ -234,7 +235,9 @@ class Learned:
     def replay(self, world: World) -> tuple[Store, Memory]:
         """A store and its memory, in which the first run's values can be played on `world`."""
         method = Method(alpha=1, epsilon=0)  # one that asks the least of a store
-        store = dataclasses.replace(self.store, world=world, method=method, truth=None)
+        store = dataclasses.replace(
+            self.store, world=world, method=method, truth=None, truth_keys=None
+        )
         return store, Memory(1, store.recalled(self.arrays))
 
 

@@ -31,6 +31,10 @@ class KeyedStore(TableStore):
     ) -> tuple[StorePart, RowAllocator]:
         dtype, columns = self.world.key_dtype(self.on_afterstates), self.columns
         assert dtype is not None
+        # The states whose true values are known take the first rows, in that order.
+        listed = self.truth_keys if memory.runs and not memory.used("keys.used") else None
+        if listed is not None:
+            memory.record("keys.used", size=np.int64)["size"] = len(listed)
         directory = Directory.create(memory, "keys", clock, dtype, self.per_step)
         rows, masked = rows_of(memory, "keys", directory, self.layers), self.world.masked
         masked = masked and columns > 1
@@ -39,7 +43,10 @@ class KeyedStore(TableStore):
         finder = Hashed(
             directory, rules if rules and masked else NoMasks(), mask, float(self.initial)
         )
-        return self._table(rows, clock, finder, legal), rows
+        table = self._table(rows, clock, finder, legal)
+        if listed is not None:
+            directory.keys.entries[:, : len(listed)], memory.arrays["q"][:] = listed, self.initial
+        return table, rows
 
     def _more_learned(self, memory: Memory) -> Arrays:
         return {"keys": memory.arrays["keys.entries"], "n_keys": memory.arrays["keys.used"]["size"]}

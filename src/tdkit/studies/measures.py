@@ -45,7 +45,7 @@ class Measure(NamedTuple):
                 "give a function of the result as the measure."
             )
         if self.name == "regret":
-            if not world.model:
+            if not world.model and world.is_live:
                 raise InputError(f"{world.name} has no model, so no known optimum; measure value.")
             _optimum(world, setup.objective.given)
 
@@ -76,6 +76,11 @@ def _value(result: Result) -> np.ndarray:
     objective = result.training.setup.objective
     if world.model:
         return mdp.start_values(world.model, result.training.learned.actions(), objective)
+    if world.form() and not world.continuous:
+        from tdkit.grading.by_simulator import values_on_model
+
+        if (values := values_on_model(result.training, _horizon(world, gamma))) is not None:
+            return values
     numbers = result.training.checkpoint.first + np.arange(result.runs)
     worths = (
         evaluate(world, result.policy(run), gamma, episodes=ROLLOUTS, seed=seed)
@@ -92,8 +97,13 @@ def _regret(result: Result) -> np.ndarray:
 
 @functools.lru_cache(8)
 def _optimum(world: World, gamma: mdp.Gamma) -> tuple[float, float]:
-    best = solve(world, gamma)
+    best = solve(world, gamma, horizon=_horizon(world, gamma))
     return best.start_value, best.error_bound
+
+
+def _horizon(world: World, gamma: mdp.Gamma) -> int | None:
+    """As in `evaluate`, a time limit counts wherever rollouts might have to stand in."""
+    return None if world.model or isinstance(gamma, str) else world.time_limit
 
 
 def _rms_error(result: Prediction) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Learning what a fixed policy is worth."""
 
 import dataclasses
+import math
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -61,8 +62,24 @@ def prediction_setup(
         raise InputError(f"{method.name} is for control; use train, or predict with td0.")
     followed = following(world, policy)
     setup = Setup.checked(followed, method.for_prediction(), gamma, seed, initial, features)
-    truth = _exact(followed.model, setup.objective) if followed.model else None
-    return dataclasses.replace(setup, predicts=True, truth=truth)
+    truth, keys = _exact(followed.model, setup.objective) if followed.model else None, None
+    if world.form() and not setup.features:
+        truth, keys = _derived(world.as_now(False), policy, setup.objective)
+    return dataclasses.replace(setup, predicts=True, truth=truth, truth_keys=keys)
+
+
+def _derived(
+    world: World, policy: AnyPolicy | None, objective: mdp.Objective
+) -> tuple[np.ndarray, np.ndarray] | tuple[None, None]:
+    """A simulator's exact values and their states, if those come cheaply."""
+    from tdkit.grading.derived import follow_cheaply
+
+    given = as_policy(world, "random" if policy is None else policy)
+    if found := follow_cheaply(world, given, objective, fewest_samples=math.inf):
+        derived, worth, _ = found
+        if np.isfinite(worth.v).all() and not worth.unknown.any():
+            return worth.v[derived.order], derived.states.keys
+    return None, None
 
 
 def following(world: World, policy: AnyPolicy | None) -> World:

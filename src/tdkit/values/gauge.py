@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from tdkit.jit import Memory, Record, inline
+from tdkit.jit import Memory, Record, inline, u64
 from tdkit.jit.memory import shared
 
 # A running sum that has fallen this far below its peak has lost too many digits to rounding.
@@ -55,7 +55,8 @@ class Gauge(NamedTuple):
         return cls(shared(truth), 1 / max(1, int(np.isfinite(truth).sum())), squares)
 
     def note(self, row: int, old: float, new: float) -> None:
-        self.squares.total += (new - old) * (new + old - 2 * self.truth[row])
+        if u64(row) < u64(len(self.truth)):  # a simulator may reach a tail that its model cut
+            self.squares.total += (new - old) * (new + old - 2 * self.truth[row])
 
     def rms_error(self, q: np.ndarray) -> float:
         squares = self.squares

@@ -174,11 +174,11 @@ class _Deriving:
         # How much each state and action can have depends on how many there are.
         seeds = range(REPLICATES, REPLICATES + 1)
         rough = yield from self._whole(self._survey(Draws.sampled(_ROUGH_SAMPLES, False, seeds)))
-        each = (self._limits.steps - self.steps) / rough.model.legal.sum()
+        each = (self._limits.steps - self.steps) / (pairs := rough.model.legal.sum())
         if replays and replays < each:
             with contextlib.suppress(NeedsSamples):
                 return (yield from self._whole(exact))
-        derived = yield from self._sampled(each / _SAMPLE_COST)
+        derived = yield from self._sampled(min(each, TRAINING_STEPS / pairs) / _SAMPLE_COST)
         if (derived.states.find(rough.keys) < 0).mean() > _MOST_STRAYS:
             raise TooLarge("fresh draws keep reaching new states")
         return derived

@@ -77,7 +77,9 @@ class Replay(NamedTuple):
         return cls(
             plain,
             plain.counter,
-            memory.scratch((), record_dtype(**counts, chance=float, cut=float, d=float, log_mean=float)),
+            memory.scratch(
+                (), record_dtype(**counts, chance=float, cut=float, d=float, log_mean=float)
+            ),
             memory.scratch((_DEPTH,), _NODE),
             memory.scratch((_DEPTH,), _STRETCH),
             memory.scratch((_TABLES, 9), float),
@@ -133,7 +135,9 @@ class Replay(NamedTuple):
         """Always, with a weight in place of the chance. Rejecting would undo the even spread."""
         cursor = self.cursor
         if d != cursor.d:
-            kept = math.lgamma(d + 1 / 3) + d - (d - 1 / 6) * math.log(d) - math.log(2 * math.pi) / 2
+            kept = (
+                math.lgamma(d + 1 / 3) + d - (d - 1 / 6) * math.log(d) - math.log(2 * math.pi) / 2
+            )
             proposed = math.log(math.erfc(-math.sqrt(4.5 * d)) / 2)
             cursor.d, cursor.log_mean = d, kept - proposed if d < _NEARLY_NORMAL else 0.0
         cursor.chance = max(cursor.chance * math.exp(log_chance - cursor.log_mean), _VANISHING)
