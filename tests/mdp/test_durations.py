@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from mdp import truth
 
 import tdkit as td
-from tdkit.mdp import MDP
+from tdkit.mdp import MDP, evaluate, plan, start_values
+from tdkit.policies.given import as_policy
 
 SWAP = np.array([[[0, 1], [1, 0]], [[1, 0], [0, 1]], [[0.5, 0.5], [0.5, 0.5]]])  # (A, S, S)
 
@@ -59,3 +61,61 @@ def test_rows_are_adopted_without_copies():
     assert model.reward is arrays[-1]
     assert model.legal.tolist() == [[True, False]]
     assert td.solve(model, 0.5).start_value == pytest.approx(4)
+
+
+@pytest.mark.parametrize("gamma", [0, 0.25, 0.9, 1 - 2**-30])
+@pytest.mark.parametrize("times", [(1, 2, 9), (0, 0, 1, 3)])
+def test_discounted_plans_match_brute_force(gamma, times):
+    for seed in range(25):
+        mdp = truth.random_timed_model(seed, times, ending=0.05)
+        best = truth.optimum(mdp, gamma)
+        for method in "auto", "value-iteration":
+            if not all(abs(best[state]) < np.inf for state in np.flatnonzero(mdp.start)):
+                with pytest.raises(td.InputError, match="no time passes"):
+                    plan(mdp, gamma, method=method)
+                continue
+            if gamma > 0.9 and method != "auto":
+                continue
+            found = plan(mdp, gamma, method=method).checked()
+            earned = truth.exact_values(mdp, found.actions, gamma)
+            assert truth.distance(found.v, best) <= found.error_bound, (seed, method)
+            if np.isfinite(found.v).all():
+                assert truth.distance(found.v, earned) <= found.error_bound, (seed, method)
+                close = pytest.approx(found.start_value, rel=1e-6, abs=1e-8)
+                assert evaluate(mdp, found.actions, gamma).start_value == close
+                assert start_values(mdp, [found.actions], gamma)[0] == close
+
+
+def test_a_step_discounts_what_follows_but_not_its_own_reward():
+    mdp = MDP(SWAP[0], [4, 1], duration=[0.5, 1.5], start=0)
+    assert plan(mdp, 0.25).start_value == pytest.approx((4 + 0.5) / (1 - 0.25**2))
+    assert plan(mdp, 0.25, horizon=3).start_value == pytest.approx(4 + 0.5 + 4 / 16)
+    assert evaluate(mdp, [0, 0], 0.25, horizon=2).start_value == pytest.approx(4.5)
+    assert evaluate(mdp, [[0, 0]] * 2, 0.25, timed=True).start_value == pytest.approx(4.5)
+    assert plan(mdp, 1, horizon=3).start_value == 9
+
+
+def test_discounting_is_not_termination():
+    outcomes = [(0, 0, 0, 0.5, 1, True), (0, 0, 1, 0.5, 1, False), (1, 0, 1, 1, 0, False)]
+    mdp = truth.model(outcomes, duration=[1, 2, 3], start=0)
+    assert evaluate(mdp, [0, 0], 0.5).end_probability == 0.5
+    assert evaluate(mdp, [[0, 0]] * 3, 0.5, timed=True).end_probability == 0.5
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.2])
+def test_a_constant_duration_is_another_discount(epsilon):
+    plain = truth.scattered(1500)
+    slow = truth.rebuilt(plain, duration=2.5)
+    found, expected = plan(slow, 0.98, epsilon=epsilon), plan(plain, 0.98**2.5, epsilon=epsilon)
+    assert found.error_bound <= 1e-9
+    assert found.q == pytest.approx(expected.q, abs=1e-8)
+
+
+def test_a_fixed_policy_keeps_the_durations():
+    mdp = MDP(SWAP, [[4, 0, 0], [0, 0, 0]], duration=[[8, 1, 1], [2, 1, 1]], start=0)
+    world = td.make(mdp)
+    followed = world.following(as_policy(world, [0, 0], 0.0))
+    assert evaluate(followed.model, [0, 0], "average").start_value == pytest.approx(0.4)
+    env = world.to_gymnasium()
+    env.reset(seed=0)
+    assert env.step(0)[-1]["duration"] == 8

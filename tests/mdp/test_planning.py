@@ -53,7 +53,7 @@ def test_undiscounted_plans_match_brute_force(rewards, ending):
 
 @pytest.mark.parametrize("gamma", [0, 0.95, 1])
 def test_the_methods_for_large_models_match_brute_force(gamma, monkeypatch):
-    monkeypatch.setattr("tdkit.mdp.planning.discounted._FEW_OUTCOMES", 0)
+    monkeypatch.setattr("tdkit.mdp.planning.discounted.FEW_OUTCOMES", 0)
     monkeypatch.setattr("tdkit.mdp.planning.policy_iteration._FEW_STATES", 0)
     monkeypatch.setattr("tdkit.mdp.evaluation.chains._SMALL", 1)
     for seed in range(100, 200):

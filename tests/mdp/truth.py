@@ -107,7 +107,8 @@ def _chain(mdp, actions, gamma):
         for k in range(mdp.offsets[pair], mdp.offsets[pair + 1]):
             rewards[state] += Fraction(mdp.probability[k]) * Fraction(mdp.reward[k])
             if not mdp.terminated[k]:
-                moves[state][mdp.next_state[k]] += gamma * Fraction(mdp.probability[k])
+                discount = gamma ** (1 if mdp.duration is None else int(mdp.duration[k]))
+                moves[state][mdp.next_state[k]] += discount * Fraction(mdp.probability[k])
     return moves, rewards
 
 
@@ -204,3 +205,13 @@ def best_gains(mdp, epsilon=0):
     """Over all policies under which time passes; -inf if there is none."""
     gains = [exact_long_run(mdp, as_chances(mdp, p, epsilon))[0] for p in all_policies(mdp)]
     return [max(x if x == x else -math.inf for x in state) for state in zip(*gains, strict=True)]
+
+
+def rebuilt(mdp, **changes):
+    """With some of its outcomes' columns replaced."""
+    pair = np.repeat(np.arange(mdp.legal.size), np.diff(mdp.offsets))
+    kept = {
+        x: getattr(mdp, x) for x in ("next_state", "probability", "reward", "terminated", "start")
+    }
+    sizes = mdp.n_states, mdp.n_actions
+    return MDP.from_outcomes(*sizes, *np.divmod(pair, mdp.n_actions), **kept | changes)

@@ -214,29 +214,6 @@ class Process:
         """Terminating after each of `rows`."""
         return replace(self, target=np.where(rows[self.row_of], np.int32(self.sink), self.target))
 
-    def restarting(self, start: Floats) -> "Process":
-        """Undiscounted, and never terminating: a new last state draws a `start`, in no time.
-
-        If it holds several copies of the states, each copy gets such a state.
-        """
-        if not self.terminates:
-            return replace(self, objective=UNDISCOUNTED)
-        size, firsts = len(start), np.flatnonzero(start)
-        copies = np.arange(self.n_states // size)
-        target = np.append(self.target, (size * copies[:, None] + firsts).astype(np.int32))
-        ends = np.flatnonzero(target == self.sink)
-        target[ends] += self.offsets[self.choices[::size]].searchsorted(ends, "right") - 1
-        return Process(
-            np.append(self.choices, self.n_rows + 1 + copies),
-            np.append(self.offsets, self.offsets[-1] + len(firsts) * (1 + copies)),
-            target,
-            np.append(self.probability, np.tile(start[firsts], len(copies))),
-            np.append(self.reward, np.zeros(len(copies))),
-            UNDISCOUNTED,
-            self.reward_error,
-            np.append(self.times, np.zeros(len(copies))),
-        )
-
     def among(self, states: Mask, rows: Ints) -> tuple["Process", Ints]:
         """Only `states`, with `rows` that lead to no others; and where each new row came from."""
         return self.relabel(np.append(states.cumsum() - 1, states.sum()), rows)

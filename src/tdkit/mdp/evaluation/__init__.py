@@ -85,66 +85,58 @@ def evaluate(
     objective = Objective.of(gamma)
     process = Process.of(mdp, objective)
     horizon = None if horizon is None else check_count("horizon", horizon)
-    unknown = np.zeros(mdp.n_states, bool)
     if timed:
         policies = _timed_rows(mdp, policy, horizon)
         ends = partial(_ends_within, mdp, policies)
-
-        def totals(process: Process) -> tuple[Floats, Floats]:
-            return _backwards(process, policies, process.zeros())
-    else:
-        policy = as_numbers("The policy", policy).copy()  # `ends` may be asked for much later
-        ends = partial(_ends_ever, mdp, policy)
-
-        def totals(process: Process) -> tuple[Floats, Floats]:
-            chain = chain_of(mdp, process, policy)
-            later = _within(chain, (horizon or 1) - 1)
-            return np.append(chain.backup(later), 0.0), later
-
-    if timed or horizon:
-        if objective.is_average:
-            return _rate_of_episodes(mdp, process, totals, ends)
-        v, later = totals(process)
-    elif objective.is_average:
-        gain, bias = long_run(mdp, chain_of(mdp, process, policy))
-        unknown = gain.error == np.inf
-        start = _start_value(mdp, np.append(gain.v, 0.0), unknown)
-        return Worth(
-            bias,
-            unknown,
-            start,
-            lambda: per_pair(mdp, relative_q(mdp, process, gain, bias)),
-            ends,
-            gain.v,
+        return _worth_within(mdp, objective, process, partial(_backwards, policies=policies), ends)
+    policy = as_numbers("The policy", policy).copy()  # `ends` may be asked for much later
+    ends = partial(_ends_ever, mdp, policy)
+    if horizon is not None:
+        return _worth_within(
+            mdp, objective, process, partial(_repeated, mdp, policy, horizon), ends
         )
-    else:
-        v, error = Chain(chain_of(mdp, process, policy)).proved(magnitude(mdp.reward))
-        later, unknown = v, error[:-1] == np.inf
-    start = _start_value(mdp, v, unknown)
-    return Worth(v[:-1].copy(), unknown, start, lambda: per_pair(mdp, process.backup(later)), ends)
+    chain = chain_of(mdp, process, policy)
+    if objective.is_average:
+        gain, bias = long_run(mdp, chain)
+        q = partial(relative_q, mdp, process, gain, bias)
+        return _worth(mdp, bias, q, ends, gain.error == np.inf, gain.v)
+    v, error = Chain(chain).proved(magnitude(mdp.reward))
+    return _worth(mdp, v[:-1].copy(), partial(process.backup, v), ends, error[:-1] == np.inf)
 
 
-def _start_value(mdp: MDP, v: Floats, unknown: Mask) -> float | None:
-    return None if mdp.start[unknown].any() else float(from_start(mdp, v)[0])
-
-
-def _rate_of_episodes(
+def _worth(
     mdp: MDP,
+    v: Floats,
+    q: Callable[[], Floats],
+    ends: Callable[[], float],
+    unknown: Mask,
+    gain: Floats | None = None,
+) -> Worth:
+    [start] = from_start(mdp, np.append(v if gain is None else gain, 0.0))
+    known_start = None if mdp.start[unknown].any() else float(start)
+    return Worth(v, unknown, known_start, lambda: per_pair(mdp, q()), ends, gain)
+
+
+def _worth_within(
+    mdp: MDP,
+    objective: Objective,
     process: Process,
     totals: Callable[[Process], tuple[Floats, Floats]],
     ends: Callable[[], float],
 ) -> Worth:
-    """The average reward when episodes have a horizon: the reward of one over its time."""
-    paid, time = (from_start(mdp, totals(each)[0])[0] for each in (process, process.clock()))
-    if not time:
-        raise InputError(
-            "No time passes in this policy's episodes, so it has no reward per unit of time; "
-            "give some step a duration above 0, or lengthen the horizon."
-        )
-    net = process.net_of(rate := float(paid / time))
-    (v, later), gain = totals(net), np.full(mdp.n_states, rate)
-    unknown = np.zeros(mdp.n_states, bool)
-    return Worth(v[:-1], unknown, rate, lambda: per_pair(mdp, net.backup(later)), ends, gain)
+    """`totals` gives the values before the first step and after it, for any rewards."""
+    gain = None
+    if objective.is_average:
+        [paid], [time] = (from_start(mdp, totals(each)[0]) for each in (process, process.clock()))
+        if not time:
+            raise InputError(
+                "No time passes in this policy's episodes, so it has no reward per unit of time; "
+                "give some step a duration above 0, or lengthen the horizon."
+            )
+        gain = np.full(mdp.n_states, paid / time)
+        process = process.net_of(gain)
+    (v, later), unknown = totals(process), np.zeros(mdp.n_states, bool)
+    return _worth(mdp, v[:-1].copy(), partial(process.backup, later), ends, unknown, gain)
 
 
 def start_values(
@@ -213,16 +205,23 @@ def _timed_rows(mdp: MDP, policy: ArrayLike, horizon: int | None) -> Ints:
     return rows_of(mdp, actions[:horizon])
 
 
-def _backwards(process: Process, policies: Ints, v: Floats) -> tuple[Floats, Floats]:
-    """From the values after the last step, those before the first step and after it."""
+def _repeated(mdp: MDP, policy: ArrayLike, steps: int, process: Process) -> tuple[Floats, Floats]:
+    """The values before the first of so many steps, and after it."""
+    chain = chain_of(mdp, process, policy)
+    later = _within(chain, steps - 1)
+    return np.append(chain.backup(later), 0.0), later
+
+
+def _backwards(process: Process, policies: Ints, ending: float = 0.0) -> tuple[Floats, Floats]:
+    """The values before the first step and after it, if termination is worth `ending`."""
+    v = np.append(np.zeros(process.n_states), ending)
     for rows in policies[::-1]:
         later, v = v, np.append(process.take(rows).backup(v), v[-1])
     return v, later
 
 
 def _ends_within(mdp: MDP, policies: Ints) -> float:
-    process = Process.of(mdp)
-    ended, _ = _backwards(process.unpaid(), policies, process.mask(process.sink).astype(float))
+    ended, _ = _backwards(Process.of(mdp).unpaid(), policies, ending=1.0)
     return min(1.0, float(from_start(mdp, ended)[0]))
 
 

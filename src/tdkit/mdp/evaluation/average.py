@@ -10,6 +10,7 @@ from tdkit.mdp.evaluation.recurrence import Recurrence
 from tdkit.mdp.evaluation.relative import Estimate, patience
 from tdkit.mdp.graph import strong_components
 from tdkit.mdp.model import MDP, describe_state
+from tdkit.mdp.objective import UNDISCOUNTED
 from tdkit.mdp.process import ACCURACY, Bounded, Process
 
 _FEW_STATES = 128  # up to here, elimination is faster than sweeps
@@ -17,9 +18,33 @@ _AIM = 1e-12  # the error to sweep for, as a part of the rewards
 NINE_DIGITS = 1e-9  # a gain that is this accurate is worth no second attempt
 
 
+def restarting(process: Process, start: Floats) -> Process:
+    """Undiscounted, and never terminating: a new last state draws a `start`, in no time.
+
+    If it holds several copies of the states, each copy gets such a state.
+    """
+    if not process.terminates:
+        return replace(process, objective=UNDISCOUNTED)
+    size, firsts = len(start), np.flatnonzero(start)
+    copies = np.arange(process.n_states // size)
+    target = np.append(process.target, (size * copies[:, None] + firsts).astype(np.int32))
+    ends = np.flatnonzero(target == process.sink)
+    target[ends] += process.offsets[process.choices[::size]].searchsorted(ends, "right") - 1
+    return Process(
+        np.append(process.choices, process.n_rows + 1 + copies),
+        np.append(process.offsets, process.offsets[-1] + len(firsts) * (1 + copies)),
+        target,
+        np.append(process.probability, np.tile(start[firsts], len(copies))),
+        np.append(process.reward, np.zeros(len(copies))),
+        UNDISCOUNTED,
+        process.reward_error,
+        np.append(process.times, np.zeros(len(copies))),
+    )
+
+
 def long_run(mdp: MDP, chain: Process) -> tuple[Bounded, Floats]:
     """The gain and the bias of each of the model's states, or NaN where they are not known."""
-    chain, n = chain.restarting(mdp.start), mdp.n_states
+    chain, n = restarting(chain, mdp.start), mdp.n_states
     if (swept := _swept(chain)) and (bias := swept[0].bias(chain)) is not None:
         gain = swept[1]
     else:
@@ -36,7 +61,7 @@ def long_run(mdp: MDP, chain: Process) -> tuple[Bounded, Floats]:
 def gains(mdp: MDP, chain: Process) -> Floats:
     """Those of the states that can be reached from the start, in each copy of the states."""
     n, roots = chain.n_states, np.flatnonzero(np.resize(mdp.start, chain.n_states))
-    chain = chain.restarting(mdp.start)
+    chain = restarting(chain, mdp.start)
     reached = strong_components(chain, roots).label[:-1] >= 0
     part, _ = chain.among(reached, np.flatnonzero(reached))
     swept = _swept(part) if n == mdp.n_states else None
@@ -61,7 +86,7 @@ def relative_q(mdp: MDP, process: Process, gain: Bounded, v: Floats) -> Floats:
     return np.where(abs(rise) > doubt, np.copysign(np.inf, rise), q)
 
 
-def rate_unit(chain: Process) -> float:
+def _rate_unit(chain: Process) -> float:
     """The size of its rewards for a unit of time, beside which a gain's error is judged."""
     return magnitude(chain.reward) / (chain.longest or 1.0)
 
@@ -72,13 +97,13 @@ def _swept(chain: Process) -> tuple[Estimate, Bounded] | None:
         return None
     estimate = Estimate(chain.zeros(), patience(chain))
     low, high = estimate.relax(chain, _AIM * float(abs(chain.reward).mean()))
-    if not high - low <= NINE_DIGITS * max(abs(estimate.gain), rate_unit(chain)):
+    if not high - low <= NINE_DIGITS * max(abs(estimate.gain), _rate_unit(chain)):
         return None
     return estimate, Bounded.constant(estimate.gain, high - low, chain.n_states)
 
 
 def _vouched(chain: Process, gain: Bounded) -> Bounded:
-    unknown = gain.error > ACCURACY * abs(gain.v).clip(rate_unit(chain))
+    unknown = gain.error > ACCURACY * abs(gain.v).clip(_rate_unit(chain))
     return Bounded(np.where(unknown, np.nan, gain.v), np.where(unknown, np.inf, gain.error))
 
 

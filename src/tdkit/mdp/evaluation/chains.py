@@ -38,8 +38,11 @@ class Chain:
     def endless(self) -> Mask:
         """The states of the components that can never be left."""
         process, label = self.process, self.label
-        inside = label[process.source]
-        has_exit = self._any(inside, inside != label[process.target])
+        moving = np.flatnonzero(np.diff(process.offsets))
+        lowest = np.minimum.reduceat(
+            label.astype(np.int32)[process.target], process.offsets[moving]
+        )
+        has_exit = self._any(label[moving], lowest < label[moving])  # they lead to earlier ones
         has_exit[-1] = True
         return ~has_exit[label]
 

@@ -44,6 +44,7 @@ class Recurrence:
         return self._spread(self._rates(self._total(self.chain.reward)))
 
     @cached_property
+    @np.errstate(over="ignore", invalid="ignore")
     def bias(self) -> Bounded:
         """The relative values whose mean over time is 0 in each class.
 
@@ -55,9 +56,9 @@ class Recurrence:
         v = total.v - self._spread(self._rates(total)).v * time.v
         known = (total.error + time.error + doubt) < np.inf
         missed = (doubt + chain.precision * abs(gain)).max(where=known, initial=0)
-        level = self._spread(self._rates(self._total(np.where(known, v, 0) * chain.times)))
+        level = self._spread(self._rates(self._total(np.nan_to_num(known * v * chain.times))))
         error = total.error + abs(total.v - v) + level.error + missed * (2 * time.v)
-        known &= error < np.inf
+        known &= error + abs(v) < np.inf
         return Bounded(np.where(known, v - level.v, 0), np.where(known, error, np.inf))
 
     def leads_to(self, states: Mask) -> Mask:

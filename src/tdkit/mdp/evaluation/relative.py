@@ -4,15 +4,18 @@ Whatever v is, the mean reward of a step in any recurrent class is a mean of r +
 between the least and the greatest of those, and sweeps draw the two together.
 """
 
+import itertools
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from tdkit.arrays import Floats, magnitude
+from tdkit.mdp.evaluation.chains import Chain
 from tdkit.mdp.process import EPSILON, Process
 
-_LEVEL_ACCURACY = 1e-9  # of the constant that makes relative values the bias, as a part of them
+_LEVEL_ACCURACY = 1e-12  # of the constant that makes relative values the bias, as a part of them
+_MANY_OUTCOMES = 100_000
 _BLOCK = 8  # sweeps between two looks at the residuals
 _REMEMBERED = 8  # blocks that are extrapolated from
 _STILL = 1e-7  # residuals that move by this part of their range in a block will never meet
@@ -40,6 +43,7 @@ class Estimate:
     sweeps_left: int
     gain: float = 0.0
     lag: Floats | None = None  # the relative values of time itself
+    is_split: bool = False  # the last chain's states seemed to have different gains
 
     def relax(self, chain: Process, enough: float, most: float = np.inf) -> tuple[float, float]:
         """Sweep until the residuals are within `enough` of one another, or `most` times.
@@ -47,6 +51,7 @@ class Estimate:
         Returns bounds on every state's gain, which are infinite if the residuals did not settle.
         """
         gain, pace = self.gain, _Range(1.0, 1.0, 1.0, True)
+        self.is_split = False
         net = self._settle(chain.net_of(gain), self.v, enough, most, abs(gain) * chain.longest)
         if chain.duration is not None:
             self.lag = chain.zeros() if self.lag is None else self.lag
@@ -67,7 +72,10 @@ class Estimate:
     def bias(self, chain: Process) -> Floats | None:
         """`v` less its own long-run mean; None if that seems to differ from state to state."""
         weighted = replace(chain, reward=self.v[:-1] * chain.times, reward_error=0.0)
-        level = Estimate(chain.zeros(), patience(chain), lag=self.lag)
+        if len(chain.target) > _MANY_OUTCOMES:  # of which a good policy often keeps to a few
+            recurrent = Chain(chain).endless[:-1]
+            weighted, _ = weighted.among(recurrent, np.flatnonzero(recurrent))
+        level = Estimate(weighted.zeros(), patience(chain))
         low, high = level.relax(weighted, _LEVEL_ACCURACY * magnitude(weighted.reward))
         return np.append(self.v[:-1] - level.gain, 0.0) if high - low < np.inf else None
 
@@ -81,9 +89,9 @@ class Estimate:
             size = 3 * magnitude(v) + max(high, -low) + paid
             rounding = chain.precision * size + chain.reward_error
             is_settled = high - low <= max(enough, rounding / 2)
-            if not is_settled and magnitude(residual - earlier) <= _STILL * (high - low):
-                self.sweeps_left = 0
-            if is_settled or self.sweeps_left <= last:
+            is_still = not is_settled and magnitude(residual - earlier) <= _STILL * (high - low)
+            self.is_split |= is_still
+            if is_settled or is_still or self.sweeps_left <= last:
                 return _Range(low - rounding, high + rounding, likely, is_settled)
             count = int(min(_BLOCK, most))
             for _ in range(count // 2 - 1):
@@ -96,16 +104,20 @@ class Estimate:
             self.sweeps_left, earlier = self.sweeps_left - count, residual
             trail.append(here.copy())
             if len(trail) > _REMEMBERED:
-                here[:], trail = _extrapolated(np.array(trail)), []
+                here[:], trail = _extrapolated(trail), []
 
 
-def _extrapolated(trail: Floats) -> Floats:
+def _extrapolated(trail: list[Floats]) -> Floats:
     """The mix of successive iterates that moves least: reduced rank extrapolation."""
-    moves = np.diff(trail, axis=0)
+    moves = np.empty((len(trail) - 1, len(trail[0])))
+    for move, (old, new) in zip(moves, itertools.pairwise(trail), strict=True):
+        np.subtract(new, old, out=move)
     moves[:-1] -= moves[-1]
     products = np.einsum("ik,jk->ij", moves, moves)  # BLAS would wake its threads
     among, with_last, last = products[:-1, :-1], products[:-1, -1], products[-1, -1]
     weights = np.linalg.lstsq(among + 1e-14 * last * np.eye(len(among)), -with_last, 1e-14)[0]
     if not last + weights @ with_last < 0.8 * last:
         return trail[-1]
-    return np.einsum("i,ik->k", np.append(weights, 1 - weights.sum()), trail[1:])
+    return trail[-1] + sum(
+        x * (each - trail[-1]) for x, each in zip(weights, trail[1:], strict=False)
+    )

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from tdkit.arrays import Floats, Ints, first, magnitude
 from tdkit.errors import InputError, check_count, check_number, suggestion
 from tdkit.mdp.evaluation import from_start, too_slow
-from tdkit.mdp.evaluation.average import relative_q
+from tdkit.mdp.evaluation.average import relative_q, restarting
 from tdkit.mdp.model import MDP, describe_state
 from tdkit.mdp.model.checks import as_numbers, check_shape
 from tdkit.mdp.objective import Gamma, Objective
@@ -81,7 +81,7 @@ def plan(
     model = Process.of(mdp, objective)
     process = with_exploration(model, epsilon) if epsilon else model
     if objective.is_average:
-        return _average_plan(mdp, model, process.restarting(mdp.start), method, tolerance, guess)
+        return _average_plan(mdp, model, restarting(process, mdp.start), method, tolerance, guess)
     if horizon is not None:
         solution, later = backward_induction(process, check_count("horizon", horizon))
     elif process.objective.is_discounted:
@@ -123,7 +123,7 @@ def _average_plan(
         ) from None
     if solution.gain is None:
         raise too_slow("The optimal value", is_average=True)
-    n, bound = mdp.n_states, solution.error_bound
+    n, bound = mdp.n_states, float(solution.error_bound)
     v, gain = solution.v[:n], solution.gain[:n]
     return Plan(
         v=v,

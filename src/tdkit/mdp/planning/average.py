@@ -5,10 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from tdkit.arrays import Floats, magnitude
-from tdkit.mdp.evaluation.average import NINE_DIGITS, rate_unit
+from tdkit.mdp.evaluation.average import NINE_DIGITS
 from tdkit.mdp.evaluation.relative import Estimate, patience
 from tdkit.mdp.planning.bounds import gain_ceilings
-from tdkit.mdp.planning.iterate import AUTO, MOST_SWEEPS, POLICY_ITERATION, VALUE_ITERATION, Iterate
+from tdkit.mdp.planning.iterate import (
+    AUTO,
+    FEW_OUTCOMES,
+    MOST_SWEEPS,
+    POLICY_ITERATION,
+    VALUE_ITERATION,
+    Iterate,
+)
 from tdkit.mdp.planning.multichain import solve_multichain
 from tdkit.mdp.planning.value_iteration import sweep_rounding
 from tdkit.mdp.process import ACCURACY, Process
@@ -20,19 +27,17 @@ _ROUND = 16  # sweeps of a policy that is still changing
 def solve_average(process: Process, method: str, tolerance: float, guess: Floats | None) -> Iterate:
     """`process` must never terminate. The solution's values are its policy's bias."""
     tried = []
+    # On a small model, policy iteration is cheap enough to try for the last few digits.
+    digits = NINE_DIGITS if len(process.target) <= FEW_OUTCOMES else ACCURACY
     for solution in _attempts(process, method, tolerance, _first_estimate(process, guess)):
         tried.append(solution)
-        best = min(tried, key=lambda solution: solution.error_bound)
-        digits = NINE_DIGITS if len(tried) < 3 else ACCURACY
-        if best.error_bound <= tolerance or best.error_bound <= digits * _scale(process, best):
+        best = min(tried, key=lambda each: (each.error_bound, each.gain is None))
+        size = 0.0 if best.gain is None else magnitude(best.gain)
+        if solution.method == POLICY_ITERATION:
+            digits = ACCURACY
+        if best.error_bound <= max(tolerance, digits * size):
             break
     return best
-
-
-def _scale(process: Process, solution: Iterate) -> float:
-    if solution.gain is None:
-        return 0.0
-    return max(magnitude(solution.gain), 1e-3 * rate_unit(process.take(solution.rows)))
 
 
 def _first_estimate(process: Process, guess: Floats | None) -> Estimate:
@@ -56,14 +61,21 @@ def _attempts(
         estimate.sweeps_left = MOST_SWEEPS
     if method != POLICY_ITERATION:
         yield _sweep(process, estimate, tolerance, hasty=method == AUTO)
-    yield (exact := solve_multichain(process, estimate, tolerance))
-    if exact.gain is not None:  # sweeps can sharpen the proof
-        close = Estimate(exact.v.copy(), patience(process), float(exact.gain.mean()))
-        yield _sweep(process, close, tolerance, hasty=True)._replace(method=POLICY_ITERATION)
+    yield _exactly(process, estimate, tolerance)
     # Policy iteration can founder on a policy whose values overflow. Sweeps lead it past those.
     estimate.sweeps_left = min(MOST_SWEEPS, 20 * patience(process), 10**10 // len(process.target))
     yield _sweep(process, estimate, tolerance, hasty=False)
-    yield solve_multichain(process, estimate, tolerance)
+    yield _exactly(process, estimate, tolerance)
+
+
+def _exactly(process: Process, estimate: Estimate, tolerance: float) -> Iterate:
+    """Policy iteration, with sweeps to even out the residuals that its equations leave."""
+    exact = solve_multichain(process, estimate, tolerance)
+    if exact.gain is None or exact.error_bound <= tolerance:
+        return exact
+    close = Estimate(exact.v.copy(), patience(process), float(exact.gain.mean()))
+    swept = _sweep(process, close, tolerance, hasty=True)
+    return swept._replace(method=exact.method) if swept.error_bound < exact.error_bound else exact
 
 
 def _sweep(process: Process, estimate: Estimate, tolerance: float, hasty: bool) -> Iterate:
@@ -77,7 +89,9 @@ def _sweep(process: Process, estimate: Estimate, tolerance: float, hasty: bool) 
         enough *= process.duration.min(where=process.duration > 0, initial=process.longest) / 50
     while True:
         v, gain, before = estimate.v, estimate.gain, rows.copy()
-        best = process.best(process.net_of(gain).backup(v, out=q), rows)
+        process.backup(v, out=q)
+        q -= gain if process.duration is None else gain * process.duration
+        best = process.best(q, rows)
         residual, changed = (best - v)[:-1], np.count_nonzero(rows != before)
         rounding = (
             sweep_rounding(process, v, best) + process.precision * abs(gain) * process.longest
@@ -88,7 +102,8 @@ def _sweep(process: Process, estimate: Estimate, tolerance: float, hasty: bool) 
         spread = float(np.ptp(residual) if process.duration is None else 2 * magnitude(residual))
         if spread <= max(enough, 2 * rounding):
             break
-        if estimate.sweeps_left <= 0:
+        is_split = estimate.is_split and not changed and _stays_split(process, chain, v, gain)
+        if is_split or estimate.sweeps_left <= 0:
             return Iterate(v, rows, method)
         estimate.sweeps_left -= 1
         if not hasty:
@@ -107,3 +122,10 @@ def _sweep(process: Process, estimate: Estimate, tolerance: float, hasty: bool) 
         high = float(gain_ceilings(process, rows, estimate.gain, estimate.v).max())
     gain = min(max(estimate.gain, bounds[0]), high)
     return Iterate(bias, rows, method, high - bounds[0], gain=np.full(len(rows), gain))
+
+
+def _stays_split(process: Process, chain: Process, v: Floats, gain: float) -> bool:
+    """Whether no row leads to states whose values grow faster, so that sweeps are in vain."""
+    growth = np.append(chain.net_of(gain).backup(v), 0.0) - v
+    rise, _ = process.unpaid().advantages(growth)
+    return bool(rise.max() <= 1e-3 * np.ptp(growth[:-1]))

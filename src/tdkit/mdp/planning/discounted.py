@@ -6,12 +6,10 @@ import numpy as np
 
 from tdkit.arrays import Floats
 from tdkit.mdp.planning.bounds import certified, sharpened
-from tdkit.mdp.planning.iterate import AUTO, POLICY_ITERATION, Iterate
+from tdkit.mdp.planning.iterate import AUTO, FEW_OUTCOMES, POLICY_ITERATION, Iterate
 from tdkit.mdp.planning.policy_iteration import improve
 from tdkit.mdp.planning.value_iteration import value_iteration
 from tdkit.mdp.process import Process
-
-_FEW_OUTCOMES = 10_000  # up to here, policy iteration takes less time than loading more code
 
 
 def solve_discounted(
@@ -31,7 +29,7 @@ def _attempts(
     process: Process, method: str, tolerance: float, guess: Floats | None
 ) -> Iterator[Iterate]:
     enough, greedy = tolerance * process.objective.stopping / 2, process.first_rows()
-    if method == POLICY_ITERATION or (method == AUTO and len(process.target) <= _FEW_OUTCOMES):
+    if method == POLICY_ITERATION or (method == AUTO and len(process.target) <= FEW_OUTCOMES):
         process.best(
             process.backup(process.zeros() if guess is None else np.append(guess, 0)), greedy
         )

@@ -8,6 +8,7 @@ from tdkit.arrays import Floats, Ints
 
 AUTO, VALUE_ITERATION, POLICY_ITERATION = METHODS = "auto", "value-iteration", "policy-iteration"
 GAUSS_SEIDEL = "gauss-seidel"
+FEW_OUTCOMES = 10_000  # up to here, policy iteration takes less time than loading more code
 MOST_SWEEPS = 100_000  # after these, policy iteration finishes what value iteration began
 
 

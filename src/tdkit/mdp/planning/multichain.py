@@ -109,7 +109,7 @@ def _best_reach(process: Process, inside: Mask, worth: Floats) -> tuple[Iterate,
     reward[origin == STOP] = worth - least + span  # above 0, so that stopping beats wandering
     reach = solve_undiscounted(replace(choosing, reward=reward, reward_error=0.0), AUTO, 0.0)
     error = min(reach.error_bound, span) + 8 * EPSILON * magnitude(worth)
-    v = (reach.v - span).clip(0, span) + least
+    v = (np.nan_to_num(reach.v) - span).clip(0, span) + least
     return reach._replace(v=v, error_bound=error), origin[reach.rows]
 
 
@@ -133,7 +133,7 @@ class _Search:
         process, greedy = self._process, self._process.first_rows()
         process.best(q, greedy)
         greedy = self.letting_time_pass(greedy)
-        promise = v[:] + 0 if np.ptp(v) else q[greedy]
+        promise = v if np.ptp(v) else q[greedy]
         bold = _rerouted(self.graph, greedy, process.mask(leaders(self._label, promise)))
         tried = [greedy] if np.array_equal(bold, greedy) else [greedy, self.letting_time_pass(bold)]
         policies = map(self.evaluated, tried)
