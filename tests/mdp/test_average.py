@@ -251,3 +251,9 @@ def test_a_cycle_that_takes_no_time_matters_only_if_it_pays_or_cannot_be_left(me
 def test_a_task_that_never_ends_is_pointed_to_the_average():
     with pytest.raises(InputError, match='gamma="average"'):
         plan(river(5), 1)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+def test_the_unit_of_time_costs_no_digits(unit):
+    mdp, _ = overhaul(duration=np.multiply(overhaul()[1], unit))
+    assert plan(mdp, "average").checked().start_value * unit == pytest.approx(6.2, rel=1e-9)

@@ -86,7 +86,8 @@ def _sweep(process: Process, estimate: Estimate, tolerance: float, hasty: bool) 
     method, rows = _MODIFIED if hasty else VALUE_ITERATION, process.first_rows()
     q, enough, chain = np.empty(process.n_rows), tolerance / 2, None
     if process.duration is not None:
-        enough *= process.duration.min(where=process.duration > 0, initial=process.longest) / 50
+        # A residual is spread over its step's time. Long steps get no extra room for that.
+        enough *= process.duration.min(where=process.duration > 0, initial=1.0) / 50
     while True:
         v, gain, before = estimate.v, estimate.gain, rows.copy()
         process.backup(v, out=q)
