@@ -162,19 +162,20 @@ class Curve(NamedTuple):
                 self.times[episode] = self._lasted()
         tally.cut += was_cut
         tally.at_limit += clock.steps >= self.deadline()
-        self._forget()
+        self._forget(was_cut or self.is_average)
 
     def drop(self) -> None:
         """Leave the episode in progress unfinished."""
         self.tally.dropped += self.tally.earned
-        self._forget()
+        self._forget(True)
 
     def _lasted(self) -> float:
         return self.tally.lasted if self.timed else float(self.clock.steps - self.tally.began)
 
-    def _forget(self) -> None:
+    def _forget(self, may_be_kept: bool) -> None:
         tally = self.tally
-        self.rates.end_episode(tally.earned, self._lasted())
+        if may_be_kept:  # an ending is the end of the rates, so it need not pay for them
+            self.rates.end_episode(tally.earned, self._lasted())
         if self.timed:
             tally.time, tally.lasted = tally.time + tally.lasted, 0.0
         tally.earned, tally.began = 0.0, self.clock.steps
