@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from pytest import approx
+from support import Corridor, random_mdp, same_results
 
 import tdkit as td
 from tdkit.methods.planners import ModelPlanning
@@ -118,6 +119,21 @@ def test_rules_that_come_to_sarsa_learn_as_it_does(method):
     sarsa, other = (td.train(overhaul(ends=True), m, steps=500) for m in (td.Sarsa(), method))
     assert other.q == approx(sarsa.q)
     assert other.reward_rate == approx(sarsa.reward_rate)
+
+
+def test_one_unit_of_time_for_each_step_is_the_same_as_no_durations():
+    plain, timed = (
+        td.train(random_mdp(0, **options), "q-learning", 0.9, steps=2000)
+        for options in ({}, {"duration": 1})
+    )
+    assert same_results(plain, timed)
+
+
+def test_a_live_run_carries_its_last_step_over_a_resume():
+    whole = td.train(Corridor(), "q-learning", "average", episodes=2000)
+    halves = td.train(Corridor(), "q-learning", "average", episodes=1000).resume(episodes=1000)
+    assert same_results(whole, halves)
+    assert whole.reward_rate == approx([1 / 3])
 
 
 def test_access_control_finds_the_textbooks_rate():
@@ -237,6 +253,7 @@ def test_values_that_run_away_are_still_caught():
         (lambda: td.predict("random-walk", "monte-carlo", "average"), "use n-step-td"),
         (lambda: td.sweep("cliff", ["sarsa", "monte-carlo"], "average"), "whole return"),
         (lambda: td.train("tic-tac-toe", "afterstate-td", "average"), "two players"),
+        (lambda: td.make(overhaul(), live=True), "durations, which would be lost"),
         (lambda: td.Agent(ModelPlanning, 2, 2), "plans with a simulator"),
         (lambda: td.predict("random-walk", ModelPlanning), "is for control"),
         (lambda: td.sweep("cliff", ModelPlanning, alpha=0.1), "they have none"),

@@ -85,6 +85,11 @@ def from_env(found: Found, *, masks: bool, live: bool | None) -> World:
         reason = str(mismatch)
         if live is False:
             raise InputError(f"{fields['name']} cannot be compiled: {reason}.") from None
+    if isinstance(own := getattr(core, "world", None), World) and own.timed:
+        raise InputError(
+            f"The steps of {own.name} have durations, which would be lost if it were stepped live "
+            f"(because {reason}); give the model or simulator itself, or use an Agent."
+        )
     return LiveWorld(env=tried_template(), masked=masks, reason=reason, **fields)
 
 
