@@ -5,18 +5,16 @@ long. docs/compiler.md has the measurements behind each use of its private inter
 """
 
 import contextlib
-import dis
-import functools
 import gc
-import itertools
 from collections.abc import Iterator
 from types import FunctionType
 
 from llvmlite.binding import Linkage, ModuleRef
-from numba.core import codegen, compiler, interpreter, untyped_passes
-from numba.core.compiler_machinery import PassManager, register_pass
+from numba.core import codegen, compiler, untyped_passes
+from numba.core.compiler_machinery import PassManager
 
 from tdkit.jit.allocation import inline_allocation
+from tdkit.jit.faithful.idioms import Translate
 from tdkit.signals import uninterrupted
 
 
@@ -29,30 +27,10 @@ class InlineCompiler(compiler.Compiler):
 
     def define_pipelines(self) -> list[PassManager]:
         [manager] = super().define_pipelines()
-        ours = {untyped_passes.TranslateByteCode: _Translate}
+        ours = {untyped_passes.TranslateByteCode: Translate}
         manager.passes = [(ours.get(each, each), about) for each, about in manager.passes]
         manager.finalize()
         return [manager]
-
-
-@register_pass(mutates_CFG=True, analysis_only=False)
-class _Translate(untyped_passes.TranslateByteCode):
-    _name = "tdkit_translate"
-
-    def run_pass(self, state: compiler.StateDict) -> bool:
-        state.func_ir = _Interpreter(state.func_id).interpret(state.bc)
-        return True
-
-
-class _Interpreter(interpreter.Interpreter):
-    def _var_used_in_binop(self, name: str, value: object) -> bool:
-        """Numba drops a temporary that is stored in a variable, though `:=` uses it again."""
-        return self._has_walrus or super()._var_used_in_binop(name, value)
-
-    @functools.cached_property
-    def _has_walrus(self) -> bool:
-        names = [each.opname for each in dis.get_instructions(self.func_id.code)]
-        return any(a == "COPY" and "STORE_" in b for a, b in itertools.pairwise(names))
 
 
 class KernelCompiler(compiler.Compiler):

@@ -12,13 +12,14 @@ from numpy.typing import DTypeLike
 
 from tdkit.jit.compiler import CAREFUL
 from tdkit.jit.faithful.distributions import Source, jitable
+from tdkit.jit.faithful.lists import SEQUENCE_TYPES
 from tdkit.jit.intrinsics import Emitter, Typed
 
 Size = int | tuple[int, ...] | None
 One = Callable[..., Any]  # of a stream and up to three numbers
 
 _SEQUENCES = tuple, list, range, np.ndarray
-_SEQUENCE_TYPES = types.BaseTuple, types.List, types.Array
+_SEQUENCE_TYPES = *SEQUENCE_TYPES, types.Array
 
 
 def reals(parameters: tuple[Any, ...]) -> tuple[Any, ...]:

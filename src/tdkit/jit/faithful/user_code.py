@@ -1,5 +1,6 @@
 """Making a user's plain Python compilable, together with the plain functions that it calls."""
 
+import contextlib
 import inspect
 from collections import namedtuple
 from types import CellType, FunctionType, ModuleType
@@ -79,6 +80,11 @@ def _adapt(thing: object, names: list[str], done: dict[object, object]) -> objec
         return compiled_class(thing)
     if isinstance(thing, tuple) and hasattr(thing, "_make") and _is_foreign(type(thing).__module__):
         return compiled_class(type(thing))._make(thing)
+    if type(thing) in (dict, list):
+        from tdkit.jit.faithful.dicts import constant  # which uses `compiled_class`
+
+        with contextlib.suppress(TypeError, ValueError):  # Numba will say that it cannot be used
+            return constant(thing)
     if isinstance(thing, ModuleType) and _is_foreign(thing.__name__):
         if (key := (thing, *names)) not in done:
             done[key] = ModuleType(thing.__name__)

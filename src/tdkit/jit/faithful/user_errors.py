@@ -25,6 +25,7 @@ _CAUSES = [
         "it sets {!r}, but fields are parameters, so keep whatever changes in the state",
     ),
     (r"(A dict whose values[^\n]*)", "{}"),
+    (r"The use of (yield) in a closure", "a generator expression needs square brackets round it"),
     (r"(~ does not negate[^\n]*)", "{}"),
     (
         r"Unknown attribute '(\w+)' of type [A-Z]",

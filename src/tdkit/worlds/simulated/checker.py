@@ -4,8 +4,10 @@ import contextlib
 import inspect
 import math
 import random
+import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from datetime import date, datetime
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -18,6 +20,7 @@ from tdkit.jit.faithful.python_generator import PythonGenerator
 from tdkit.jit.forms import Form
 from tdkit.jit.identity.bytecode import lookups
 from tdkit.jit.identity.fingerprint import fields_in, functions_used
+from tdkit.jit.identity.origins import is_users
 from tdkit.jit.random import PythonStream
 from tdkit.worlds.numbering import Numbering, Observation
 
@@ -186,10 +189,15 @@ def try_out(simulator: Simulator, actions: Numbering) -> tuple[Checked, bool]:
     Also returns whether its states are continuous.
     """
     name, checked = type(simulator).__name__, Checked(simulator, actions)
-    if any(map(_uses_global_generator, functions_used(type(simulator)))):
+    functions = functions_used(type(simulator))
+    if any(_is_generator(thing) for each in functions for thing in _globals_used(each)):
         raise InputError(
             f"{name} draws from a global random generator, so runs could not be repeated; "
             "draw from its rng argument."
+        )
+    if any(_is_clock(t) for each in functions if is_users(each) for t in _globals_used(each)):
+        raise InputError(
+            f"{name} reads the clock, so runs could not be repeated; keep the time in the state."
         )
     try:
         first, second = random_play(checked, STEPS), random_play(checked, _EPISODE_STEPS)
@@ -236,15 +244,23 @@ def random_play(checked: Checked, steps: int) -> list[tuple]:
     return history
 
 
-def _uses_global_generator(function: FunctionType) -> bool:
-    generators = np.random.Generator, np.random.RandomState, random.Random
+def _globals_used(function: FunctionType) -> Iterator[object]:
     for name, *attributes in lookups(function.__code__):
         thing = function.__globals__.get(name)
-        while attributes and inspect.ismodule(thing):
+        while attributes and (inspect.ismodule(thing) or thing is datetime or thing is date):
             thing = getattr(thing, attributes.pop(0), None)
-        if isinstance(getattr(thing, "__self__", thing), generators):
-            return True
-    return False
+        yield thing
+
+
+def _is_generator(thing: object) -> bool:
+    generators = np.random.Generator, np.random.RandomState, random.Random
+    return isinstance(getattr(thing, "__self__", thing), generators)
+
+
+def _is_clock(thing: object) -> bool:
+    """Of those that may not tick during a trial."""
+    clocks = time.time, time.time_ns, datetime.now, datetime.today, date.today
+    return inspect.isbuiltin(thing) and thing in clocks
 
 
 def at_users_line(name: str, error: Exception) -> InputError:

@@ -1,6 +1,7 @@
 """Declaring a simulator, and making a world of one."""
 
 import dataclasses
+import enum
 import inspect
 import math
 from collections import Counter
@@ -120,7 +121,9 @@ def _actions(instance: Any) -> Numbering:
     if (count := getattr(instance, "n_actions", None)) is not None:
         actions = Range(check_count("n_actions", count, high=_MOST_ACTIONS), labels=labels)
     elif hasattr(instance, "actions"):
-        actions = Listed(_values(instance.actions), labels)
+        values = _values(instance.actions)
+        names = tuple(value.name for value in values if isinstance(value, enum.Enum))
+        actions = Listed(values, labels or (names if len(names) == len(values) else ()))
     else:
         raise InputError(
             f"{type(instance).__name__} does not say what actions it has; add a field n_actions, "

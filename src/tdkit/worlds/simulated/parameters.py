@@ -5,13 +5,14 @@ import dataclasses
 import functools
 import inspect
 from collections import OrderedDict
-from types import MappingProxyType
+from types import FunctionType, MappingProxyType
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from tdkit.features import FeatureSet
-from tdkit.jit.faithful.collections import Dict
+from tdkit.jit.faithful.dicts import Dict
+from tdkit.jit.faithful.lists import List, in_one_type
 from tdkit.jit.faithful.user_code import part_class
 from tdkit.jit.identity.bytecode import names_in
 from tdkit.jit.identity.fingerprint import fields_in, functions_used
@@ -19,7 +20,6 @@ from tdkit.jit.layout import is_number
 from tdkit.jit.memory import shared
 
 _INHERITED = dir(NamedTuple("Empty", []))  # what every NamedTuple has
-_LONGEST_TUPLE = 100  # a longer one compiles slowly
 
 
 def _refuse(*_: object, **__: object) -> NoReturn:
@@ -46,14 +46,12 @@ def is_structure(thing: object) -> bool:
     return dataclasses.is_dataclass(thing) or hasattr(thing, "_fields")
 
 
-def frozen(value: Any, declared: object = None) -> Any:
-    """A copy that cannot change, and that compiles to one type."""
+def frozen(value: Any) -> Any:
+    """A copy that cannot change."""
     kind = type(value)
     if isinstance(value, np.ndarray):
         value = np.array(value, order="C")
         value.flags.writeable = False
-    elif kind is int and declared in (float, "float"):
-        value = float(value)
     elif kind is tuple:
         value = tuple(map(frozen, value))
     elif kind in (list, FrozenList):
@@ -67,18 +65,26 @@ def frozen(value: Any, declared: object = None) -> Any:
     return value
 
 
+def _field(value: Any, declared: object) -> Any:
+    """Whole numbers that stand for floats become floats, as they must to compile."""
+    if type(value) is int and declared in (float, "float"):
+        return float(value)
+    is_mixed = type(value) in (tuple, list) and set(map(type, value)) == {int, float}
+    return frozen(type(value)(map(float, value)) if is_mixed else value)
+
+
 def _with_frozen_fields(given: Any) -> Any:
     classes = type(given).__mro__[::-1]
     declared = {n: t for cls in classes for n, t in inspect.get_annotations(cls).items()}
     if isinstance(given, tuple):
         fields = fields_in(given).items()
-        return type(given)._make(frozen(v, declared.get(n)) for n, v in fields)  # type: ignore[attr-defined]
+        return type(given)._make(_field(v, declared.get(n)) for n, v in fields)  # type: ignore[attr-defined]
     own = copy.copy(given)
     for name, member in _members(type(given)).items():
         if isinstance(member, functools.cached_property):  # or its first use would be a change
             getattr(own, name)
     for name, value in fields_in(own).items():
-        object.__setattr__(own, name, frozen(value, declared.get(name)))
+        object.__setattr__(own, name, _field(value, declared.get(name)))
     return own
 
 
@@ -92,7 +98,7 @@ def _members(cls: type) -> dict[str, object]:
 def part_of(value: Any, mentioned: frozenset[str] | None = None) -> Any:
     """As a bundle can hold it. Raises a TypeError for what compiled code cannot use."""
     inner = functools.partial(part_of, mentioned=mentioned)
-    if isinstance(value, str) or is_number(value):
+    if isinstance(value, str | List) or is_number(value):
         return value
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.ndim:
         return shared(value)
@@ -101,27 +107,24 @@ def part_of(value: Any, mentioned: frozenset[str] | None = None) -> Any:
     if is_structure(type(value)) and not isinstance(value, FeatureSet):
         return user_part(value, {}, mentioned)
     if isinstance(value, tuple | list | range | frozenset):
-        items = _in_one_type(list(value))
-        return shared(items) if isinstance(items, np.ndarray) else tuple(map(inner, items))
+        items = in_one_type(list(value))
+        return items if isinstance(items, tuple) else tuple(map(inner, items))
     raise TypeError(value)
 
 
-def _in_one_type(items: list[Any]) -> list[Any] | np.ndarray:
-    """Compiled code can loop over a tuple, or index it by a variable, only if it has one type."""
-    if all(map(is_number, items)):
-        if len(items) > _LONGEST_TUPLE:
-            return np.array(items)
-        is_mixed = {isinstance(item, float | np.floating) for item in items} == {True, False}
-        return list(map(float, items)) if is_mixed else items
-    if not all(type(row) in (tuple, FrozenList) and all(map(is_number, row)) for row in items):
-        return items
-    dtype = np.array([number for row in items for number in row] or [0]).dtype
-    if len(set(map(len, items))) > 1:
-        return items if type(items[0]) is tuple else [np.array(row, dtype) for row in items]
-    if len(items) * len(items[0]) > _LONGEST_TUPLE:
-        return np.array(items)
-    has_one_type = len({tuple(map(type, row)) for row in items}) == 1
-    return items if has_one_type else np.array(items).tolist()
+def _method(thing: object, name: str) -> FunctionType | None:
+    """A static method, or a field that holds a function, is given a `self` to ignore."""
+    if not inspect.isfunction(member := inspect.getattr_static(thing, name)) or name in fields_in(
+        thing
+    ):
+        is_computed = isinstance(member, property)
+        function = None if is_computed else getattr(thing, name)
+        return _ignoring_self(function) if inspect.isfunction(function) else None
+    return member
+
+
+def _ignoring_self(function: FunctionType) -> Any:
+    return lambda self, *arguments: function(*arguments)
 
 
 def user_part(
@@ -131,7 +134,7 @@ def user_part(
     used = functions_used(type(thing))
     mentioned = (mentioned or frozenset()).union(*(names_in(each.__code__) for each in used))
     own = _members(type(thing)) | fields_in(thing)
-    methods = {n: v for n, v in _members(type(thing)).items() if inspect.isfunction(v)}
+    methods = {name: method for name in own if (method := _method(thing, name))}
     in_order = getattr(thing, "_fields", ()) if not defaults else ()  # it may be unpacked
     fields = {}
     for name in *in_order, *sorted(own.keys() - methods.keys() - {*in_order}):

@@ -9,7 +9,7 @@ import numpy as np
 from tdkit.errors import InputError
 from tdkit.jit import Memory, inline
 from tdkit.jit.callback import Callback, call, mailbox
-from tdkit.jit.faithful.collections import Column, column, nth
+from tdkit.jit.faithful.dicts import Column, column, nth
 from tdkit.jit.faithful.generator import Generator
 from tdkit.jit.forms import key_of, shown
 from tdkit.jit.intrinsics import real

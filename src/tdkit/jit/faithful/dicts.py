@@ -1,4 +1,4 @@
-"""Users' lists of values and dicts, as compiled code reads them."""
+"""Users' dicts and lists of actions, as compiled code reads them."""
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -7,10 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import TypingError, types
-from numba.core import cgutils, typing
-from numba.extending import lower_builtin, models, overload, overload_method, register_model
+from numba.core import cgutils
+from numba.core.imputils import lower_constant
+from numba.extending import (
+    overload,
+    overload_method,
+    typeof_impl,
+)
 
 from tdkit.jit.compiler import CAREFUL
+from tdkit.jit.faithful.lists import LONGEST_TUPLE, Container, List, in_one_type, member, register
 from tdkit.jit.faithful.user_code import compiled_class
 from tdkit.jit.intrinsics import Emitter, Typed, emitted
 from tdkit.jit.layout import Known, is_number, lay_out
@@ -18,7 +24,6 @@ from tdkit.jit.memory import shared
 from tdkit.jit.parts import always
 
 Column = np.ndarray | tuple[Any, ...]
-_MOST_NAMED = 100
 
 
 class _Picked(NamedTuple):
@@ -76,24 +81,14 @@ def nth(emit: Emitter, column: Typed, index: Typed) -> ir.Value:
     return _item(emit, column, index.value)
 
 
-class _DictType(types.IterableType):
+class _DictType(Container):
     def __init__(self, members: list[types.Type]) -> None:
-        self.members = dict(zip(Dict._fields, members, strict=True))
-        super().__init__(f"dict({', '.join(map(str, members))})")
+        super().__init__(Dict._fields, members)
+        self.dtype = _item_type(self.members["keys"])
 
-    @property
-    def key(self) -> tuple[types.Type, ...]:
-        return tuple(self.members.values())
-
-    @property
-    def iterator_type(self) -> types.Type:
-        return types.List(_item_type(self.members["keys"])).iterator_type
-
-
-@register_model(_DictType)
-class _DictModel(models.StructModel):
-    def __init__(self, manager: object, kind: _DictType) -> None:
-        super().__init__(manager, kind, list(kind.members.items()))
+    @staticmethod
+    def listed(given: Any) -> list[Any]:
+        return [nth(_keys(given), index) for index in range(_size(given))]
 
 
 class Dict(NamedTuple):
@@ -112,7 +107,7 @@ class Dict(NamedTuple):
     @classmethod
     def of(cls, given: Mapping[Any, object], part_of: Callable[[Any], Any]) -> "Dict":
         """Raises a TypeError if its keys are of several types."""
-        names = tuple(key for key in given if isinstance(key, str) and len(given) <= _MOST_NAMED)
+        names = tuple(key for key in given if isinstance(key, str) and len(given) <= LONGEST_TUPLE)
         try:
             values = column(list(given.values()), part_of)
         except TypeError:
@@ -121,15 +116,26 @@ class Dict(NamedTuple):
         return cls(len(given), column(list(given), part_of), values, Known(names), named)
 
 
-def _member(name: str) -> Callable[..., Any]:
-    @emitted(lambda given: given.members[name](given))
-    def read(emit: Emitter, given: Typed) -> ir.Value:
-        return emit.builder.extract_value(given.value, Dict._fields.index(name))
+def constant(value: Any) -> Any:
+    """A global's dicts and lists, in forms that Numba can compile in. Raises a TypeError."""
+    if type(value) is dict:
+        return Dict.of(value, constant)
+    if type(value) is not list:
+        return value
+    items = in_one_type(value)
+    return items if isinstance(items, tuple) else tuple(map(constant, items))
 
-    return read
+
+register(Dict, _DictType)
+typeof_impl.register(Known)(lambda known, _: known)
 
 
-_size, _keys, _values, _named = map(_member, ("size", "keys", "values", "named"))
+@lower_constant(Known)
+def _lower_known(context: Any, builder: ir.IRBuilder, kind: Known, given: Known) -> ir.Value:
+    return context.get_dummy_value()
+
+
+_size, _keys, _values, _named = map(member, ("size", "keys", "values", "named"))
 
 
 def _find(given: object, key: object) -> int:
@@ -185,10 +191,6 @@ def _get(given: _DictType, key: types.Type, default: object = None) -> object:
     return get
 
 
-def _all_keys(given: object) -> list[object]:
-    return [nth(_keys(given), index) for index in range(_size(given))]
-
-
 def _all_values(given: object) -> list[object]:
     return [nth(_values(given), index) for index in range(_size(given))]
 
@@ -197,7 +199,7 @@ def _all_items(given: object) -> list[object]:
     return [(nth(_keys(given), at), nth(_values(given), at)) for at in range(_size(given))]
 
 
-for _name, _function in ("keys", _all_keys), ("values", _all_values), ("items", _all_items):
+for _name, _function in ("keys", _DictType.listed), ("values", _all_values), ("items", _all_items):
     overload_method(_DictType, _name, jit_options=CAREFUL, strict=False)(always(_function))
 
 
@@ -209,14 +211,3 @@ def _len(given: types.Type) -> object:
 @overload(operator.contains, jit_options=CAREFUL, strict=False)
 def _contains(given: types.Type, key: types.Type) -> object:
     return (lambda given, key: _find(given, key) >= 0) if isinstance(given, _DictType) else None
-
-
-@lower_builtin("getiter", _DictType)
-def _iterate(
-    context: Any, builder: ir.IRBuilder, signature: typing.Signature, values: list[ir.Value]
-) -> ir.Value:
-    keys = signature.return_type.container
-    listed = context.compile_internal(builder, _all_keys, keys(*signature.args), values)
-    iterator = context.get_function("getiter", signature.return_type(keys))(builder, [listed])
-    context.nrt.decref(builder, keys, listed)
-    return iterator
