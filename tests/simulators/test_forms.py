@@ -55,6 +55,7 @@ class Haulage:
     roads: dict = field(default_factory=lambda: {("fill", 2): 0, ("drive", -1): 3})
     links: list = field(default_factory=lambda: [[1, 2], [0], [0, 1, 3], [2]])
     tariff: Tariff = Tariff()
+    depot: Truck = PARKED
     gamma: float = 0.5
 
     def __post_init__(self):
@@ -84,6 +85,8 @@ class Haulage:
             return truck._replace(fuel=truck.fuel + litres, loaded=True), -cost, False, 0
         if (stops := truck.stops) >= self.limits["tank"] - 1:
             return Truck(0, False, np.zeros((2, 2), np.bool_)), stops, True, 1.5
+        if truck.value == 2:
+            return self.depot, -cost, False, 2
         truck.route[rng.integers(2), 1] = not truck.loaded
         place = rng.choice(self.links[truck.value]) % self.span
         return Truck(truck.fuel - 1, False, truck.route, place), -cost, False, rng.uniform(1, 2)

@@ -53,7 +53,7 @@ class Idioms:
 
 def test_each_gives_pythons_answer():
     result = td.train(Idioms, td.QLearning(alpha=1), gamma=0, episodes=1)
-    assert result.q[0, :11, 0].tolist() == [7, 0.5, 5, 15, 14.5, 19.5, 403, 1525, 6, 0, 5.5]
+    assert result.q[0, :11, 0].tolist() == [7, 0.5, 6, 15, 15, 19.5, 403, 1525, 6, 0, 5.5]
 
 
 def test_the_clock_is_refused():

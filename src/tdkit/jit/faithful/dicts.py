@@ -16,7 +16,7 @@ from numba.extending import (
 )
 
 from tdkit.jit.compiler import CAREFUL
-from tdkit.jit.faithful.lists import LONGEST_TUPLE, Container, List, in_one_type, member, register
+from tdkit.jit.faithful.lists import LONGEST_TUPLE, Container, in_one_type, member, register
 from tdkit.jit.faithful.user_code import compiled_class
 from tdkit.jit.intrinsics import Emitter, Typed, emitted
 from tdkit.jit.layout import Known, is_number, lay_out

@@ -145,6 +145,7 @@ def _offer(function: Callable[..., Any], instead: Callable[..., Any]) -> None:
 
 
 _offer(len, lambda given: len(_array(given)))
+_offer(sum, lambda given: sum(list(given)))
 _offer(bool, lambda given: len(given) > 0)
 _offer(operator.not_, lambda given: len(given) == 0)
 _offer(operator.contains, lambda given, item: item in _array(given))

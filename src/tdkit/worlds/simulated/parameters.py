@@ -13,7 +13,7 @@ import numpy as np
 from tdkit.features import FeatureSet
 from tdkit.jit.faithful.dicts import Dict
 from tdkit.jit.faithful.lists import List, in_one_type
-from tdkit.jit.faithful.user_code import part_class
+from tdkit.jit.faithful.user_code import compiled_class, part_class
 from tdkit.jit.identity.bytecode import names_in
 from tdkit.jit.identity.fingerprint import fields_in, functions_used
 from tdkit.jit.layout import is_number
@@ -104,6 +104,8 @@ def part_of(value: Any, mentioned: frozenset[str] | None = None) -> Any:
         return shared(value)
     if isinstance(value, dict):
         return Dict.of(value, inner)
+    if isinstance(value, tuple) and is_structure(value):
+        return compiled_class(type(value))._make(map(inner, value))
     if is_structure(type(value)) and not isinstance(value, FeatureSet):
         return user_part(value, {}, mentioned)
     if isinstance(value, tuple | list | range | frozenset):
@@ -135,10 +137,9 @@ def user_part(
     mentioned = (mentioned or frozenset()).union(*(names_in(each.__code__) for each in used))
     own = _members(type(thing)) | fields_in(thing)
     methods = {name: method for name in own if (method := _method(thing, name))}
-    in_order = getattr(thing, "_fields", ()) if not defaults else ()  # it may be unpacked
     fields = {}
-    for name in *in_order, *sorted(own.keys() - methods.keys() - {*in_order}):
-        if name in mentioned or name in in_order or "getattr" in mentioned:
+    for name in sorted(own.keys() - methods.keys()):
+        if name in mentioned or "getattr" in mentioned:
             value = getattr(thing, name)
             try:
                 fields[name] = part_of(value, mentioned)

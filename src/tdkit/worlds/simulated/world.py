@@ -208,6 +208,8 @@ def _shown(value: object) -> object:
     """A field as a message can show it. What this leaves out is in the simulator's imprint."""
     if isinstance(value, np.ndarray):
         return hashlib.sha256(value.tobytes()).hexdigest()
+    if isinstance(value, frozenset):  # whose order differs from one process to the next
+        value = sorted(map(repr, value))
     return _without_addresses(plain(value))
 
 
