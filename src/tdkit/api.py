@@ -2,7 +2,7 @@
 
 from tdkit.engine.divergence import Diverged
 from tdkit.errors import InputError, UnseenStateWarning
-from tdkit.features import Bins, Features, NTuples, Tiles
+from tdkit.features import Bins, Features, Network, NTuples, Tiles
 from tdkit.grading.evaluate import evaluate
 from tdkit.grading.explore import explore
 from tdkit.grading.solve import solve
@@ -30,6 +30,7 @@ from tdkit.methods import (
     memory,
     rule,
 )
+from tdkit.methods.planners import WideTD
 from tdkit.results.prediction import Prediction
 from tdkit.results.result import Result
 from tdkit.results.runs import Interrupted
@@ -59,6 +60,7 @@ __all__ = [
     "NStepSarsa",
     "NStepTD",
     "NTuples",
+    "Network",
     "PerVisit",
     "Prediction",
     "QLambda",
@@ -71,6 +73,7 @@ __all__ = [
     "Tiles",
     "TreeBackup",
     "UnseenStateWarning",
+    "WideTD",
     "batch_updates",
     "evaluate",
     "explore",

@@ -4,17 +4,20 @@ import dataclasses
 from typing import Any
 
 from tdkit.errors import InputError
-from tdkit.features import FeatureSet, NTuples, Tiles
+from tdkit.features import FeatureSet, Network, NTuples, Tiles
 from tdkit.methods import Decay, Method
+from tdkit.methods.planners import WideTD
 from tdkit.methods.schedules import Schedule
 from tdkit.worlds.numbering import Unnumbered
 from tdkit.worlds.world import World
 
-Wanted = FeatureSet | type[Tiles] | bool | None  # False asks for a table
+Wanted = FeatureSet | type[Tiles | Network] | bool | None  # False asks for a table
 
 
 def default_method(world: World | None, features: Wanted = None) -> str:
     """Its name."""
+    if isinstance(chosen_features(world, features), Network):
+        return WideTD.name
     if world and world.afterstate_dtype is not None:
         return "afterstate-td"
     return "sarsa-lambda" if chosen_features(world, features) else "q-learning"
@@ -29,7 +32,7 @@ def chosen_features(world: World | None, given: Wanted) -> FeatureSet | None:
     """None for a table. They have yet to be fitted to the world."""
     if given is None and world is not None:
         return world.features or (Tiles() if world.continuous else None)
-    if isinstance(given, type) and issubclass(given, Tiles):
+    if isinstance(given, type) and issubclass(given, Tiles | Network):
         return given()
     if given is False and world is not None and isinstance(world.states, Unnumbered):
         raise InputError(
@@ -37,14 +40,36 @@ def chosen_features(world: World | None, given: Wanted) -> FeatureSet | None:
         )
     if given is not None and given is not False and not isinstance(given, FeatureSet):
         raise InputError(
-            f"features must be Tiles(), Bins(), NTuples(...) or Features(function, size), or False "
-            f"for a table, not {given!r}."
+            "features must be Tiles(), Bins(), NTuples(...), Network() or "
+            f"Features(function, size), or False for a table, not {given!r}."
         )
     return given or None
 
 
+def features_for(world: World, method: Method, given: Wanted) -> FeatureSet | None:
+    """`chosen_features`, once it is known that a network and its method have met."""
+    is_wide = isinstance(method, WideTD)
+    if is_wide and given is None and not isinstance(world.features, Network):
+        given = Network()
+    if isinstance(chosen := chosen_features(world, given), Network):
+        if world.state_dtype is None or world.is_live or world.two_players:
+            raise InputError(
+                f"A Network learns to act in a simulator of one player, which {world.name} is not; "
+                "use a table or Tiles, or write it with @simulator."
+            )
+        if not is_wide:
+            raise InputError(
+                f"{method.name} cannot train a Network; call train with no method, or use Tiles."
+            )
+    elif is_wide:
+        raise InputError(f"{method.name} trains a Network; leave features out, or give Network().")
+    return chosen
+
+
 def with_schedules(method: Method, world: World, features: FeatureSet) -> Method:
     """`method` with what it leaves open filled in."""
+    if not method.plays:
+        return method
     steps = schedule_steps(world)
     epsilon = (0.2, 0.0) if world.is_live else (0.5, 0.02)
     defaults: dict[str, Schedule] = {

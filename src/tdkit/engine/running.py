@@ -13,7 +13,10 @@ from tdkit.jit import Memory
 Progress = Callable[[float], None]  # is told the share of the work that is done
 
 # Each planner's module and class, which are imported on use.
-_PLANNERS = {"model-planning": ("tdkit.engine.model_planning", "Planning")}
+_PLANNERS = {
+    "model-planning": ("tdkit.engine.model_planning", "Planning"),
+    "wide-td": ("tdkit.engine.wide.driver", "Wide"),
+}
 
 
 def driver_for(setup: Setup) -> Driver:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tdkit.engine import own_code
-from tdkit.engine.defaults import Wanted, chosen_features, with_schedules
+from tdkit.engine.defaults import Wanted, features_for, with_schedules
 from tdkit.errors import InputError, check_count, check_fits
 from tdkit.features import FeatureSet
 from tdkit.jit.identity.overloads import forget_overloads
@@ -59,8 +59,8 @@ class Setup:
                 f"{method.name} needs a simulator with move and reply, which {world.name} is not; "
                 "use q-learning."
             )
-        if chosen := chosen_features(world, features):
-            if parts.needs_table(method):
+        if chosen := features_for(world, method, features):
+            if method.plays and parts.needs_table(method):
                 raise InputError(
                     f"{method.name} keeps a record for each state, which features do not have; "
                     "use another method, or a table."

@@ -37,3 +37,13 @@ class ModelPlanning(Planner):
     """
 
     name = "model-planning"
+
+
+class WideTD(Planner):
+    """Train a `Network` by trying every action of a state on the same random draws.
+
+    It is approximate policy iteration. Values come from λ-returns, and the gaps between actions
+    from one step of look-ahead, in which the noise that the actions share cancels.
+    """
+
+    name = "wide-td"

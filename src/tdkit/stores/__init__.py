@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tdkit.features import FeatureSet
+from tdkit.features import FeatureSet, Network
 from tdkit.methods import Method
 from tdkit.stores.base import Store
 from tdkit.stores.keyed import KeyedStore
@@ -23,6 +23,10 @@ def store_for(
 ) -> Store:
     """The one place where the kind of store is chosen."""
     symmetries = bool(method.settings.get("symmetries", True)) if method.on_afterstates else None
+    if isinstance(features, Network):
+        from tdkit.stores.network import NetworkStore
+
+        return NetworkStore(world, method, initial, truth, None, features)
     if features:
         return LinearStore(world, method, initial, truth, symmetries, features)
     return (TableStore if world.n_states else KeyedStore)(world, method, initial, truth, symmetries)

@@ -1,0 +1,1 @@
+"""Training a network by wide backups. docs/networks.md describes the method."""

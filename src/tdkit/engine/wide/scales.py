@@ -1,0 +1,120 @@
+"""The sizes of a problem's states, values, gaps and noise, found as training goes."""
+
+import math
+from dataclasses import dataclass
+from typing import SupportsFloat
+
+import numpy as np
+
+from tdkit.engine.wide.backups import Targets, Terms
+from tdkit.engine.wide.descent import Lesson
+from tdkit.jit import Memory
+from tdkit.values.network import Perceptron
+
+_ADAPTING = 0.1  # how far a scale moves in a round
+_NEAR_TIES = 0.1  # the share of states in which a second action is within the temperature
+_GAP_WEIGHT = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Scales:
+    """Those that the network does not keep itself are in `gauge`."""
+
+    network: Perceptron
+    gauge: np.ndarray
+
+    @staticmethod
+    def array(memory: Memory) -> np.ndarray:
+        errors, means = ("level", "difference", "gaps"), ("duration", "terminated")
+        fields = dict.fromkeys(["rate", "temperature", *errors, *means], float)
+        return memory.record("gauge", None, **fields)
+
+    def initialise(self) -> None:
+        self.network.inputs[:], self.network.outputs[...] = (0, 1, np.inf, -np.inf), (0, 1, 1)
+        self.gauge["temperature"] = self.gauge["duration"] = 1
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(*self.network.outputs.item(), *self.gauge[["rate", "temperature"]].item())
+
+    @property
+    def duration(self) -> float:
+        """Of a step, on average."""
+        return float(self.gauge["duration"])
+
+    def fade(self, rate: float) -> float:
+        """The share of a value that a step loses, to endings and to discounting at this rate."""
+        ending = float(self.gauge["terminated"])
+        return ending - (1 - ending) * math.expm1(-rate * self.duration)
+
+    def offset_at(self, rate: float) -> float:
+        """The offset stands for a reward at every step, so it depends on the discount."""
+        before, after = self.fade(self.terms.rate), self.fade(rate)
+        return self.terms.offset * (before / after if after else 1.0)
+
+    def discount_at(self, rate: float) -> None:
+        self.network.outputs["offset"], self.gauge["rate"] = self.offset_at(rate), rate
+
+    def fit_inputs(self, numbers: np.ndarray, trust: np.ndarray, share: float) -> None:
+        """The weights stay as they are, so that the units' corners follow the states."""
+        inputs, columns = self.network.inputs, numbers.reshape(2 * len(trust), -1).T.copy()
+        shares = np.repeat(trust, 2) / (2 * trust.sum())
+        inputs["centre"] += share * (columns @ shares - inputs["centre"])
+        spreads = np.sqrt((columns - inputs["centre"][:, None]) ** 2 @ shares)
+        spreads[spreads <= 1e-12 * abs(inputs["centre"])] = 0
+        inputs["spread"] = [
+            _towards(*each, share) for each in zip(inputs["spread"], spreads, strict=True)
+        ]
+        inputs["low"] = np.minimum(inputs["low"], columns.min(axis=1))
+        inputs["high"] = np.maximum(inputs["high"], columns.max(axis=1))
+
+    def lesson(
+        self, numbers: np.ndarray, targets: Targets, trust: np.ndarray, rounds: int
+    ) -> Lesson:
+        """Move the other scales towards these samples, each counted by its `trust`."""
+        gauge, outputs, samples = self.gauge, self.network.outputs, targets.samples
+        share, shares = max(_ADAPTING, 1 / (1 + rounds)), trust / trust.sum()
+
+        # The offset takes up the mean error quickly, where the weights would take a whole horizon.
+        ended, shift = shares @ samples["terminated"], 0.01 * (shares @ samples["value"])
+        gauge["terminated"] += share * (ended - gauge["terminated"])
+        gauge["duration"] += share * ((shares @ samples["duration"] or 1) - gauge["duration"])
+        fade = max(ended, self.fade(self.terms.rate))
+        outputs["offset"] += shift + _ADAPTING * (shares @ samples["surprise"]) / fade
+        errors = samples["error"] - shares @ samples["error"]
+        twin_errors = samples["twin_error"] - samples["error"]
+        levels = samples["value"] + errors - shift
+        differences = samples["twin_value"] - samples["value"] + twin_errors
+
+        value = _towards(
+            outputs["value"], math.sqrt(shares @ (levels - shares @ levels) ** 2), share
+        )
+        gap = _towards(outputs["gap"], math.sqrt(shares @ samples["gap_square"]), share)
+        if rounds:  # so that no answer changes
+            self.network.layers[-1][:, 0] *= outputs["value"] / value
+            self.network.layers[-1][:, 1:] *= outputs["gap"] / gap
+        outputs["value"], outputs["gap"] = value, gap
+        margins = samples["margin"][np.isfinite(samples["margin"])]
+        margin = np.quantile(margins, _NEAR_TIES) if len(margins) and rounds else gap
+        gauge["temperature"] = _towards(gauge["temperature"], max(margin, 1e-3 * gap), share)
+
+        weights = [
+            self._precision("level", shares @ errors**2, value, share),
+            self._precision("difference", shares @ twin_errors**2, value, share),
+            self._precision("gaps", shares @ samples["gap_error"], gap, share) * _GAP_WEIGHT,
+        ]
+        values, anchors = np.stack([levels, differences], axis=1) / value, samples["anchor"].copy()
+        return Lesson(numbers, values, np.outer(trust, weights), anchors, targets.gaps, gap)
+
+    def _precision(self, name: str, square: float, unit: float, share: float) -> float:
+        """Of one kind of error, from earlier rounds: a rare loss must not discount itself."""
+        size = max(math.sqrt(max(square, 0)), 1e-3 * unit)
+        known = max(float(self.gauge[name]) or size, size / 30)
+        self.gauge[name] = _towards(known, size, share)
+        return (unit / known) ** 2
+
+
+def _towards(old: SupportsFloat, new: float, share: float) -> float:
+    """A scale moves by ratios, stays put when there is nothing to measure, and never lags far."""
+    old = float(old)
+    return float(max(old * (new / old) ** share, new / 30)) if new > 0 else old

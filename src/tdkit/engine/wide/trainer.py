@@ -1,0 +1,140 @@
+"""One round of training: walk, back up, adjust the scales, and descend."""
+
+import math
+
+import numpy as np
+
+from tdkit.engine.divergence import Diverged
+from tdkit.engine.setup import Setup
+from tdkit.engine.wide.backups import GAP, SAMPLE, Targets, back_up
+from tdkit.engine.wide.crowd import Crowd, Pace, Team
+from tdkit.engine.wide.descent import Optimiser
+from tdkit.engine.wide.frontier import Frontier
+from tdkit.engine.wide.imitation import imitate
+from tdkit.engine.wide.scales import Scales
+from tdkit.engine.wide.walkers import KEPT, LONGEST, MAIN, PER_SHARD, SHARDS, UNBORN, WALKER, Manner
+from tdkit.jit import Memory
+from tdkit.stores.network import BEST, NetworkStore, numbers_in
+from tdkit.worlds.world import Guide
+
+_STEP_SIZE = 3e-3
+_LEAST_EPSILON = 0.02
+_DOUBTED = 4  # so many times as far below the median value as the lowest tenth is
+_OVERFLOW = f"The values diverged to infinity or NaN; keep rewards and states within bounds. {KEPT}"
+
+
+class Trainer:
+    """It keeps nothing from one round to the next, except in the memory."""
+
+    def __init__(self, setup: Setup, store: NetworkStore, run: Memory) -> None:
+        self.setup, self.best = setup, store.network(run, BEST)
+        self.network = store.network(run, "learner")
+        arrays = (array[0, ...] for array in self.arrays(setup, store, run))
+        self._record, gauge, moments, walkers, places, *frontier = arrays
+        self.scales, self._frontier = Scales(self.network, gauge), Frontier(*frontier)
+        self._crowd = Crowd(setup, self.network, walkers, places)
+        self._optimiser, shape = Optimiser(self.network, moments), (SHARDS, PER_SHARD, LONGEST)
+        self._targets = Targets(np.zeros(shape, SAMPLE), np.zeros((*shape, store.columns), GAP))
+
+    @staticmethod
+    def arrays(setup: Setup, store: NetworkStore, memory: Memory) -> list[np.ndarray]:
+        dtype, shape = setup.world.state_dtype, (SHARDS, PER_SHARD)
+        assert dtype is not None
+        for name in BEST, "learner":
+            store.arrays(memory, name)
+        return [
+            # The best network's own offset is the objective's. This is the one it was trained with.
+            memory.record("trainer", rounds=np.int64, best_offset=float, best_rate=float),
+            Scales.array(memory),
+            Optimiser.array(memory, store.sizes),
+            memory.array("walkers", shape, WALKER, np.array((UNBORN, -1), WALKER)),
+            memory.array("places", (*shape, 2), dtype),
+            *Frontier.arrays(memory, dtype),
+        ]
+
+    @property
+    def rounds(self) -> int:
+        return int(self._record["rounds"])
+
+    def initialise(self, rng: np.random.Generator) -> None:
+        self.network.randomise(rng)
+        self.scales.initialise()
+        self._optimiser.initialise()
+        self.keep()
+
+    def keep(self) -> None:
+        """Take the network in training as the best."""
+        self.best.take(self.network)
+        terms, is_relative = self.scales.terms, self.setup.objective.is_average
+        self._record["best_offset"], self._record["best_rate"] = terms.offset, terms.rate
+        self.best.outputs["offset"] = 0 if is_relative else self.scales.offset_at(self._true_rate)
+
+    def go_back(self) -> None:
+        """Train on from the best network."""
+        self.network.take(self.best)
+        self.network.outputs["offset"] = self._record["best_offset"]
+        self.scales.gauge["rate"], self._crowd.walkers["age"] = self._record["best_rate"], UNBORN
+
+    def round(
+        self, team: Team, pace: Pace, vigour: float, rng: np.random.Generator, teacher: Guide | None
+    ) -> int:
+        """`vigour` is the share of the full step size. Returns the number of steps."""
+        scales, crowd, rounds = self.scales, self._crowd, self.rounds
+        scales.discount_at(max(self._true_rate, 1 / (self._horizon * scales.duration)))
+        self._frontier.send_out(crowd, pace, -math.expm1(-scales.terms.rate * scales.duration), rng)
+        steps = self._walk(team, pace, rng)
+        states, samples, gaps = map(pace.used, (crowd.log.states, *self._targets))
+        if not np.isfinite(samples["error"] + samples["gap_error"]).all():
+            raise Diverged(_OVERFLOW)
+        trust, states = self._trust(pace, samples["value"]), _flat(states)
+        targets, numbers = Targets(_flat(samples), _flat(gaps)), numbers_in(states)
+        if teacher:
+            imitate(teacher, states[:, MAIN], targets, scales.terms.gap)
+        drift = max(1 / (1 + rounds) ** 2, 0.1 * vigour * min(1, 50 / (1 + rounds)))
+        scales.fit_inputs(numbers, trust, drift)
+        lesson = scales.lesson(numbers, targets, trust, rounds)
+        if not self._optimiser.learn(lesson, _STEP_SIZE * vigour, rounds, rng):
+            raise Diverged(_OVERFLOW)
+        self._frontier.call_in(crowd, pace, samples, self._leniency, rng)
+        self._record["rounds"] += 1
+        return steps
+
+    @property
+    def _true_rate(self) -> float:
+        return -math.log(max(self.setup.objective.gamma, 1e-300))
+
+    @property
+    def _horizon(self) -> float:
+        """In steps. A short one keeps values tame while the policy is still bad."""
+        longest = 20 * (self.setup.world.time_limit or math.inf)
+        return min(4 + self.rounds + (self.rounds / 8) ** 2, longest)
+
+    @property
+    def _leniency(self) -> float:
+        """At first a terrible state is the policy's fault. Later it is part of the problem."""
+        return 0.25 + (self.rounds / 50) ** 2
+
+    def _walk(self, team: Team, pace: Pace, rng: np.random.Generator) -> int:
+        terms, rngs = self.scales.terms, rng.spawn(SHARDS)
+        epsilon = max(_LEAST_EPSILON, 1 / (1 + (self.rounds / 10) ** 2))
+        manner = Manner(2, terms.temperature / terms.gap, epsilon, int(2 * self._horizon))
+
+        def walk(number: int) -> int:
+            shard = self._crowd.shards[number]
+            steps = shard.walk(*pace, manner, rngs[number])
+            back_up(shard.log, *pace, terms, Targets(*(each[number] for each in self._targets)))
+            return steps
+
+        return sum(team.map(walk))
+
+    def _trust(self, pace: Pace, values: np.ndarray) -> np.ndarray:
+        """Errors in states far worse than the usual ones would drown all the others."""
+        low, middle = np.quantile(values[:, pace.scouts :], [0.1, 0.5])
+        below = np.maximum(middle - values, 0) / (_DOUBTED * (middle - low) or math.inf)
+        below[:, pace.scouts :] /= self._leniency
+        has_habit = self._crowd.walkers["habit"][:, : pace.walkers, None] >= 0
+        return np.where(has_habit, 0, 1 / (1 + below**2) ** 2).ravel()
+
+
+def _flat(array: np.ndarray) -> np.ndarray:
+    return array.reshape(-1, *array.shape[3:])
