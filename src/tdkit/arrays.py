@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdkit.jit import kernel
+from tdkit.jit.memory import shared
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
@@ -51,12 +52,28 @@ def leaders(keys: Ints, scores: Floats) -> Ints:
     return order[starts(np.bincount(keys))[:-1]]
 
 
+def gathered(values: np.ndarray, first: Ints, offsets: Ints) -> np.ndarray:
+    """The runs of `values` that start at `first`, laid end to end at `offsets`. It is read-only."""
+    runs = np.empty(offsets[-1], values.dtype)
+    _gather(shared(values), shared(first.astype(np.int64, copy=False)), shared(offsets), runs)
+    return shared(runs)
+
+
 def group(keys: Ints, n_keys: int) -> tuple[Ints, Ints]:
     """A counting sort: key k is at the positions `order[offsets[k]:offsets[k + 1]]`."""
     keys = keys.astype(np.int64)
     offsets, order = starts(np.bincount(keys, minlength=n_keys)), np.empty(len(keys), np.int64)
     _place_by_key(keys, offsets.copy(), order)
     return offsets, order
+
+
+@kernel
+def _gather(values: np.ndarray, first: Ints, offsets: Ints, runs: np.ndarray) -> None:
+    for run in range(len(first)):
+        old, new, end = np.uint64(first[run]), np.uint64(offsets[run]), np.uint64(offsets[run + 1])
+        while new < end:
+            runs[new] = values[old]
+            old, new = old + np.uint64(1), new + np.uint64(1)
 
 
 @kernel

@@ -122,9 +122,12 @@ class Planning(Rounds):
 
     def _plan(self, model: mdp.MDP, near: np.ndarray | None = None) -> mdp.Plan:
         """`near` has values for its first states, from a smaller model."""
-        objective = self.setup.objective
+        objective, tolerance = self.setup.objective, 1e-9 * model.largest_reward
+        guess = None
+        if near is not None and 0 < len(near) <= model.n_states:
+            guess = np.pad(near, (0, model.n_states - len(near)), constant_values=near.min())
         try:
-            return mdp.plan(model, objective, tolerance=_tolerance(model))
+            return mdp.plan(model, objective, tolerance=tolerance, start_from=guess)
         except InputError:
             if not (objective.can_be_unbounded and self.setup.world.time_limit):
                 raise
@@ -151,8 +154,3 @@ class Planning(Rounds):
         run.arrays["planning"]["basis"] = basis
         visits, reward, time, episodes, terminated = played or self._walk(model, plan)
         return Stage(*(total / episodes for total in (reward, time, visits.sum(), terminated)))
-
-
-def _tolerance(model: mdp.MDP) -> float:
-    """Far finer than any grade, on the scale of the rewards."""
-    return 1e-9 * float(np.abs(model.shared()[1]["reward"]).max())

@@ -72,7 +72,7 @@ def whole_model(
     outcomes = min(_OUTCOMES_A_STATE * room, 2**31 - 1)
     limits = Limits(max_states, outcomes, usual(world, _STEPS_A_STATE * room))
     try:
-        return finish(derive(world, objective, limits))
+        return finish(derive(world, objective, limits, keep=False))
     except TooLarge as cause:
         remedy = "bound its states, or raise max_states in explore, or else"
         if obstacle(world):

@@ -8,18 +8,18 @@ import numpy as np
 
 from tdkit import mdp
 from tdkit.files import PathLike
+from tdkit.grading.explore import whole_model
 from tdkit.policies.policy import Policy, TimedPolicy
 from tdkit.stores import TableValues
 from tdkit.tables.cells import cell
 from tdkit.tables.html import summary_html
+from tdkit.worlds.key_numbering import Keys
 from tdkit.worlds.make import Source, make
 from tdkit.worlds.numbering import Observation
 from tdkit.worlds.world import World
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from tdkit.worlds.derived.deriving import Derived
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,11 +112,13 @@ def solve(
         first = Policy(made, TableValues(made, made.states, plan.q, _first_actions(plan)))
         samples = model.samples
     else:
-        from tdkit.grading.explore import whole_model
+        from tdkit.stores.filling import solved_values
 
-        derived = whole_model(made := made.as_now(True), objective)
-        plan, first = _on_simulator(derived, objective, horizon, best)
-        numbered, samples = replace(made, states=derived.states), derived.samples
+        plan, states, legal, samples = _on_simulator(
+            made := made.as_now(True), objective, horizon, best
+        )
+        first = Policy(made, solved_values(made, plan.q, legal, _first_actions(plan), states.keys))
+        numbered = replace(made, states=states)
     policy = first if horizon is None else TimedPolicy(numbered, plan.actions)
     found = plan.v, plan.q, policy, plan.start_value, plan.error_bound, plan.method
     return Solution(made, objective.given, horizon, *found, first, samples)
@@ -127,19 +129,26 @@ def _first_actions(plan: mdp.Plan) -> np.ndarray:
 
 
 def _on_simulator(
-    derived: "Derived",
-    objective: mdp.Objective,
-    horizon: int | None,
-    best: Callable[[mdp.MDP], mdp.Plan],
-) -> tuple[mdp.Plan, Policy]:
-    """With the states sorted, and with the model's own error added to the bound."""
+    world: World, objective: mdp.Objective, horizon: int | None, best: Callable[[mdp.MDP], mdp.Plan]
+) -> tuple[mdp.Plan, Keys, np.ndarray, int]:
+    """The plan, the states and their legal actions in sorted order, and the number of samples."""
     from tdkit.grading.derived import sampling_errors, tail_error
-    from tdkit.stores.filling import solved_values
 
-    world, plan = derived.world, best(derived.model)
+    derived = whole_model(world, objective)
+    plan = best(derived.model)
     [sampling] = sampling_errors(derived, [plan.start_value], lambda d: [best(d.model).start_value])
     error = plan.error_bound + sampling + tail_error(derived, objective, plan.v, horizon)
-    values = solved_values(world, plan.q, derived.model.legal, _first_actions(plan), derived.keys)
-    order = derived.order
+    states, order, legal, samples = (
+        derived.states,
+        derived.order,
+        derived.model.legal,
+        derived.samples,
+    )
+    del derived  # which is most of the memory
     v, q, actions = plan.v[order], plan.q[order], plan.actions[..., order]
-    return replace(plan, v=v, q=q, actions=actions, error_bound=float(error)), Policy(world, values)
+    return (
+        replace(plan, v=v, q=q, actions=actions, error_bound=float(error)),
+        states,
+        legal[order],
+        samples,
+    )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tdkit.arrays import Floats, Ints, Mask, flagged, group, magnitude, owners, starts
+from tdkit.arrays import Floats, Ints, Mask, flagged, gathered, group, magnitude, owners, starts
 from tdkit.errors import InputError, check_fits
 from tdkit.jit import kernel
 from tdkit.mdp.model import MDP
@@ -44,16 +44,18 @@ class Process:
     choices: Ints  # the rows of state s are choices[s]:choices[s + 1]
     offsets: Ints  # the outcomes of row r are offsets[r]:offsets[r + 1]
     target: Ints
-    probability: Floats
+    chances: Floats  # of each outcome, unless they are `shared`
     reward: Floats  # the mean of each row
     objective: Objective
     reward_error: float = 0.0  # the most that any mean lost as rewards of both signs cancelled
     duration: Floats | None = None  # the mean of each row, for the average reward; None is all 1
+    shared: Ints | None = None  # where each row starts in `chances`, if rows have them in common
 
     def __post_init__(self) -> None:
         # Numba would compile each kernel again for each mix of writable and read-only arrays.
-        for array in self.choices, *self.arrays:
-            array.flags.writeable = False
+        for array in self.choices, *self._stored, self.shared:
+            if array is not None:
+                array.flags.writeable = False
 
     @staticmethod
     def of(mdp: MDP, objective: Objective = UNDISCOUNTED) -> "Process":
@@ -62,22 +64,23 @@ class Process:
         With a discount and durations it has an objective of its own, and its sink is no longer
         reached only by termination.
         """
-        offsets = mdp.offsets
+        offsets, (shared, columns) = mdp.offsets, mdp.shared()
         choices: Ints = np.arange(mdp.n_states + 1) * mdp.n_actions
         if not mdp.legal.all():
             offsets, choices = offsets[np.append(mdp.legal, True)], starts(mdp.legal.sum(axis=1))
-        target = mdp.next_state
+            shared = None if shared is None else shared[mdp.legal.ravel()]
+        target, chances = mdp.next_state, columns["probability"]
         if mdp.terminated.any():
             target = np.where(mdp.terminated, np.int32(mdp.n_states), target)
-        reward, error = _means(offsets, mdp.probability, mdp.reward)
+        reward, error = _means(offsets, chances, columns["reward"], shared)
         if magnitude(reward) > _LARGEST_REWARD:
             raise InputError(f"Rewards beyond {_LARGEST_REWARD:g} may overflow; scale them down.")
-        process = Process(choices, offsets, target, mdp.probability, reward, objective, error)
-        if mdp.duration is None or objective.can_be_unbounded:
+        process = Process(choices, offsets, target, chances, reward, objective, error, None, shared)
+        if "duration" not in columns or objective.can_be_unbounded:
             return process
-        if objective.is_discounted:
+        if objective.is_discounted and mdp.duration is not None:
             return _discounted_by_time(process, mdp.duration)
-        return replace(process, duration=_means(offsets, mdp.probability, mdp.duration)[0])
+        return replace(process, duration=_means(offsets, chances, columns["duration"], shared)[0])
 
     @property
     def n_states(self) -> int:
@@ -90,6 +93,17 @@ class Process:
     @property
     def sink(self) -> int:
         return self.n_states
+
+    @cached_property
+    def probability(self) -> Floats:
+        """Of each outcome. Sweeps do without it, which leaves shared chances unexpanded."""
+        if self.shared is None:
+            return self.chances
+        return gathered(self.chances, self.shared, self.offsets)
+
+    @property
+    def _stored(self) -> RowArrays:
+        return self.offsets, self.target, self.chances, self.reward
 
     @property
     def arrays(self) -> RowArrays:
@@ -157,7 +171,7 @@ class Process:
     def backup(self, v: Floats, out: Floats | None = None) -> Floats:
         """The value of each row: its reward, plus the discounted mean of `v` where it leads."""
         q = np.empty(self.n_rows) if out is None else out
-        _backup(self.arrays, self.objective.gamma, v, q)
+        _backup(self._stored, self.shared, self.objective.gamma, v, q)
         return q
 
     def best(self, q: Floats, rows: Ints) -> Floats:
@@ -176,12 +190,14 @@ class Process:
         """Only `rows`, shared among the states by `choices`. By default, a policy's chain."""
         first = self.offsets.take(rows)
         offsets = starts(self.offsets[1:].take(rows) - first)
-        target, probability = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
-        arrays = offsets, target, probability, self.reward[rows]
-        _gather(first, self.arrays, arrays)
+        target, chances = gathered(self.target, first, offsets), self.chances
+        shared = None if self.shared is None else self.shared[rows]
+        if shared is None:
+            chances = gathered(chances, first, offsets)
         choices = np.arange(len(rows) + 1) if choices is None else choices
         duration = None if self.duration is None else self.duration[rows]
-        return Process(choices, *arrays, self.objective, self.reward_error, duration)
+        arrays = offsets, target, chances, self.reward[rows]
+        return Process(choices, *arrays, self.objective, self.reward_error, duration, shared)
 
     def unpaid(self) -> "Process":
         """Without rewards or discounting, so that values are the chances of how it ends."""
@@ -234,7 +250,8 @@ class Process:
                 self,
                 offsets=np.append(self.offsets, self.offsets[-1] + 1),
                 target=np.append(self.target, np.int32(self.sink)),
-                probability=np.append(self.probability, 1.0),
+                chances=np.append(self.probability, 1.0),
+                shared=None,
                 reward=np.append(self.reward, 0.0),
                 duration=None,
             )
@@ -274,27 +291,31 @@ def _discounted_by_time(process: Process, duration: Floats) -> Process:
         process,
         offsets=starts(possible)[offsets + np.arange(len(offsets))],
         target=target[possible],
-        probability=chance[possible],
+        chances=chance[possible],
+        shared=None,
         objective=Objective(gamma),
     )
 
 
-def _means(offsets: Ints, weights: Floats, values: Floats) -> tuple[Floats, float]:
+def _means(
+    offsets: Ints, weights: Floats, values: Floats, shared: Ints | None = None
+) -> tuple[Floats, float]:
     means = np.empty(len(offsets) - 1)
     for array in offsets, weights, values:
         array.flags.writeable = False
-    return means, _average(offsets, weights, values, means)
+    return means, _average(offsets, shared, weights, values, means)
 
 
 @kernel
-def _backup(arrays: RowArrays, gamma: float, v: Floats, q: Floats) -> None:
-    offsets, target, probability, reward = arrays
+def _backup(arrays: RowArrays, shared: Ints | None, gamma: float, v: Floats, q: Floats) -> None:
+    offsets, target, chances, reward = arrays
     # Unsigned indices spare Numba's test for negative ones, and rows are too short for `range`.
     k = np.uint64(0)
     for row in range(len(reward)):
         onward, end = 0.0, np.uint64(offsets[row + 1])
+        shift = np.uint64(0) if shared is None else np.uint64(shared[row]) - k
         while k < end:
-            onward += probability[k] * v[np.uint32(target[k])]
+            onward += chances[k + shift] * v[np.uint32(target[k])]
             k += np.uint64(1)
         q[row] = reward[row] + gamma * onward
 
@@ -311,24 +332,15 @@ def _best(choices: Ints, q: Floats, rows: Ints, v: Floats) -> None:
 
 
 @kernel
-def _gather(first: Ints, whole: RowArrays, part: RowArrays) -> None:
-    """Fill in the outcomes of `part`, whose rows start at `first` in the `whole`."""
-    _, target, probability, _ = whole
-    offsets, new_target, new_probability, _ = part
-    for row in range(len(first)):
-        old, new, end = np.uint64(first[row]), np.uint64(offsets[row]), np.uint64(offsets[row + 1])
-        while new < end:
-            new_target[new], new_probability[new] = target[old], probability[old]
-            old, new = old + np.uint64(1), new + np.uint64(1)
-
-
-@kernel
-def _average(offsets: Ints, weights: Floats, values: Floats, means: Floats) -> float:
+def _average(
+    offsets: Ints, shared: Ints | None, weights: Floats, values: Floats, means: Floats
+) -> float:
     """Fill `means`, and return the most that cancellation can have cost one of them."""
     worst = 0.0
     for row in range(len(means)):
         total = size = 0.0
-        for k in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+        first = np.uint64(offsets[row] if shared is None else shared[row])
+        for k in range(first, first + np.uint64(offsets[row + 1] - offsets[row])):
             total += weights[k] * values[k]
             size += abs(weights[k] * values[k])
         error = (offsets[row + 1] - offsets[row] + 2) * EPSILON * (size - abs(total))

@@ -22,7 +22,12 @@ class Walk(NamedTuple):
 def walk(mdp: MDP, actions: Ints, steps: int, limit: int) -> Walk:
     """Whole episodes of at most `limit` steps, until there are `steps`. Always the same ones."""
     pairs, (patterns, columns) = np.arange(mdp.n_states) * mdp.n_actions + actions, mdp.shared()
-    rows = mdp.offsets[pairs], mdp.offsets[pairs + 1], patterns[pairs].astype(np.int64)
+    first = mdp.offsets[pairs]
+    rows = (
+        first,
+        mdp.offsets[pairs + 1],
+        first if patterns is None else patterns[pairs].astype(np.int64),
+    )
     shares = [columns.get(name, np.zeros(0)) for name in ("probability", "reward", "duration")]
     outcomes: Any = mdp.next_state, *shares, np.ascontiguousarray(columns["terminated"])
     for array in outcomes:  # so that one compiled form serves all models

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tdkit.arrays import Floats, Ints, Mask, magnitude
+from tdkit.arrays import Floats, Ints, Mask
 from tdkit.errors import InputError, check_count
 from tdkit.mdp.evaluation.average import gains, long_run, relative_q
 from tdkit.mdp.evaluation.chains import Chain
@@ -100,7 +100,7 @@ def evaluate(
         gain, bias = long_run(mdp, chain)
         q = partial(relative_q, mdp, process, gain, bias)
         return _worth(mdp, bias, q, ends, gain.error == np.inf, gain.v)
-    v, error = Chain(chain).proved(magnitude(mdp.reward))
+    v, error = Chain(chain).proved(mdp.largest_reward)
     return _worth(mdp, v[:-1].copy(), partial(process.backup, v), ends, error[:-1] == np.inf)
 
 
@@ -150,7 +150,7 @@ def start_values(
     if horizon is None and objective.is_average:
         return _each(mdp, actions, objective, partial(gains, mdp))
     if horizon is None:
-        unit = magnitude(mdp.reward)
+        unit = mdp.largest_reward
         return _each(mdp, actions, objective, lambda chain: _started(mdp, chain).values(unit))
     steps = check_count("horizon", horizon)
     paid = _each(mdp, actions, objective, lambda chain: _within(chain, steps))

@@ -7,7 +7,7 @@ from typing import Self, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tdkit.arrays import Floats, Mask, first, starts
+from tdkit.arrays import Floats, Mask, first, magnitude, starts
 from tdkit.errors import InputError, check_count, check_fits
 from tdkit.mdp.model.checks import as_legal, as_names, as_start, as_terminal
 from tdkit.mdp.model.layouts import read_arrays
@@ -155,11 +155,16 @@ class MDP:
         )
         return mdp
 
-    def shared(self) -> tuple[NDArray[np.integer], dict[str, np.ndarray]]:
-        """Where each pair starts in some columns, and those columns. Pairs may share entries."""
+    def shared(self) -> tuple[NDArray[np.integer] | None, dict[str, np.ndarray]]:
+        """Where each pair starts in the columns, if pairs share entries; and those columns."""
         names = "probability", "reward", "terminated", "duration"
         columns = {name: getattr(self, name) for name in names}
-        return self.offsets[:-1], {name: c for name, c in columns.items() if c is not None}
+        return None, {name: c for name, c in columns.items() if c is not None}
+
+    @property
+    def largest_reward(self) -> float:
+        """In size."""
+        return magnitude(self.shared()[1]["reward"])
 
     def at_rest(self, or_ending: bool = False) -> Mask:
         """The states that nothing leaves and nothing pays in. Arrays often mark an ending so."""

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tdkit.arrays import Floats, Ints, Mask, spans
+from tdkit.arrays import Floats, Ints, Mask, gathered
 from tdkit.mdp.model import MDP
 
 
@@ -54,6 +54,4 @@ class SharedRows(MDP):
         return self._column("terminated")
 
     def _column(self, name: str) -> np.ndarray:
-        column = self.columns[name][spans(self.patterns, np.diff(self.offsets))]
-        column.flags.writeable = False
-        return column
+        return gathered(self.columns[name], self.patterns, self.offsets)

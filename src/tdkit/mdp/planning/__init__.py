@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tdkit.arrays import Floats, Ints, first, magnitude
+from tdkit.arrays import Floats, Ints, first
 from tdkit.errors import InputError, check_count, check_number, suggestion
 from tdkit.mdp.evaluation import from_start, too_slow
 from tdkit.mdp.evaluation.average import relative_q, restarting
@@ -140,7 +140,7 @@ def _average_plan(
 def _is_vague(mdp: MDP, v: Floats, bound: float) -> bool:
     largest = abs(v).max(where=np.isfinite(v), initial=0)
     # Values of 0 have no digits to keep, so the mere rounding of the rewards is always allowed.
-    return bool(bound > max(1e-3 * largest, 1e-13 * magnitude(mdp.reward)))
+    return bool(bound > max(1e-3 * largest, 1e-13 * mdp.largest_reward))
 
 
 def best_within(mdp: MDP, horizon: int) -> float:

@@ -101,9 +101,15 @@ def obstacle(world: World) -> str | None:
 
 
 def derive(
-    world: World, objective: Objective | None, limits: Limits, policy: Follower | None = None
+    world: World,
+    objective: Objective | None,
+    limits: Limits,
+    policy: Follower | None = None,
+    keep: bool = True,
 ) -> Job[Derived]:
     """The model of all that can be reached, or that `policy` reaches. It may serve one objective.
+
+    With `keep`, the latest whole model stays in memory for the next call.
 
     Raises:
         TooLarge: with the cause.
@@ -121,7 +127,7 @@ def derive(
             known = yield from deriving.best()
         except TooLarge as error:
             known = TooLarge(str(error), deriving.steps)  # without the frames and their arrays
-        _latest.keep(key, limits, known)
+        _latest.keep(key if keep else None, limits, known)
     if isinstance(known, TooLarge):
         raise TooLarge(str(known), known.steps)
     return replace(known, world=world)
@@ -219,7 +225,7 @@ class _Deriving:
             self.steps = others + survey.cost
         samples = survey.draws.samples * survey.is_sampled
         shares = np.concatenate(survey.shares) if self._policy else None
-        found = survey.model(), survey.keys.copy(), survey.cut, samples, self.steps, shares
+        found = survey.model(), survey.keys, survey.cut, samples, self.steps, shares
         return Derived(self._world, *found, self._replicator(samples, survey.draws.lists))
 
     def _replicator(self, samples: int, lists: bool) -> Callable[[int], Derived]:

@@ -55,9 +55,7 @@ class Envelope:
 
     def model(self, best: int) -> MDP:
         """In which each step that leaves it lands in the state numbered `best`."""
-        place = np.full(self._survey.n_found, best if best < self.size else 0)
-        place[self._expanded] = np.arange(self.size)
-        return self._survey.model(place)
+        return self._survey.model(self._expanded, best if best < self.size else 0)
 
     def inflow(self, model: MDP, actions: Ints, visits: Ints) -> tuple[Floats, float]:
         """How much a policy steps into each found state outside it, and the share of its steps."""

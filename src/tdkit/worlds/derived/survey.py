@@ -1,7 +1,7 @@
 """A model of a simulator that grows a state at a time."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from tdkit.jit import Bundle, Memory
 from tdkit.jit.directory import Directory, rows_of
 from tdkit.jit.faithful.generator import Generator
 from tdkit.jit.faithful.user_errors import raised
+from tdkit.jit.keys import states_of
 from tdkit.jit.random import stream_keys
 from tdkit.mdp import MDP
 from tdkit.mdp.model.shared import SharedRows
@@ -68,6 +69,19 @@ class Draws(NamedTuple):
     @property
     def samples(self) -> int:
         return len(self.points.seeds)
+
+
+class _Labels(Sequence):
+    """States, for an error to name one of."""
+
+    def __init__(self, keys: np.ndarray) -> None:
+        self._keys = keys
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __getitem__(self, number: Any) -> Any:
+        return states_of(self._keys[[number]])[0]
 
 
 class Survey:
@@ -154,18 +168,21 @@ class Survey:
                 return
             yield
 
-    def model(self, place: Ints | None = None) -> MDP:
-        """Of the expanded states, in that order. `place` gives that order for each found state."""
+    def model(self, order: Ints | None = None, outside: int = 0) -> MDP:
+        """Of the states that were expanded in this `order`. Other states count as `outside`."""
         if self._start is None or self.n_expanded < len(self._start[0]):
             raise TooLarge("not even its first states could be expanded")
         rows, n_states, n_actions = self._rows, self.n_expanded, self.world.n_actions
         offsets = rows.offsets[0, : n_states * n_actions + 1]
         targets, (starts, chances) = rows.targets[0, : offsets[-1]], self._start
-        if place is not None:
-            targets, starts = place.astype(np.int32)[targets], place[starts]
+        keys = self.keys
+        if order is not None:
+            place = np.full(len(keys), outside, np.int32)
+            place[order] = np.arange(n_states)
+            targets, starts, keys = place[targets], place[starts], keys[order]
         shares = rows.shares[0, : rows.used["shares"][0]]
         names = ["probability", "reward", "terminated"] + ["duration"] * self.world.timed
-        return SharedRows.of(
+        model = SharedRows.of(
             n_actions,
             offsets,
             targets,
@@ -173,6 +190,11 @@ class Survey:
             {name: shares[name].copy() for name in names},
             np.bincount(starts, chances, n_states).astype(float),
         )
+        actions = self.world.actions
+        model._set(
+            state_names=_Labels(keys), action_names=[*map(actions.label, range(actions.size))]
+        )
+        return model
 
     def targets(self) -> Ints:
         """The found state of each outcome."""
