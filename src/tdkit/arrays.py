@@ -55,7 +55,7 @@ def leaders(keys: Ints, scores: Floats) -> Ints:
 def gathered(values: np.ndarray, first: Ints, offsets: Ints) -> np.ndarray:
     """The runs of `values` that start at `first`, laid end to end at `offsets`. It is read-only."""
     runs = np.empty(offsets[-1], values.dtype)
-    _gather(shared(values), shared(first.astype(np.int64, copy=False)), shared(offsets), runs)
+    _gather(shared(values), shared(first), shared(offsets), runs)
     return shared(runs)
 
 

@@ -10,6 +10,7 @@ import functools
 import hashlib
 import os
 import pickle
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -17,9 +18,10 @@ from pathlib import Path
 import numba
 import numpy as np
 import platformdirs
+from llvmlite.binding import add_symbol
 from numba import types
 from numba.core import caching, compiler, cpu, environment, serialize
-from numba.core.runtime import rtsys
+from numba.core.runtime import _nrt_python, rtsys
 
 from tdkit.errors import InputError
 from tdkit.files import atomic_writer
@@ -29,6 +31,7 @@ from tdkit.signals import uninterrupted
 
 MOST_BYTES = 500_000_000
 _CHECKSUM_BYTES = 32
+_COMPILED_RUNTIME = re.compile(rb"NRT_(incref|decref|MemInfo_data_fast|adapt|meminfo)|nrt_")
 
 
 def cache_folder() -> Path:
@@ -80,8 +83,11 @@ class DiskCache(caching.NullCache):
         # Only what the code calls. Setting up all that Numba can compile takes 0.26 s.
         if b"hashsecret" in payload:
             target_context.refresh()
-        elif b"NRT_" in payload:
+        elif _COMPILED_RUNTIME.search(payload):
             rtsys.initialize(target_context)
+        elif b"NRT_" in payload:  # compiling the rest of the runtime would take 27 MB
+            for name, address in _nrt_python.c_helpers.items():
+                add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
         *fields, constants = pickle.loads(payload)
         # Numba would import the module of each function compiled in, which takes up to 0.1 s.
         inlined = [environment._rebuild_env("builtins", *each) for each in constants]

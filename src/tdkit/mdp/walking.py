@@ -22,10 +22,10 @@ class Walk(NamedTuple):
 def walk(mdp: MDP, actions: Ints, steps: int, limit: int) -> Walk:
     """Whole episodes of at most `limit` steps, until there are `steps`. Always the same ones."""
     pairs, (patterns, columns) = np.arange(mdp.n_states) * mdp.n_actions + actions, mdp.shared()
-    first = mdp.offsets[pairs]
+    first, end = (mdp.offsets[pairs + k].astype(np.int64) for k in (0, 1))
     rows = (
         first,
-        mdp.offsets[pairs + 1],
+        end,
         first if patterns is None else patterns[pairs].astype(np.int64),
     )
     shares = [columns.get(name, np.zeros(0)) for name in ("probability", "reward", "duration")]

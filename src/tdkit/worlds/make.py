@@ -70,8 +70,6 @@ def make(
     else:
         world = found if masks else found.without_masks()
     if live and not world.is_live:
-        if world.timed and world.model:
-            raise InputError("A live environment's steps have no durations; leave out live=True.")
         if not world.model:
             raise InputError(
                 "live= is for environments; to run a simulator as Python, use compiled=False."

@@ -31,7 +31,7 @@ class Rows(NamedTuple):
         """With room for the most that there may be. Pages take no memory until they are written."""
         counts = dict.fromkeys(["rows", "targets", "shares", "open"], np.int64)
         return cls(
-            np.zeros((1, rows + 1), np.int64),
+            np.zeros((1, rows + 1), np.int32),
             np.zeros((1, rows), np.int32),
             np.zeros((1, outcomes), np.int32),
             np.zeros((1, outcomes // 4), _SHARE),
