@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from pytest import approx
 from scipy import stats
 
 import tdkit as td
+from tdkit.worlds.simulated.parameters import user_part
 
 STATES, ACTIONS = 6, 3
 
@@ -265,3 +267,30 @@ def test_python_code_is_sampled():
     solved = td.solve(td.make(simulator, compiled=False))
     assert not solved.exact
     assert abs(solved.start_value - td.solve(simulator).start_value) <= solved.error_bound
+
+
+@td.simulator
+@dataclass
+class Prepared:
+    n_actions: int = 1
+
+    def __post_init__(self):
+        self.chances = self.tabulate()
+
+    def tabulate(self):
+        return stats.binom.pmf(range(4), 3, 0.4)
+
+    def reset(self, rng):
+        return 0
+
+    def step(self, state, action, rng):
+        return 0, self.draw(rng), True
+
+    def draw(self, rng):
+        return rng.choice(4, p=self.chances)
+
+
+def test_a_method_that_only_python_calls_is_not_compiled():
+    assert {"step", "draw"} <= (members := set(dir(user_part(Prepared(), {}))))
+    assert "tabulate" not in members
+    assert td.solve(Prepared()).start_value == approx(1.2)

@@ -45,9 +45,9 @@ def fingerprint(*things: object) -> str:
     return _hash([walk.digest, _PROCESS, *unsure]) + TRANSIENT
 
 
-def functions_used(cls: type) -> list[FunctionType]:
-    """A class's methods, and all the functions that they can reach."""
-    return [thing for thing in _CodeWalk(cls).opened if isinstance(thing, FunctionType)]
+def functions_used(code: type | FunctionType) -> list[FunctionType]:
+    """A function or a class's methods, and all the functions that they can reach."""
+    return [thing for thing in _CodeWalk(code).opened if isinstance(thing, FunctionType)]
 
 
 def fields_in(thing: Any) -> dict[str, object]:

@@ -19,6 +19,7 @@ from tdkit.jit.identity.fingerprint import fields_in, functions_used
 from tdkit.jit.layout import is_number
 from tdkit.jit.memory import shared
 
+_CALLED = frozenset({"reset", "step", "legal", "move", "reply", "canonical", "player"})
 _INHERITED = dir(NamedTuple("Empty", []))  # what every NamedTuple has
 
 
@@ -133,13 +134,18 @@ def user_part(
     thing: Any, defaults: dict[str, Any], mentioned: frozenset[str] | None = None
 ) -> tuple[object, ...]:
     """With its methods compiled, and the fields, constants and properties that code mentions."""
-    used = functions_used(type(thing))
-    mentioned = (mentioned or frozenset()).union(*(names_in(each.__code__) for each in used))
     own = _members(type(thing)) | fields_in(thing)
-    methods = {name: method for name in own if (method := _method(thing, name))}
+    written = {name: method for name in own if (method := _method(thing, name))}
+    # A method that only Python calls may use a library like SciPy, which is slow to look through.
+    mentioned, methods = mentioned or _CALLED, dict[str, FunctionType]()
+    while reached := sorted((written.keys() & mentioned) - methods.keys()):
+        methods |= {name: written[name] for name in reached}
+        used = [each for name in reached for each in functions_used(written[name])]
+        mentioned = mentioned.union(*(names_in(each.__code__) for each in used))
+        mentioned = mentioned.union(own) if "getattr" in mentioned else mentioned
     fields = {}
-    for name in sorted(own.keys() - methods.keys()):
-        if name in mentioned or "getattr" in mentioned:
+    for name in sorted(own.keys() - written.keys()):
+        if name in mentioned:
             value = getattr(thing, name)
             try:
                 fields[name] = part_of(value, mentioned)
