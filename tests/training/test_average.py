@@ -75,6 +75,20 @@ def test_the_units_of_reward_and_time_change_nothing(money, hour):
     assert scaled.reward_rate == plain.reward_rate * money / hour
 
 
+@pytest.mark.parametrize("rule", [td.QLearning, td.DynaQ, td.QLambda])
+def test_long_exploring_steps_do_not_hold_the_rate_back(rule):
+    """Brief jobs pay 1 and 3 in turn, and either can give way to a holiday."""
+    state, action = np.divmod(np.arange(10), 2)
+    reward, hours = np.where(action, 0, 1 + 2 * (state % 2)), np.where(action, 1000, 0.001)
+    after = np.where(state < 2, 1 - state, 0)
+    legal = np.arange(10).reshape(5, 2) != 8
+    model = td.MDP.from_outcomes(
+        5, 2, state, action, after, 1, reward, duration=hours, start=0, legal=legal
+    )
+    result = td.train(model, rule, "average", steps=100_000)
+    assert result.reward_rate == approx([2000], rel=1e-3)
+
+
 def test_a_step_that_terminates_leads_to_the_start():
     result = td.train(overhaul(ends=True), "q-learning", steps=50_000)
     assert result.reward_rate == approx([6.2])

@@ -27,9 +27,7 @@ class AverageLearner(NamedTuple):
     def create(cls, setup: Setup, memory: Memory, rules: Rules | None) -> "AverageLearner":
         check_average(setup)
         clock = memory.clock()
-        rate = RewardRate.create(
-            memory, clock, schedule_part(setup.method.settings["alpha"], clock)
-        )
+        rate = RewardRate.create(memory, schedule_part(setup.method.settings["alpha"], clock))
         learner = Learner.create(setup, memory, rules, rate)
         last = memory.record("last_step", reward=float, is_waiting=bool)
         return cls(learner, rate, last, learner.values, clock, learner.now)
@@ -42,7 +40,7 @@ class AverageLearner(NamedTuple):
         if self.last.is_waiting:
             self.last.is_waiting = False
             self._count(-1)  # the learner counts it again
-            self.learner.observe(self.last.reward, 1.0, state, 1.0, False, True)
+            self._learn(self.last.reward, state, True)
 
     def begin(self, state: State) -> None:
         self.learner.begin(state)
@@ -55,7 +53,7 @@ class AverageLearner(NamedTuple):
             self.last.reward, self.last.is_waiting = reward, True
             self._count(1)
         else:
-            self.learner.observe(reward, 1.0, state, 1.0, False, last)
+            self._learn(reward, state, last)
 
     def abandon(self) -> None:
         if not self.last.is_waiting:
@@ -63,6 +61,11 @@ class AverageLearner(NamedTuple):
 
     def rms_error(self) -> float:
         return self.values.relative_error()
+
+    def _learn(self, reward: float, state: State, last: bool) -> None:
+        self.learner.observe(reward, 1.0, state, 1.0, False, last)
+        if self.rate.now.is_aside:  # a long step can forgo far more than any one reward
+            self.learner.watchdog.note_reward(self.rate.now.charge)
 
     def _count(self, endings: int) -> None:
         self.clock.steps += endings

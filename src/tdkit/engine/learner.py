@@ -59,7 +59,10 @@ class Learner(NamedTuple):
             )
             rule = Guard(rule, q, Generator(rng), method.looks_ahead)
         if metered:
-            rule = Differential(rule, metered, method.looks_ahead)
+            follows_itself = method.is_on_policy or (method.looks_ahead and method.is_custom)
+            # With features, errors have a mean of 0 only over all the steps.
+            is_greedy = not (follows_itself or setup.features or n_actions == 1)
+            rule = Differential(rule, metered, method.looks_ahead, is_greedy)
         behaviour = parts.behaviour_part(method, clock, n_actions)
         return cls(
             values,

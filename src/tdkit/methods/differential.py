@@ -19,6 +19,8 @@ from tdkit.values.protocols import Rng, SchedulePart
 _RECENCY = 10.0
 # Values that keep moving need a rate that keeps up. A faster one would act like a discount.
 _SHARE_OF_ALPHA = 0.01
+# Leaving out exploring steps lets noisy values creep upwards, so it is kept for extreme cases.
+_FAR_LONGER = 4.0
 
 
 class Ratio(NamedTuple):
@@ -41,7 +43,11 @@ class Ratio(NamedTuple):
         self.means.reward += self.means.weight * error
 
     def over(self, duration: float) -> float:
-        """What that time would earn. A step longer than all it remembers gets no more than that."""
+        """What that time would earn."""
+        return self.means.reward * (duration / self.means.time) if self.means.time > 0 else 0.0
+
+    def at_most_over(self, duration: float) -> float:
+        """The same, but a step longer than all that it remembers gets no more than that earned."""
         time = max(self.means.time, self.means.weight * duration)
         return self.means.reward * (duration / time) if time > 0 else 0.0
 
@@ -55,28 +61,31 @@ class RewardRate(NamedTuple):
     working: Ratio  # the one that rules are charged
     reported: Ratio  # the same over a longer past, if alpha stays large
     now: Record
-    clock: Record
     alpha: SchedulePart
 
     @classmethod
-    def create(cls, memory: Memory, clock: Record, alpha: SchedulePart) -> "RewardRate":
+    def create(cls, memory: Memory, alpha: SchedulePart) -> "RewardRate":
         # `waited` counts the steps since the rule last moved a value, and `depth` is the most that
         # it has waited: the n of an n-step rule.
-        counts = dict.fromkeys(["waited", "depth"], np.int64)
+        counts = dict.fromkeys(["waited", "depth", "counted", "greedy_steps", "exploring_steps"], np.int64)
         numbers = dict.fromkeys(["duration", "charge", "error", "nudged"], float)
-        numbers |= dict.fromkeys(["usual_error", "usual_nudges"], float)
-        flags = dict.fromkeys(["has_error", "is_own"], bool)
+        numbers |= dict.fromkeys(["usual_error", "usual_nudges", "greedy_time", "exploring_time"], float)
+        flags = dict.fromkeys(["has_error", "is_own", "is_aside"], bool)
         now = memory.record(
             "rate.step", None, state=np.uint64, action=np.int64, **counts, **numbers, **flags
         )
         working, reported = (Ratio.create(memory, f"rate.{n}") for n in ("working", "reported"))
-        return cls(working, reported, now, clock, alpha)
+        return cls(working, reported, now, alpha)
 
-    def charge(self, state: State, action: int) -> float:
+    def charge(self, state: State, action: int, explores: bool) -> float:
         """Begin to learn from a step. Returns what its time would earn at the rate."""
-        now, steps = self.now, self.clock.steps - 1
-        now.state, now.action, now.charge = state, action, self.working.over(now.duration)
+        now, steps = self.now, self.now.counted
+        now.state, now.action, now.is_aside = state, action, self._is_aside(explores)
         now.waited += 1
+        if now.is_aside:
+            now.charge = self.working.over(now.duration)
+            return now.charge
+        now.charge, now.counted = self.working.at_most_over(now.duration), steps + 1
         most = 1 / max(1, now.depth)  # or the rate would overshoot before its effect was heard
         weight = min(_RECENCY / (_RECENCY + steps), most)
         self.reported.add_step(weight, now.charge, now.duration)
@@ -97,12 +106,29 @@ class RewardRate(NamedTuple):
         if now.has_error:
             now.depth = max(now.depth, now.waited)
             error, now.waited, now.has_error = now.error * now.waited / max(1, now.depth), 0, False
-            self.working.add_error(error)
-            self.reported.add_error(error)
-        elif not now.depth:
+            if not now.is_aside:
+                self.working.add_error(error)
+                self.reported.add_error(error)
+        elif not (now.depth or now.is_aside):
             self.working.add_error(self._nudges_as_error(one_step_error))
             self.reported.add_error(one_step_error)
         now.nudged = 0.0
+
+    def _is_aside(self, explores: bool) -> bool:
+        """Whether to leave out a step that is no part of the policy being learned.
+
+        Its own value absorbs its errors, so where such steps are long they only slow the rate down.
+        Only earlier steps decide that, since this one's duration says something of its error.
+        """
+        now = self.now
+        are_long = now.exploring_time * now.greedy_steps > _FAR_LONGER * now.greedy_time * now.exploring_steps
+        if explores:
+            now.exploring_steps += 1
+            now.exploring_time += now.duration
+        else:
+            now.greedy_steps += 1
+            now.greedy_time += now.duration
+        return explores and are_long and now.depth <= 1
 
     def _nudges_as_error(self, one_step_error: float) -> float:
         """Their sum, on the scale of the errors. Unless its mean is 0, all the values drift."""
@@ -204,11 +230,13 @@ class Differential(NamedTuple):
     rule: RulePart
     q: Metered
     looks_ahead: bool
+    is_greedy: bool  # it learns a table of the greedy policy's values
 
     def learn(self, q: Values, step: Step) -> None:
         rate, error = self.q.rate, 0.0
         state, action, reward, next_state, next_action, _, _, policy, rng = step
-        reward -= rate.charge(state, action)
+        explores = self.is_greedy and q.value(state, action) < q.best(state)
+        reward -= rate.charge(state, action, explores)
         if not rate.now.depth:  # a rule with traces names no target
             ahead = q.value(next_state, next_action) if self.looks_ahead else q.best(next_state)
             error = reward + ahead - q.value(state, action)
