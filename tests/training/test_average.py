@@ -85,8 +85,8 @@ def test_long_exploring_steps_do_not_hold_the_rate_back(rule):
     model = td.MDP.from_outcomes(
         5, 2, state, action, after, 1, reward, duration=hours, start=0, legal=legal
     )
-    result = td.train(model, rule, "average", steps=100_000)
-    assert result.reward_rate == approx([2000], rel=1e-3)
+    result = td.train(model, rule, "average", steps=100_000, runs=20)
+    assert result.reward_rate == approx(2000, rel=1e-3)
 
 
 def test_a_step_that_terminates_leads_to_the_start():

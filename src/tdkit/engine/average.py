@@ -64,8 +64,7 @@ class AverageLearner(NamedTuple):
 
     def _learn(self, reward: float, state: State, last: bool) -> None:
         self.learner.observe(reward, 1.0, state, 1.0, False, last)
-        if self.rate.now.is_aside:  # a long step can forgo far more than any one reward
-            self.learner.watchdog.note_reward(self.rate.now.charge)
+        self.learner.watchdog.note_reward(self.rate.rare_charge())
 
     def _count(self, endings: int) -> None:
         self.clock.steps += endings

@@ -67,9 +67,13 @@ class RewardRate(NamedTuple):
     def create(cls, memory: Memory, alpha: SchedulePart) -> "RewardRate":
         # `waited` counts the steps since the rule last moved a value, and `depth` is the most that
         # it has waited: the n of an n-step rule.
-        counts = dict.fromkeys(["waited", "depth", "counted", "greedy_steps", "exploring_steps"], np.int64)
-        numbers = dict.fromkeys(["duration", "charge", "error", "nudged"], float)
-        numbers |= dict.fromkeys(["usual_error", "usual_nudges", "greedy_time", "exploring_time"], float)
+        counts = dict.fromkeys(
+            ["waited", "depth", "counted", "greedy_steps", "exploring_steps"], np.int64
+        )
+        numbers = dict.fromkeys(["duration", "charge", "error", "nudged", "longest"], float)
+        numbers |= dict.fromkeys(
+            ["usual_error", "usual_nudges", "greedy_time", "exploring_time"], float
+        )
         flags = dict.fromkeys(["has_error", "is_own", "is_aside"], bool)
         now = memory.record(
             "rate.step", None, state=np.uint64, action=np.int64, **counts, **numbers, **flags
@@ -81,7 +85,7 @@ class RewardRate(NamedTuple):
         """Begin to learn from a step. Returns what its time would earn at the rate."""
         now, steps = self.now, self.now.counted
         now.state, now.action, now.is_aside = state, action, self._is_aside(explores)
-        now.waited += 1
+        now.waited, now.longest = now.waited + 1, max(now.longest, now.duration)
         if now.is_aside:
             now.charge = self.working.over(now.duration)
             return now.charge
@@ -92,6 +96,11 @@ class RewardRate(NamedTuple):
         weight = min(max(weight, _SHARE_OF_ALPHA * self.alpha.at(steps)), most)
         self.working.add_step(weight, now.charge, now.duration)
         return now.charge
+
+    def rare_charge(self) -> float:
+        """For the longest step so far, if that is far longer than most. It can dwarf any reward."""
+        is_rare = self.now.longest > _FAR_LONGER * self.working.means.time
+        return self.working.over(self.now.longest) if is_rare else 0.0
 
     def hear(self, state: State, action: int, error: float) -> None:
         """Of several errors, keep the first for the step's own pair, or else the first of all."""
@@ -121,7 +130,10 @@ class RewardRate(NamedTuple):
         Only earlier steps decide that, since this one's duration says something of its error.
         """
         now = self.now
-        are_long = now.exploring_time * now.greedy_steps > _FAR_LONGER * now.greedy_time * now.exploring_steps
+        are_long = (
+            now.exploring_time * now.greedy_steps
+            > _FAR_LONGER * now.greedy_time * now.exploring_steps
+        )
         if explores:
             now.exploring_steps += 1
             now.exploring_time += now.duration
