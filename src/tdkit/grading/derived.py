@@ -100,7 +100,7 @@ def tail_error(
     """What the cut tails can change, if nothing in them is more extreme than the rest."""
     if not derived.cut:
         return 0.0
-    columns, finite = derived.model.shared()[1], np.append(v[np.isfinite(v)], 0)
+    columns, finite = derived.model.columns, np.append(v[np.isfinite(v)], 0)
     per_step = derived.cut * float(np.ptp(columns["reward"]) + np.ptp(finite))
     durations = columns.get("duration", np.ones(1))
     shortest = durations.min(where=durations > 0, initial=np.inf)

@@ -3,8 +3,6 @@
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from tdkit import mdp
 from tdkit.errors import InputError, check_count
 from tdkit.worlds.make import make
@@ -50,7 +48,7 @@ def explore(
     columns = model.next_state.copy(), model.probability, model.reward, model.terminated
     named = mdp.MDP.from_rows(
         model.n_actions,
-        model.offsets.astype(np.int64),
+        model.offsets,
         *columns,
         model.duration,
         model.start,

@@ -127,7 +127,7 @@ def strong_components(process: Process, roots: Ints | None = None) -> Components
     offsets[0], low[:], low[process.sink] = 0, _UNSEEN, _DONE
     edges, long = process.offsets[process.choices], len(process.target) > 10**6
     count = interruptibly(long, _tarjan, edges, process.target, roots, label, tuple(work))
-    return Components(label, members[: offsets[count]], offsets[: count + 1])
+    return Components(label, members[: offsets[count]].copy(), offsets[: count + 1].copy())
 
 
 @kernel

@@ -64,11 +64,8 @@ class Process:
         With a discount and durations it has an objective of its own, and its sink is no longer
         reached only by termination.
         """
-        offsets, (shared, columns) = mdp.offsets, mdp.shared()
-        choices: Ints = np.arange(mdp.n_states + 1) * mdp.n_actions
-        if not mdp.legal.all():
-            offsets, choices = offsets[np.append(mdp.legal, True)], starts(mdp.legal.sum(axis=1))
-            shared = None if shared is None else shared[mdp.legal.ravel()]
+        (offsets, shared), columns = mdp.rows(), mdp.columns
+        choices = starts(mdp.legal.sum(axis=1))
         target, chances = mdp.next_state, columns["probability"]
         if mdp.terminated.any():
             target = np.where(mdp.terminated, np.int32(mdp.n_states), target)

@@ -7,6 +7,7 @@ import numpy as np
 from tdkit.arrays import Floats, Ints, Mask
 from tdkit.jit import kernel
 from tdkit.mdp.model import MDP
+from tdkit.mdp.policies import rows_of
 
 
 class Walk(NamedTuple):
@@ -21,18 +22,15 @@ class Walk(NamedTuple):
 
 def walk(mdp: MDP, actions: Ints, steps: int, limit: int) -> Walk:
     """Whole episodes of at most `limit` steps, until there are `steps`. Always the same ones."""
-    pairs, (patterns, columns) = np.arange(mdp.n_states) * mdp.n_actions + actions, mdp.shared()
-    first, end = (mdp.offsets[pairs + k].astype(np.int64) for k in (0, 1))
-    rows = (
-        first,
-        end,
-        first if patterns is None else patterns[pairs].astype(np.int64),
-    )
+    (offsets, patterns), columns, chosen = mdp.rows(), mdp.columns, rows_of(mdp, actions)
+    pattern = (offsets if patterns is None else patterns)[chosen]
+    first, end, pattern = np.array([offsets[chosen], offsets[chosen + 1], pattern], np.int64)
+    rows = first, end, pattern
     shares = [columns.get(name, np.zeros(0)) for name in ("probability", "reward", "duration")]
     outcomes: Any = mdp.next_state, *shares, np.ascontiguousarray(columns["terminated"])
     for array in outcomes:  # so that one compiled form serves all models
         array.flags.writeable = False
-    draws, visits = np.random.default_rng(0).random((2, steps + limit)), np.zeros_like(pairs)
+    draws, visits = np.random.default_rng(0).random((2, steps + limit)), np.zeros_like(first)
     starts = mdp.start.cumsum().searchsorted(draws[0] * mdp.start.sum() * (1 - 1e-12), "right")
     return Walk(visits, *_walk(rows, outcomes, starts, draws[1], steps, limit, visits))
 

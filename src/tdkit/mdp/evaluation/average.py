@@ -78,7 +78,7 @@ def relative_q(mdp: MDP, process: Process, gain: Bounded, v: Floats) -> Floats:
 
     if (gain.v == gain.v[0]).all():
         q = process.backup(onward(v))
-        q -= gain.v[0] * process.times
+        q -= gain.v[0] if process.duration is None else gain.v[0] * process.duration
         return q
     q = process.net_of(gain.v).backup(onward(v))
     rise, rounding = replace(process.unpaid(), reward_error=0.0).advantages(onward(gain.v))

@@ -4,7 +4,6 @@ Whatever v is, the mean reward of a step in any recurrent class is a mean of r +
 between the least and the greatest of those, and sweeps draw the two together.
 """
 
-import itertools
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -82,7 +81,7 @@ class Estimate:
     def _settle(self, chain: Process, v: Floats, enough: float, most: float, paid: float) -> _Range:
         """`paid` is the size of what has been taken out of the rewards."""
         here, later, earlier = v[:-1], chain.zeros(), np.array(np.inf)
-        last, trail = max(self.sweeps_left - most, 0), []
+        last, trail = max(self.sweeps_left - most, 0), _Trail(len(here))
         while True:
             residual = chain.backup(v, out=later)[:-1] - here
             low, high, likely = float(residual.min()), float(residual.max()), float(residual.mean())
@@ -102,22 +101,29 @@ class Estimate:
             here -= here.mean()
             v /= 2
             self.sweeps_left, earlier = self.sweeps_left - count, residual
-            trail.append(here.copy())
-            if len(trail) > _REMEMBERED:
-                here[:], trail = _extrapolated(trail), []
+            trail.follow(here)
 
 
-def _extrapolated(trail: list[Floats]) -> Floats:
-    """The mix of successive iterates that moves least: reduced rank extrapolation."""
-    moves = np.empty((len(trail) - 1, len(trail[0])))
-    for move, (old, new) in zip(moves, itertools.pairwise(trail), strict=True):
-        np.subtract(new, old, out=move)
-    moves[:-1] -= moves[-1]
-    products = np.einsum("ik,jk->ij", moves, moves)  # BLAS would wake its threads
-    among, with_last, last = products[:-1, :-1], products[:-1, -1], products[-1, -1]
-    weights = np.linalg.lstsq(among + 1e-14 * last * np.eye(len(among)), -with_last, 1e-14)[0]
-    if not last + weights @ with_last < 0.8 * last:
-        return trail[-1]
-    return trail[-1] + sum(
-        x * (each - trail[-1]) for x, each in zip(weights, trail[1:], strict=False)
-    )
+class _Trail:
+    """The moves between successive iterates."""
+
+    def __init__(self, size: int) -> None:
+        self._moves, self._count = np.empty((_REMEMBERED + 1, size)), 0
+
+    def follow(self, v: Floats) -> None:
+        """Once it is full, move `v` to the mix that moves least: reduced rank extrapolation."""
+        moves, count = self._moves, self._count
+        moves[count], self._count = v, (count + 1) % len(moves)
+        if count:
+            np.subtract(v, moves[count - 1], out=moves[count - 1])
+        if self._count:
+            return
+        others, latest = moves[:-2], moves[-2]
+        others -= latest
+        products = np.einsum("ik,jk->ij", moves[:-1], moves[:-1])  # BLAS would wake its threads
+        among, with_last, last = products[:-1, :-1], products[:-1, -1], products[-1, -1]
+        weights = np.linalg.lstsq(among + 1e-14 * last * np.eye(len(among)), -with_last, 1e-14)[0]
+        if last + weights @ with_last < 0.8 * last:
+            # Each iterate but the first and last is `v` less all the moves that came after it.
+            shares = weights.cumsum()
+            v -= np.einsum("i,ik->k", shares[:-1], others[1:]) + shares.sum() * latest

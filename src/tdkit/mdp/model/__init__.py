@@ -7,7 +7,7 @@ from typing import Self, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tdkit.arrays import Floats, Mask, first, magnitude, starts
+from tdkit.arrays import Floats, Ints, Mask, first, magnitude, starts
 from tdkit.errors import InputError, check_count, check_fits
 from tdkit.mdp.model.checks import as_legal, as_names, as_start, as_terminal
 from tdkit.mdp.model.layouts import read_arrays
@@ -155,16 +155,20 @@ class MDP:
         )
         return mdp
 
-    def shared(self) -> tuple[NDArray[np.integer] | None, dict[str, np.ndarray]]:
-        """Where each pair starts in the columns, if pairs share entries; and those columns."""
+    def rows(self) -> tuple[Ints, Ints | None]:
+        """The `offsets` of the legal pairs; and where each starts in `columns`, if they share."""
+        return self.offsets if self.legal.all() else self.offsets[np.append(self.legal, True)], None
+
+    @property
+    def columns(self) -> dict[str, np.ndarray]:
+        """What outcomes have besides a next state."""
         names = "probability", "reward", "terminated", "duration"
-        columns = {name: getattr(self, name) for name in names}
-        return None, {name: c for name, c in columns.items() if c is not None}
+        return {name: column for name in names if (column := getattr(self, name)) is not None}
 
     @property
     def largest_reward(self) -> float:
         """In size."""
-        return magnitude(self.shared()[1]["reward"])
+        return magnitude(self.columns["reward"])
 
     def at_rest(self, or_ending: bool = False) -> Mask:
         """The states that nothing leaves and nothing pays in. Arrays often mark an ending so."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tdkit.arrays import Floats, magnitude
+from tdkit.arrays import Floats, Ints, magnitude
 from tdkit.mdp.evaluation.average import NINE_DIGITS
 from tdkit.mdp.evaluation.relative import Estimate, patience
 from tdkit.mdp.planning.bounds import gain_ceilings
@@ -84,15 +84,13 @@ def _sweep(process: Process, estimate: Estimate, tolerance: float, hasty: bool) 
     The `hasty` way sweeps the policy alone several times after each sweep over all rows.
     """
     method, rows = _MODIFIED if hasty else VALUE_ITERATION, process.first_rows()
-    q, enough, chain = np.empty(process.n_rows), tolerance / 2, None
+    enough, chain = tolerance / 2, None
     if process.duration is not None:
         # A residual is spread over its step's time. Long steps get no extra room for that.
         enough *= process.duration.min(where=process.duration > 0, initial=1.0) / 50
     while True:
         v, gain, before = estimate.v, estimate.gain, rows.copy()
-        process.backup(v, out=q)
-        q -= gain if process.duration is None else gain * process.duration
-        best = process.best(q, rows)
+        best = _improve(process, v, gain, rows)
         residual, changed = (best - v)[:-1], np.count_nonzero(rows != before)
         rounding = (
             sweep_rounding(process, v, best) + process.precision * abs(gain) * process.longest
@@ -113,6 +111,7 @@ def _sweep(process: Process, estimate: Estimate, tolerance: float, hasty: bool) 
             estimate.relax(chain, max(enough / 2, spread / 8), _ROUND)
         else:
             estimate.relax(chain, max(enough / 2, spread / 1000), 10 * _ROUND)
+        chain = None if hasty else chain  # making it again is little beside a round of sweeps
     if process.duration is None:
         high = gain + float(residual.max()) + rounding
     estimate.sweeps_left = patience(process)
@@ -123,6 +122,13 @@ def _sweep(process: Process, estimate: Estimate, tolerance: float, hasty: bool) 
         high = float(gain_ceilings(process, rows, estimate.gain, estimate.v).max())
     gain = min(max(estimate.gain, bounds[0]), high)
     return Iterate(bias, rows, method, high - bounds[0], gain=np.full(len(rows), gain))
+
+
+def _improve(process: Process, v: Floats, gain: float, rows: Ints) -> Floats:
+    """Move `rows` to the best, and give their values."""
+    q = process.backup(v)
+    q -= gain if process.duration is None else gain * process.duration
+    return process.best(q, rows)
 
 
 def _stays_split(process: Process, chain: Process, v: Floats, gain: float) -> bool:

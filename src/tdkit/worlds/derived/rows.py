@@ -17,6 +17,7 @@ _TINY = 1e-300
 class Rows(NamedTuple):
     """A row has a target for each outcome. Rows that agree in all the rest share one pattern."""
 
+    has_row: np.ndarray  # for each pair of a state and an action
     offsets: np.ndarray  # where each row's targets start
     patterns: np.ndarray  # and where its shares do
     targets: np.ndarray
@@ -29,8 +30,9 @@ class Rows(NamedTuple):
     @classmethod
     def create(cls, memory: Memory, rows: int, outcomes: int, gamma: float, timed: bool) -> "Rows":
         """With room for the most that there may be. Pages take no memory until they are written."""
-        counts = dict.fromkeys(["rows", "targets", "shares", "open"], np.int64)
+        counts = dict.fromkeys(["pairs", "rows", "targets", "shares", "open"], np.int64)
         return cls(
+            np.zeros((1, rows), bool),
             np.zeros((1, rows + 1), np.int32),
             np.zeros((1, rows), np.int32),
             np.zeros((1, outcomes), np.int32),
@@ -44,7 +46,7 @@ class Rows(NamedTuple):
     def is_full(self) -> bool:
         used = self.used
         room = min(len(self.targets) - used.targets, len(self.shares) - used.shares)
-        return used.open >= room or used.rows >= len(self.patterns)
+        return used.open >= room or used.pairs >= len(self.has_row)
 
     def holds(self, place: int, target: int, terminated: bool, duration: float) -> bool:
         """Whether an outcome can merge into the one at this place of the row in hand."""
@@ -95,10 +97,16 @@ class Rows(NamedTuple):
             used.shares += used.open
         used.targets, used.open = used.targets + used.open, 0
         self.patterns[u64(used.rows)], self.offsets[u64(used.rows + 1)] = first, used.targets
-        used.rows += 1
+        self.has_row[u64(used.pairs)] = True
+        used.pairs, used.rows = used.pairs + 1, used.rows + 1
 
-    def keep(self, rows: int) -> None:
-        """Drop the later rows."""
+    def skip(self) -> None:
+        self.has_row[u64(self.used.pairs)] = False
+        self.used.pairs += 1
+
+    def keep(self, pairs: int, rows: int) -> None:
+        """Drop the later ones."""
+        self.used.pairs = pairs
         self.used.rows, self.used.targets, self.used.open = rows, self.offsets[u64(rows)], 0
 
     def _duration(self, discount: float) -> float:

@@ -110,7 +110,7 @@ class Survey:
 
     @property
     def n_expanded(self) -> int:
-        return int(self._rows.used["rows"][0]) // self.world.n_actions
+        return int(self._rows.used["pairs"][0]) // self.world.n_actions
 
     @property
     def n_pairs(self) -> int:
@@ -142,7 +142,7 @@ class Survey:
             count, first = rows.offsets[0, 1], rows.patterns[0, 0]
             chances = rows.shares["probability"][0, first : first + count]
             self._start = rows.targets[0, :count].copy(), chances.copy()
-            rows.used["rows"] = rows.used["targets"] = 0
+            rows.used["pairs"] = rows.used["rows"] = rows.used["targets"] = 0
 
     def expand(self, order: Ints | None = None, wanted: Mask | None = None) -> Iterator[None]:
         """These states, or else all that can be reached. It yields many times a second.
@@ -173,7 +173,7 @@ class Survey:
         if self._start is None or self.n_expanded < len(self._start[0]):
             raise TooLarge("not even its first states could be expanded")
         rows, n_states, n_actions = self._rows, self.n_expanded, self.world.n_actions
-        offsets = rows.offsets[0, : n_states * n_actions + 1]
+        offsets = rows.offsets[0, : rows.used["rows"][0] + 1]
         targets, (starts, chances) = rows.targets[0, : offsets[-1]], self._start
         keys = self.keys
         if order is not None:
@@ -183,10 +183,10 @@ class Survey:
         shares = rows.shares[0, : rows.used["shares"][0]]
         names = ["probability", "reward", "terminated"] + ["duration"] * self.world.timed
         model = SharedRows.of(
-            n_actions,
+            rows.has_row[0, : n_states * n_actions].reshape(n_states, n_actions),
             offsets,
             targets,
-            rows.patterns[0, : n_states * n_actions],
+            rows.patterns[0, : len(offsets) - 1],
             {name: shares[name].copy() for name in names},
             np.bincount(starts, chances, n_states).astype(float),
         )

@@ -30,7 +30,7 @@ class Surveyor(NamedTuple):
     samples: int
 
     def expand(self, number: int, wanted: np.ndarray) -> int:
-        """Write a row for each action, which is empty unless the action is legal and wanted."""
+        """Write a row for each action that is legal and wanted."""
         for action in range(1 if number == START else self.legal.shape[1]):
             is_wanted = not len(wanted) or wanted[action]
             if self.rows.is_full():
@@ -39,7 +39,9 @@ class Surveyor(NamedTuple):
                 status = self._write(number, action)
                 if status != DONE:
                     return status
-            self.rows.finish()
+                self.rows.finish()
+            else:
+                self.rows.skip()
         return DONE
 
     def _write(self, number: int, action: int) -> int:
@@ -113,12 +115,12 @@ def survey_slice(bundle: Bundle, order: np.ndarray, wanted: np.ndarray, allowanc
         number, flags = job.done, wanted[0]
         if len(order):
             number, flags = order[job.done], wanted[job.done]
-        before = rows.used.rows
+        before = rows.used.pairs, rows.used.rows
         status = surveyor.expand(number, flags)
         if status == DONE:
             job.done += 1
             status = PAUSED if clock.steps >= until else DONE
         else:
-            rows.keep(before)
+            rows.keep(before[0], before[1])
     close_run(bundle, 0, surveyor)
     return status
