@@ -157,7 +157,7 @@ def test_faded_traces_are_dropped_so_a_step_costs_the_same_on_any_table():
     def live_traces(n_states):
         ring = np.arange(n_states)
         world = td.MDP.from_outcomes(n_states, 1, ring, 0, (ring + 1) % n_states, 1, 1.0)
-        result = td.train(world, td.SarsaLambda(lam=0.5), 1, steps=50_000)
+        result = td.train(world, td.SarsaLambda(lam=0.625), 0.8, steps=50_000)
         return result.training.checkpoint.arrays["rule.traces.used"]["size"][0]
 
     # 0.5 ** 20 is below the cutoff, and faded traces are dropped every seventh step.

@@ -91,7 +91,7 @@ def test_a_named_method_that_falls_short_is_told_how_far():
 
 
 def test_careless_orders_do_not_lead_it_away():
-    result, best = td.train(Store(), steps=400_000), td.solve(Store(cap=14))
+    result, best = td.train(Store(), steps=10**6), td.solve(Store(cap=14))
     assert "in and around which the policy stays" in result.summary()["Model"]
     assert len(result.states) < 1000
     worth = td.evaluate(Store(), result.policy())
@@ -99,10 +99,10 @@ def test_careless_orders_do_not_lead_it_away():
     assert worth.start_value == approx(best.start_value)
 
 
-def test_a_budget_too_small_to_list_the_model_goes_to_a_rule():
+def test_a_small_budget_goes_to_a_rule():
     result = td.train(Store(cap=14), steps=300)
     assert (result.method.name, result.steps[0]) == ("q-learning", 300)
-    assert "within the budget" in result.summary()["Chosen"]
+    assert "under a million" in result.summary()["Chosen"]
     gap = (
         td.solve(Store(cap=14)).start_value - td.evaluate(Store(cap=14), result.policy).start_value
     )
@@ -116,7 +116,7 @@ def test_starved_planning_says_so_and_carries_on():
 
 
 @pytest.mark.parametrize(
-    "options", [{"episodes": 3}, {"initial": 1.0, "steps": 10}], ids=["episodes", "initial"]
+    "options", [{"episodes": 3}, {"initial": 1.0, "steps": 10**6}], ids=["episodes", "initial"]
 )
 def test_what_only_a_rule_can_use_asks_for_one(options):
     world = td.make(Ridge(), time_limit=5)
@@ -124,7 +124,7 @@ def test_what_only_a_rule_can_use_asks_for_one(options):
 
 
 def test_code_that_fails_only_in_the_rarest_states_is_still_learned():
-    result = td.train(Fragile(), steps=10_000)
+    result = td.train(Fragile(), steps=10**6)
     assert "planning failed" in result.summary()["Chosen"]
     assert result.report.policy_value == td.evaluate(Fragile(), result.policy).start_value == 1
 

@@ -253,13 +253,13 @@ class Ticket(NamedTuple):
         return 0
 
     def step(self, state, action, rng):
-        return rng.integers(2**40), 0.0, False
+        return 0 if state else rng.integers(1, 2**40), 0.0, False
 
 
 def test_samples_do_not_pass_for_all_the_states():
     """On common draws the same tickets come again and again, but fresh draws give new ones."""
-    with pytest.raises(td.InputError, match="no exact model"):
-        td.solve(td.make(Ticket(), compiled=False))
+    with pytest.raises(td.InputError, match="fresh draws keep reaching new states"):
+        td.solve(Ticket())
 
 
 def test_python_code_is_sampled():

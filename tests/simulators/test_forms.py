@@ -271,7 +271,7 @@ def test_a_fault_is_named_whenever_it_comes(cls, fault, message, when, compiled)
         ((), "one or more"),
         ("ab", "one or more"),
         ({1, 3}, "in order"),
-        ([1, 3, 1.0], "1 is listed twice"),
+        ([1, 3, 1.0], r"action 1(\.0)? is listed twice"),
         ([1, np.nan], "is no value"),
     ],
 )

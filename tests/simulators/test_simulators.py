@@ -249,7 +249,7 @@ class Bitboard(NamedTuple):
 def test_wide_integers_stay_exact_and_print_works(capsys):
     world = td.make(Bitboard())
     capsys.readouterr()
-    result = td.train(world, "q-learning", steps=50)
+    result = td.train(world, steps=50)
     assert capsys.readouterr().out.count("took") == 50
     assert result.states == [(2**63 + 4, 0), (2**63 + 5, 0)]
     assert result.values()["state"].to_list() == [list(state) for state in result.states]

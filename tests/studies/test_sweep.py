@@ -82,6 +82,9 @@ def test_without_a_model_the_value_comes_from_rollouts():
         def step(self, state, action, rng):
             return 0, 10 * action + rng.random(), True
 
+        def player(self, state):  # a game has no model
+            return 0
+
     study = td.sweep(Coin(), alpha=0.5, epsilon=1, episodes=50, runs=100, measure="value")
     assert study.table["mean"][0] == approx(10.5, abs=0.02)
     assert study.scores(0).std() == approx((1 / 12 / 30) ** 0.5, rel=0.25)  # independent draws

@@ -177,4 +177,5 @@ def test_gamma_1_on_a_task_that_never_ends_names_the_average():
     endless = td.MDP.from_outcomes(1, 1, [0], [0], 0, 1, 2.0)
     for world in endless, td.make(Meter(), live=True):
         assert 'gamma="average"' in td.evaluate(world, first, 1, episodes=2).notes[0]
-    assert 'gamma="average"' in " ".join(td.train(endless, gamma=1, steps=10).report.notes)
+    with pytest.raises(td.InputError, match='gamma="average"'):
+        td.train(endless, gamma=1, steps=10)

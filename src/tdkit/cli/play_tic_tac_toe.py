@@ -16,7 +16,7 @@ def play(policy: Policy, screen: Console, side: str) -> dict:
     while not is_over(board):
         mover, values = "XO"[len(moves) % 2], policy.action_values(board)
         screen.print(_drawn(board, values))
-        cell = _ask(screen, values) if mover == side else policy(board)
+        cell = _ask(screen, values) if mover == side else policy.best(board)
         screen.print(f"{mover} takes {cell + 1}.")
         moves.append({"player": mover, "cell": cell + 1, "value": float(values[cell])})
         board = place(board, cell)

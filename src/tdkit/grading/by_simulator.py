@@ -13,6 +13,7 @@ from tdkit.grading import diagnosis
 from tdkit.grading.by_model import beside_optimum, beyond_gamma
 from tdkit.grading.derived import CHEAP_STEPS, follow, follower, sampling_errors, tail_error
 from tdkit.grading.report import Comparison, Report
+from tdkit.grading.rollouts import NO_LIMIT
 from tdkit.grading.verdict import falls_short
 from tdkit.policies.policy import Policy
 from tdkit.worlds.derived.deriving import (
@@ -100,6 +101,7 @@ def _grade(training: Training, derived: Derived) -> Report:
         endless = short & (ending[1:] < ending[0] - 1e-6)
     notes = diagnosis.explain_live(training, endless, True) if short.any() else []
     notes += beyond_gamma(setup, model, actions, short, best)
+    notes += [NO_LIMIT] * (objective.can_be_unbounded and not np.isfinite(values).all())
     mean, reach = report.policy_value, mean_error + tails
     low, high = report.interval or (mean, mean)
     baselines = {}

@@ -3,7 +3,7 @@
 s is a state, a an action, x an afterstate, T the end of the episode, and : many more steps.
 E is every action, averaged; M is the best action, and X the best afterstate.
 D is the action that one estimate thinks best, as another values it.
-W is the best action, with every state that can follow each.
+W is the best action, with every state that can follow each, and V with one of those states.
 """
 
 import itertools
@@ -40,11 +40,11 @@ def draw_backup(axes: Axes, steps: str, x: float, y: float, imagined: bool = Fal
             if before != ":":
                 line([x, end], [top, y])
             _draw_node(axes, step if step in _NODES else "x" if step == "X" else "a", end, y)
-            if step == "W":
-                for leaf in end + _FAN[::2] / 2:
+            if step in "VW":
+                for leaf in end + _FAN[::2] / 2 if step == "W" else [end]:
                     line([end, leaf], [y, y - 1])
                     _draw_node(axes, "s", leaf, y - 1)
-        if step in "MXDW":
+        if step in "MXDVW":
             half = np.degrees(np.arctan(ends[-1] - x))
             axes.add_patch(Arc((x, top), 1.2, 1.2, theta1=270 - half, theta2=270 + half, ec=_INK))
         if step == "D":

@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 from tdkit.engine.curve import Budget
 from tdkit.engine.defaults import Wanted, default_method
 from tdkit.mdp import Objective
-from tdkit.methods import METHODS
 from tdkit.worlds.world import World
 
-_ENOUGH_FOR_A_NETWORK = 1_000_000  # steps
+_ENOUGH_TO_PLAN = 1_000_000  # steps; a smaller budget asks what so much experience can teach
 
 
 class Choice(NamedTuple):
@@ -33,10 +32,7 @@ def choices(
     reason = "its states are continuous" if world.continuous else "its states are too many to list"
     if budget and not world.continuous:
         reason = "its model cannot be listed within the budget"
-    can_afford = world.compiled and (not budget or budget.total >= _ENOUGH_FOR_A_NETWORK)
-    yield Choice(
-        "wide-td" if features is None and can_afford and "wide-td" in METHODS else rule, reason
-    )
+    yield Choice("wide-td" if features is None and world.compiled else rule, reason)
 
 
 def _reason_to_play(
@@ -53,4 +49,6 @@ def _reason_to_play(
         return "it learns a table from experience"
     if budget and budget.unit == "episodes":
         return "the budget is in episodes"
+    if budget and budget.total < _ENOUGH_TO_PLAN:
+        return "the budget is under a million steps"
     return "it starts from the initial values" if np.ndim(initial) or initial else None

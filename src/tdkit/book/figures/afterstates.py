@@ -5,7 +5,6 @@ greedy policy. A run has learned once it first reaches 99% of the optimal value.
 """
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -54,7 +53,7 @@ def draw(sheet: Sheet) -> None:
         )
 
 
-def exact_value(game: Any, policy: Callable[[Board], int] | None) -> float:
+def exact_value(game: Any, policy: Any) -> float:
     """To X, against random replies. With no policy, X plays as well as can be."""
 
     @functools.cache
@@ -66,7 +65,7 @@ def exact_value(game: Any, policy: Callable[[Board], int] | None) -> float:
         free = [cell for cell in range(9) if game.legal(board, cell)]
         if not is_ours:
             return sum(after(board, cell, False) for cell in free) / len(free)
-        return max(after(board, cell, True) for cell in ([policy(board)] if policy else free))
+        return max(after(board, cell, True) for cell in ([policy.best(board)] if policy else free))
 
     return worth((0, 0), True)
 

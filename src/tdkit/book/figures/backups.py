@@ -3,7 +3,8 @@
 Each shows what one update of its top node looks at. An arc takes the best of its branches, and
 branches without one are averaged. Double Q-learning picks the ringed action by one estimate and
 values it by the other. The λ methods blend backups of every length, and Q(λ) stops at the first
-exploring action. Dyna-Q's dashed backups are drawn from its model.
+exploring action. Dyna-Q's dashed backups are drawn from its model. The last two in that row try
+every action: wide TD on one shared draw, and model planning on all outcomes.
 """
 
 from tdkit.book import Sheet
@@ -21,6 +22,8 @@ ROWS = [
         "DoubleQLearning": ("Double\nQ-learning", "asD"),
         "AfterstateTD": ("Afterstate\nTD", "xsX"),
         "DynaQ": ("Dyna-Q", "asM ~asM ~asM"),
+        "WideTD": ("Wide TD", "sV"),
+        "ModelPlanning": ("Model\nplanning", "sW"),
     },
     {
         "MonteCarlo": ("Monte\nCarlo", "sasas:aT"),

@@ -12,6 +12,7 @@ PACKAGE = f"{Path(__file__).parents[2]}{os.sep}"
 PLUMBING = f"{Path(__file__).parents[1]}{os.sep}"
 _STANDARD_LIBRARY = f"{Path(os.__file__).parent}{os.sep}", "<frozen "
 _COMPILER = "llvmlite", "numba", "numpy"
+_NEVER_COMPILED = "scipy.stats."  # simulators often call it, and reading it all takes a minute
 _IMMUTABLE_TYPE = 1 << 8
 
 Code = FunctionType | type | ModuleType
@@ -90,7 +91,8 @@ def _origin_of_file(file: str, module: str) -> Origin:
     package = module.partition(".")[0]
     if file.startswith(PACKAGE):
         return Origin.PLUMBING if file.startswith(PLUMBING) else Origin.OURS
-    if package in _COMPILER and package in Path(file).parts:
+    is_known = package in _COMPILER or f"{module}.".startswith(_NEVER_COMPILED)
+    if is_known and package in Path(file).parts:
         return Origin.LIBRARY
     if {"site-packages", "dist-packages"} & {*Path(file).parts}:
         return Origin.INSTALLED
