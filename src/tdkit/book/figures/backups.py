@@ -41,12 +41,14 @@ WIDTH = 28
 def draw(sheet: Sheet) -> None:
     [axes] = sheet.panels(width=10.8, height=5.9)
     for row, top in zip(ROWS, [0, -4.8], strict=True):
-        widths = [2 + 1.8 * backups.count(" ") for _, backups in row.values()]
+        widths = [
+            2 + 1.8 * (backups.count(" ") + backups.count("W")) for _, backups in row.values()
+        ]
         gap, edge = (WIDTH - sum(widths)) / len(row), 0.0
         for (name, backups), width in zip(row.values(), widths, strict=True):
             axes.text(edge + (gap + width) / 2, top + 0.5, name, ha="center", va="bottom")
             for index, steps in enumerate(backups.split()):
-                x = edge + gap / 2 + 1 + 1.8 * index
+                x = edge + gap / 2 + 1 + 1.8 * index + 0.9 * steps.count("W")
                 draw_backup(axes, steps.lstrip("~"), x, top, imagined="~" in steps)
             edge += gap + width
     label_nodes(axes)
