@@ -46,7 +46,7 @@ def evaluate(
         if as_json:
             found = {name: value for name, value in vars(worth).items() if name != "reached"}
             found |= {"world": worth.world.name, "horizon": horizon, "exact": worth.exact}
-            output.show_json(found)
+            output.show_json(found | ({"states": worth.states} if worth.reached else {}))
             return
         interval = None if worth.exact else worth.interval
         is_average = isinstance(worth.gamma, str)

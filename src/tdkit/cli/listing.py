@@ -12,7 +12,7 @@ def list_names(
     """Show the worlds and the methods."""
     import gymnasium as gym
 
-    from tdkit.methods import RULES
+    from tdkit.methods import PLANNERS, RULES
     from tdkit.worlds.builtin import BUILT_IN
 
     destinations.check(out)
@@ -21,7 +21,7 @@ def list_names(
     lists = {
         "worlds": {name: _first_line(build) for name, build in BUILT_IN.items()}
         | dict.fromkeys(toy_text + classic, "From Gymnasium."),
-        "methods": {name: _first_line(rule) for name, rule in RULES.items()},
+        "methods": {name: _first_line(rule) for name, rule in (RULES | PLANNERS).items()},
     }
     rows = [
         {"kind": kind.removesuffix("s"), "name": name, "about": about}

@@ -35,6 +35,7 @@ def solve(
         if as_json:
             names = "gamma", "horizon", "method", "start_value", "error_bound", "exact", "v"
             found = {"world": best.world.name} | {name: getattr(best, name) for name in names}
+            found |= {"states": best.states} if made.form() else {}
             output.show_json(found | {"policy": best.policy.actions})
             return
         facts = {

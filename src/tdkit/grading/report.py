@@ -147,6 +147,8 @@ class Report:
     def _amount(self) -> str:
         """Of a shortfall that is bounded on both sides."""
         least, most = self.shortfall
+        if most <= 1e-6 * abs(self.policy_value):  # no more than the solvers' rounding
+            return "0"
         if self.exact or most - least <= 0.01 * most:
             return self._share(least and (least + most) / 2)
         return (

@@ -1,6 +1,6 @@
 """Learning rules, exploration and schedules. Importing a rule's file registers it."""
 
-from tdkit.methods.method import METHODS, RULES, Method, as_method, as_rule, rule
+from tdkit.methods.method import METHODS, PLANNERS, RULES, Method, as_method, as_rule, rule
 from tdkit.methods.planners import ModelPlanning
 from tdkit.methods.rules.afterstate_td import AfterstateTD
 from tdkit.methods.rules.double_q_learning import DoubleQLearning
@@ -18,6 +18,7 @@ from tdkit.methods.schedules import Decay, PerVisit
 
 __all__ = [
     "METHODS",
+    "PLANNERS",
     "RULES",
     "TD0",
     "AfterstateTD",

@@ -26,7 +26,8 @@ def plot_result(result: Result, path: PathLike | None, run: int, over: tuple[int
     drawings = _drawings(result.training.learned.value_function(run), over)
     picture, (left, *others) = panels(1 + len(drawings), 4.8 if len(drawings) > 1 else 5.6)
     picture.suptitle(_title(result))
-    _draw_curve(left, result, result.returns, f"{_earned(result)}, while exploring")
+    when = "while exploring" if result.method.plays else "by the policy in hand"
+    _draw_curve(left, result, result.returns, f"{_earned(result)}, {when}")
     zoom_past_start(left)
     for axes, (title, draw) in zip(others, drawings.items(), strict=True):
         draw(axes)
@@ -81,6 +82,7 @@ def plot_solution(solution: Solution, path: PathLike | None) -> Figure:
     picture, [axes] = panels(width=6.4, height=4.4)
     draw_policy(axes, solution.first_policy.values.table())
     when = f", {solution.horizon:,} steps to go" if solution.horizon else ""
+    when += ", on a sampled model" * (not solution.exact)
     axes.set_title(
         plain(f"Optimum of {solution.world.name}, {objective_label(solution.gamma)}{when}")
     )

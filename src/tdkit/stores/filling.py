@@ -8,7 +8,7 @@ from tdkit.arrays import Floats, Ints
 from tdkit.jit import Memory
 from tdkit.methods import Method
 from tdkit.stores.base import Store
-from tdkit.stores.keyed import KeyedStore
+from tdkit.stores.keyed import KeyedStore, KeyedValues
 from tdkit.stores.value_function import ValueFunction
 from tdkit.values.legal import lists_of
 from tdkit.worlds.world import World
@@ -45,4 +45,6 @@ def solved_values(
     store, run = KeyedStore(world, _PLAIN, np.zeros(()), None, None), Memory(1)
     allocate(store, run)
     fill(run, q, legal, actions, keys)
-    return store.learned(run).value_function(0)
+    values = store.value_function(store.learned(run))
+    assert isinstance(values, KeyedValues)
+    return dataclasses.replace(values, known=dataclasses.replace(values.known, visits=None))
