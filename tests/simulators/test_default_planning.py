@@ -181,3 +181,31 @@ def test_a_sweep_measures_regret_on_the_model():
     )
     regrets = dict(study.table.select("method", "mean").rows())
     assert regrets == approx({"q-learning": climbing(25) - 0.01, "model-planning": 0})
+
+
+@pytest.mark.parametrize("source", ["solve", "train"])
+def test_a_policy_goes_by_the_states_whichever_way_they_are_numbered(source):
+    """The explored model has the simulator's states in another order."""
+    store = Store(cap=6)
+    model = td.explore(store)
+    policy = td.solve(model).policy if source == "solve" else td.train(model).policy()
+    for noise in 0, 0.3:
+        on_model, on_store = (td.evaluate(each, policy, epsilon=noise) for each in (model, store))
+        assert on_store.exact
+        assert on_store.start_value == approx(on_model.start_value)
+    assert td.evaluate(model, td.solve(store).policy).start_value == approx(
+        td.solve(model).start_value
+    )
+
+
+def test_a_time_limit_bounds_the_optimum_at_gamma_1():
+    """With three steps, the top of a high ridge is out of reach, and resting is best."""
+    world = td.make(Ridge(height=30), time_limit=3)
+    assert td.train(world, gamma=1).report.policy_value == approx(0.03)
+    report = td.train(
+        world, "q-learning", 1, steps=9, initial=-1, baseline=lambda level: "climb"
+    ).report
+    assert (report.optimal_value, report.baselines["baseline"].value) == approx((0.03, 0))
+    # Only a policy that sees the clock knows to rest on the last step, if the climb has failed.
+    report = td.train(td.make(Ridge(height=1), time_limit=2), gamma=1).report
+    assert (report.policy_value, report.optimal_value) == approx((0.6, 0.604))

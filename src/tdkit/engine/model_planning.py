@@ -129,11 +129,14 @@ class Planning(Rounds):
         try:
             return mdp.plan(model, objective, tolerance=tolerance, start_from=guess)
         except InputError:
-            if not (objective.can_be_unbounded and self.setup.world.time_limit):
+            if not (objective.can_be_unbounded and (limit := self.setup.world.time_limit)):
                 raise
-            return mdp.plan(
-                model, mdp.Objective.of(AVERAGE)
-            )  # only the limit ends it, and no state shows the clock
+        # Only the limit ends it, and no state shows the clock, so no one objective is right.
+        plans = [mdp.plan(model, each) for each in (AVERAGE, 1 - 1 / limit, 1 - 0.25 / limit)]
+        worth = mdp.start_values(
+            model, np.array([plan.actions for plan in plans]), 1, horizon=limit
+        )
+        return plans[int(worth.argmax())]
 
     def _walk(self, model: mdp.MDP, plan: mdp.Plan) -> Walk:
         limit = min(self.setup.world.episode_limit, 10 * _WALK_STEPS)

@@ -27,6 +27,11 @@ from tdkit.worlds.derived.deriving import (
 )
 
 _ASKING = 200_000_000  # what asking all the runs about all the states may cost, in steps
+_MOST_TIMED = 10_000_000  # states times steps
+_NO_CLOCK = (
+    "The optimum watches the clock, which no state shows. Put the time left in the state, or solve "
+    "with horizon={}."
+)
 _FEWEST_STATES, _RUNS_OF_A_SWEEP = 1000, 100
 
 
@@ -76,30 +81,43 @@ def _policies(training: Training) -> Iterator[Policy]:
     return (Policy(learned.store.world, learned.value_function(n)) for n in range(learned.runs))
 
 
+def _optimum(derived: Derived, objective: mdp.Objective) -> tuple[mdp.Plan, int | None]:
+    """With the horizon that it is for: the time limit, if nothing else keeps the values finite."""
+    try:
+        return mdp.plan(derived.model, objective).checked(), None
+    except InputError:
+        limit = derived.world.time_limit
+        if not (objective.can_be_unbounded and limit and limit * len(derived.keys) <= _MOST_TIMED):
+            raise
+        return mdp.plan(derived.model, objective, horizon=limit), limit
+
+
 def _grade(training: Training, derived: Derived) -> Report:
     setup, model = training.setup, derived.model
     objective, actions = setup.objective, _choices_in(training, derived)
-    best = mdp.plan(model, objective).checked()
-    values = mdp.start_values(model, actions, objective)
+    best, horizon = _optimum(derived, objective)
+    values = mdp.start_values(model, actions, objective, horizon=horizon)
 
     def gap_and_mean(replicate: Derived) -> list[float]:
         same = actions[:, derived.numbers_of(replicate.keys)]
-        mean = mdp.start_values(replicate.model, same, objective).mean()
-        return [mdp.plan(replicate.model, objective).start_value - mean, mean]
+        mean = mdp.start_values(replicate.model, same, objective, horizon=horizon).mean()
+        return [mdp.plan(replicate.model, objective, horizon=horizon).start_value - mean, mean]
 
     with np.errstate(invalid="ignore"):
         measured = [best.start_value - values.mean(), values.mean()]
         gap_error, mean_error = sampling_errors(derived, measured, gap_and_mean)
-    tails = tail_error(derived, objective, best.v)
+    tails = tail_error(derived, objective, best.v, horizon)
     error = best.error_bound + 2 * tails + (gap_error if np.isfinite(values).all() else 0)
     basis = "from a sampled model" if derived.samples else "exact"
     report = beside_optimum(objective, values, best.start_value, error, basis)  # type: ignore[arg-type]
     short = falls_short(values, best.start_value, best.error_bound + 2 * tails)
     endless = np.zeros_like(short)
-    if short.any() and model.terminated.any():
+    if short.any() and model.terminated.any() and not horizon:
         ending = mdp.end_probabilities(model, np.vstack([best.actions, actions]))
         endless = short & (ending[1:] < ending[0] - 1e-6)
     notes = diagnosis.explain_live(training, endless, True) if short.any() else []
+    if horizon and short.any():
+        notes.append(_NO_CLOCK.format(horizon))
     notes += beyond_gamma(setup, model, actions, short, best)
     notes += [NO_LIMIT] * (objective.can_be_unbounded and not np.isfinite(values).all())
     mean, reach = report.policy_value, mean_error + tails
@@ -107,7 +125,7 @@ def _grade(training: Training, derived: Derived) -> Report:
     baselines = {}
     for name, policy in setup.baselines.items():
         assert isinstance(policy, Policy)
-        baselines[name] = _beside(derived, objective, policy, mean, reach)
+        baselines[name] = _beside(derived, objective, horizon, policy, mean, reach)
     limit = None if objective.is_average else setup.world.time_limit
     return dataclasses.replace(
         report,
@@ -120,11 +138,16 @@ def _grade(training: Training, derived: Derived) -> Report:
 
 
 def _beside(
-    derived: Derived, objective: mdp.Objective, baseline: Policy, mean: float, reach: float
+    derived: Derived,
+    objective: mdp.Objective,
+    horizon: int | None,
+    baseline: Policy,
+    mean: float,
+    reach: float,
 ) -> Comparison:
     """It is asked only about the states that it reaches itself."""
     limits = limits_for(usual(derived.world, TRAINING_STEPS))
-    _, worth, error = follow(derived.world, baseline, objective, limits)
+    _, worth, error = follow(derived.world, baseline, objective, limits, horizon)
     value = worth.start_value
     if not derived.samples or not np.isfinite(mean - value):
         is_tie = abs(mean - value) <= reach + error + 1e-8 * abs(value)

@@ -46,6 +46,7 @@ def explore(
     derived = whole_model(world.as_now(False), None, check_count("max_states", max_states))
     model, states, choices = derived.model, derived.states, world.actions
     columns = model.next_state.copy(), model.probability, model.reward, model.terminated
+    name_of = states.value if _is_hashable(states.value(0)) else states.label
     named = mdp.MDP.from_rows(
         model.n_actions,
         model.offsets,
@@ -54,11 +55,17 @@ def explore(
         model.start,
         gamma=world.gamma if gamma is None else mdp.Objective.of(gamma).given,
         time_limit=world.time_limit,
-        state_names=tuple(map(states.label, states.numbers.tolist())),
+        state_names=tuple(map(name_of, states.numbers.tolist())),
         action_names=tuple(map(choices.value, range(choices.size))),
     )
     named._set(samples=derived.samples)
     return named
+
+
+def _is_hashable(state: object) -> bool:
+    return (
+        all(map(_is_hashable, state)) if isinstance(state, tuple) else isinstance(state, Hashable)
+    )
 
 
 def whole_model(

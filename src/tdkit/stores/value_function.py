@@ -8,6 +8,7 @@ import numpy as np
 from tdkit import lazy_polars as pl
 from tdkit.errors import InputError
 from tdkit.stores.frames import States, frame_of, labels, rows_for, state_columns
+from tdkit.worlds.key_numbering import Keys
 from tdkit.worlds.live.adapter import any_allowed
 from tdkit.worlds.numbering import Numbering, Observation
 from tdkit.worlds.world import Mask, World
@@ -124,6 +125,11 @@ class TableValues(ValueFunction):
         return action if mask is None else best_allowed(self.q[number], action, mask)
 
     def share_table(self, states: Numbering, legal: np.ndarray, splits_ties: bool) -> np.ndarray:
+        if isinstance(states, Keys) and states is not self.states:  # a simulator has its own order
+            names = map(states.label, range(states.size))
+            rows = [self.states.checked_index(name, "observation") for name in names]
+            table = TableValues(self.world, states, self.q[rows], self.actions[rows])
+            return table.share_table(states, legal, splits_ties)
         if splits_ties:
             return _ties(self.q, legal)
         stands = legal[np.arange(len(legal)), self.actions]
