@@ -25,6 +25,7 @@ SAMPLE = record_dtype(
     margin=float,  # by which the network prefers the greedy action to the next best
     gap_square=float,  # the mean square of the gaps
     gap_error=float,  # the weighted sum of the squares of the errors in them
+    rivalry=float,  # the weight of the actions other than the greedy one
     anchor=np.int64,  # the action from which the gaps are measured
 )
 # If it `is_bound`, any gap below the target will do.
@@ -87,6 +88,7 @@ def _set_gaps(
         error = gap.target - believed
         total, errors = total + gap.weight, errors + gap.weight * error
         squares, gap_squares = squares + gap.weight * error * error, gap_squares + gap.target**2
+    sample.rivalry = 1 - 1 / total
     sample.gap_error, sample.gap_square = squares - errors * errors / total, gap_squares / len(gaps)
 
 

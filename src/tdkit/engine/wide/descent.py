@@ -65,7 +65,8 @@ class Moments(NamedTuple):
 
 
 class Optimiser:
-    def __init__(self, network: Perceptron, moments: np.ndarray) -> None:
+    def __init__(self, network: Perceptron, moments: np.ndarray, rounds: np.ndarray) -> None:
+        self._rounds = rounds  # since the moments began
         shapes, self._network = [layer.shape for layer in network.layers], network
         rows, columns = [(n, n) for n, _ in shapes], [(m, m) for _, m in shapes]
         found, depth = matrices(moments, 2 * shapes + 2 * rows + 2 * columns), len(shapes)
@@ -77,16 +78,21 @@ class Optimiser:
         )
 
     @staticmethod
-    def array(memory: Memory, sizes: tuple[int, ...]) -> np.ndarray:
+    def arrays(memory: Memory, sizes: tuple[int, ...]) -> list[np.ndarray]:
         sides = sum((n + 1) ** 2 + m**2 for n, m in itertools.pairwise(sizes))
-        return memory.array("moments", (2 * count_weights(sizes) + 2 * sides,), f32)
+        moments = memory.array("moments", (2 * count_weights(sizes) + 2 * sides,), f32)
+        return [moments, memory.array("moments.rounds", (), np.int64)]
 
     def initialise(self) -> None:
+        for array in self._rounds, *itertools.chain(*self._moments):
+            array[...] = 0
         for basis in self._moments.row_bases + self._moments.column_bases:
             np.fill_diagonal(basis, 1)
 
-    def learn(self, lesson: Lesson, rate: float, rounds: int, rng: np.random.Generator) -> bool:
-        """Take a round's steps, after so many `rounds`. Returns False if anything overflowed."""
+    def learn(self, lesson: Lesson, rate: float, rng: np.random.Generator) -> bool:
+        """Take a round's steps. Returns False if anything overflowed."""
+        rounds = int(self._rounds)
+        self._rounds += 1
         batches = rng.permutation(_UPDATES * BATCH).reshape(_UPDATES, BATCH) % len(lesson.values)
         done = rounds * _UPDATES + np.arange(1, _UPDATES + 1)
         rates = rate * np.sqrt(1 - (1 - float(_SQUARES)) ** done)  # since the squares start at 0

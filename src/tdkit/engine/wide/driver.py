@@ -24,7 +24,7 @@ from tdkit.stores.network import NetworkStore
 _FIRST_CYCLE, _SHORT_COURSE, _LONGEST_COURSE = 75, 300, 1200
 _MOST_STEPS, _MOST_STEPS_IN_PYTHON = 200_000_000, 2_000_000
 _CHECKING = 0.15  # the share of a cycle's steps that its check takes
-_TOLERANCE, _PATIENCE = 1e-3, 2  # a run stops after so many cycles in a row that gain less
+_TOLERANCE, _PATIENCE = 1e-3, 2  # a run stops after so many cycles in a row that change less
 _HOPELESS = 500  # rounds, after which a policy that runs away is the problem's fault
 _VERY_LONG = 100_000  # steps, to tell a drift from a slow start
 
@@ -124,7 +124,7 @@ class _Course:
         teacher = self.teachers[plan["cycles"]] if self._is_imitating else None
         last = int(plan["ends"] - _CHECKING * (plan["ends"] - plan["began"]))
         while self._steps + self.round_steps <= last:
-            vigour = self._thoroughness * (last - self._steps) / (last - int(plan["began"]))
+            vigour = self._thoroughness * ((last - self._steps) / (last - int(plan["began"]))) ** 2
             with np.errstate(all="ignore"):  # overflow is reported as divergence
                 rng = self._rng(1, trainer.rounds)
                 self.clock["steps"] += trainer.round(self.team, self.pace, vigour, rng, teacher)
@@ -166,7 +166,7 @@ class _Course:
         elif self._is_imitating or gain + 3 * error < -0.05 * size:
             self.trainer.go_back()
         may_gain = self._is_imitating or best.is_blank or self._fault(best)
-        has_stalled = gain + error <= _TOLERANCE * size and not may_gain
+        has_stalled = abs(gain) + error <= _TOLERANCE * size and not may_gain
         self.plan["stalls"] = self.plan["stalls"] + 1 if has_stalled else 0
         return best
 

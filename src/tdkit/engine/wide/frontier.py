@@ -15,9 +15,7 @@ from tdkit.jit import Memory
 from tdkit.stores.network import numbers_in
 
 _SIZE, _NEW, _CELLS = 512, 128, 64
-_UNUSUAL = (
-    0.02  # the frontier has no state that pays less than all but this share of the usual ones
-)
+_POOR = 0.02  # the quantile of the usual rewards that the frontier's may not fall far below
 _LEAST_RESTARTS = 1 / 800  # at each move
 _LOST = 8  # so many times as far below the median value as the lower quartile is
 
@@ -56,7 +54,8 @@ class Frontier:
         is_lost = samples["value"][..., -1] < middle - _LOST * leniency * (middle - low)
         crowd.walkers["age"][:, : pace.walkers][is_lost] = UNBORN
 
-        least = np.quantile(samples["reward"][:, pace.scouts :], _UNUSUAL)
+        poor = np.quantile(samples["reward"][:, pace.scouts :], _POOR)
+        least = poor - abs(poor)
         is_kept, is_fair = self.rewards >= least, samples["reward"] >= least
         odds = 1.0 * is_fair
         odds[:, : pace.scouts] *= 10

@@ -12,7 +12,9 @@ from tdkit.jit import Memory
 from tdkit.values.network import Perceptron
 
 _ADAPTING = 0.1  # how far a scale moves in a round
-_NEAR_TIES = 0.1  # the share of states in which a second action is within the temperature
+_NEAR_TIES = 0.03  # the share of states in which a second action is within the temperature
+_MOST_PRECISE = 6  # times as precise as a value, for a difference, so that levels still count
+_NOISY = 0.2  # the temperature is at least this share of the noise in a gap
 _GAP_WEIGHT = 0.2
 
 
@@ -24,10 +26,10 @@ class Scales:
     gauge: np.ndarray
 
     @staticmethod
-    def array(memory: Memory) -> np.ndarray:
-        errors, means = ("level", "difference", "gaps"), ("duration", "terminated")
+    def array(memory: Memory, name: str) -> np.ndarray:
+        errors, means = ("level", "difference", "gaps", "noise"), ("duration", "terminated")
         fields = dict.fromkeys(["rate", "temperature", *errors, *means], float)
-        return memory.record("gauge", None, **fields)
+        return memory.record(name, None, **fields)
 
     def initialise(self) -> None:
         self.network.inputs[:], self.network.outputs[...] = (0, 1, np.inf, -np.inf), (0, 1, 1)
@@ -58,9 +60,12 @@ class Scales:
     def fit_inputs(self, numbers: np.ndarray, trust: np.ndarray, share: float) -> None:
         """The weights stay as they are, so that the units' corners follow the states."""
         inputs, columns = self.network.inputs, numbers.reshape(2 * len(trust), -1).T.copy()
-        shares = np.repeat(trust, 2) / (2 * trust.sum())
+        shares = trust.ravel() / trust.sum()
         inputs["centre"] += share * (columns @ shares - inputs["centre"])
-        spreads = np.sqrt((columns - inputs["centre"][:, None]) ** 2 @ shares)
+        squares = (columns - inputs["centre"][:, None]) ** 2
+        # A number that seldom leaves one value would otherwise be huge when it does.
+        is_steady = np.median(abs(columns[:, ::8] - columns[:, :1]), axis=1) == 0
+        spreads = np.sqrt(np.maximum(squares @ shares, is_steady * squares.max(axis=1) / 16))
         spreads[spreads <= 1e-12 * abs(inputs["centre"])] = 0
         inputs["spread"] = [
             _towards(*each, share) for each in zip(inputs["spread"], spreads, strict=True)
@@ -73,7 +78,10 @@ class Scales:
     ) -> Lesson:
         """Move the other scales towards these samples, each counted by its `trust`."""
         gauge, outputs, samples = self.gauge, self.network.outputs, targets.samples
-        share, shares = max(_ADAPTING, 1 / (1 + rounds)), trust / trust.sum()
+        share, (shares, twin_shares) = (
+            max(_ADAPTING, 1 / (1 + rounds)),
+            (trust / trust.sum(axis=0)).T,
+        )
 
         # The offset takes up the mean error quickly, where the weights would take a whole horizon.
         ended, shift = shares @ samples["terminated"], 0.01 * (shares @ samples["value"])
@@ -94,17 +102,28 @@ class Scales:
             self.network.layers[-1][:, 0] *= outputs["value"] / value
             self.network.layers[-1][:, 1:] *= outputs["gap"] / gap
         outputs["value"], outputs["gap"] = value, gap
-        margins = samples["margin"][np.isfinite(samples["margin"])]
-        margin = np.quantile(margins, _NEAR_TIES) if len(margins) and rounds else gap
-        gauge["temperature"] = _towards(gauge["temperature"], max(margin, 1e-3 * gap), share)
+        self._fit_temperature(samples, shares, share)
 
+        difference = max(twin_shares @ twin_errors**2, (gauge["level"] / _MOST_PRECISE) ** 2)
         weights = [
             self._precision("level", shares @ errors**2, value, share),
-            self._precision("difference", shares @ twin_errors**2, value, share),
+            self._precision("difference", difference, value, share),
             self._precision("gaps", shares @ samples["gap_error"], gap, share) * _GAP_WEIGHT,
         ]
         values, anchors = np.stack([levels, differences], axis=1) / value, samples["anchor"].copy()
-        return Lesson(numbers, values, np.outer(trust, weights), anchors, targets.gaps, gap)
+        return Lesson(numbers, values, trust[:, [0, 1, 0]] * weights, anchors, targets.gaps, gap)
+
+    def _fit_temperature(self, samples: np.ndarray, shares: np.ndarray, share: float) -> None:
+        """It is low, so that the network spends itself on the decisions that are close."""
+        gauge, gap, margins = self.gauge, self.terms.gap, samples["margin"]
+        margins = margins[np.isfinite(margins)]
+        margin = np.quantile(margins, _NEAR_TIES) if len(margins) and share < 1 else gap
+        noise = max(shares @ samples["gap_error"], 0) / max(shares @ samples["rivalry"], 1e-300)
+        gauge["noise"] = min(
+            gauge["noise"] + share * (noise - gauge["noise"]), (30 * gap) * (30 * gap)
+        )
+        wanted = max(margin, _NOISY * math.sqrt(gauge["noise"]), 1e-3 * gap)
+        gauge["temperature"] = _towards(gauge["temperature"], wanted, share)
 
     def _precision(self, name: str, square: float, unit: float, share: float) -> float:
         """Of one kind of error, from earlier rounds: a rare loss must not discount itself."""

@@ -17,9 +17,9 @@ from tdkit.jit import Memory
 from tdkit.stores.network import BEST, NetworkStore, numbers_in
 from tdkit.worlds.world import Guide
 
-_STEP_SIZE = 3e-3
+_STEP_SIZE = 5e-3
 _LEAST_EPSILON = 0.02
-_DOUBTED = 4  # so many times as far below the median value as the lowest tenth is
+_DOUBTED = 4  # so many times as far below the median value as the lower quartile is
 _OVERFLOW = f"The values diverged to infinity or NaN; keep rewards and states within bounds. {KEPT}"
 
 
@@ -30,10 +30,13 @@ class Trainer:
         self.setup, self.best = setup, store.network(run, BEST)
         self.network = store.network(run, "learner")
         arrays = (array[0, ...] for array in self.arrays(setup, store, run))
-        self._record, gauge, moments, walkers, places, *frontier = arrays
+        self._record, gauge, self._best_gauge, moments, count, walkers, places, *frontier = arrays
         self.scales, self._frontier = Scales(self.network, gauge), Frontier(*frontier)
         self._crowd = Crowd(setup, self.network, walkers, places)
-        self._optimiser, shape = Optimiser(self.network, moments), (SHARDS, PER_SHARD, LONGEST)
+        self._optimiser, shape = (
+            Optimiser(self.network, moments, count),
+            (SHARDS, PER_SHARD, LONGEST),
+        )
         self._targets = Targets(np.zeros(shape, SAMPLE), np.zeros((*shape, store.columns), GAP))
 
     @staticmethod
@@ -44,9 +47,10 @@ class Trainer:
             store.arrays(memory, name)
         return [
             # The best network's own offset is the objective's. This is the one it was trained with.
-            memory.record("trainer", rounds=np.int64, best_offset=float, best_rate=float),
-            Scales.array(memory),
-            Optimiser.array(memory, store.sizes),
+            memory.record("trainer", rounds=np.int64, best_offset=float),
+            Scales.array(memory, "gauge"),
+            Scales.array(memory, "best.gauge"),
+            *Optimiser.arrays(memory, store.sizes),
             memory.array("walkers", shape, WALKER, np.array((UNBORN, -1), WALKER)),
             memory.array("places", (*shape, 2), dtype),
             *Frontier.arrays(memory, dtype),
@@ -65,15 +69,20 @@ class Trainer:
     def keep(self) -> None:
         """Take the network in training as the best."""
         self.best.take(self.network)
-        terms, is_relative = self.scales.terms, self.setup.objective.is_average
-        self._record["best_offset"], self._record["best_rate"] = terms.offset, terms.rate
+        self._record["best_offset"], self._best_gauge[...] = (
+            self.scales.terms.offset,
+            self.scales.gauge,
+        )
+        is_relative = self.setup.objective.is_average
         self.best.outputs["offset"] = 0 if is_relative else self.scales.offset_at(self._true_rate)
 
     def go_back(self) -> None:
         """Train on from the best network."""
         self.network.take(self.best)
         self.network.outputs["offset"] = self._record["best_offset"]
-        self.scales.gauge["rate"], self._crowd.walkers["age"] = self._record["best_rate"], UNBORN
+        self.scales.gauge[...], self._crowd.walkers["age"] = self._best_gauge, UNBORN
+        self._optimiser.initialise()
+        self._frontier.rewards[:] = np.nan
 
     def round(
         self, team: Team, pace: Pace, vigour: float, rng: np.random.Generator, teacher: Guide | None
@@ -86,14 +95,14 @@ class Trainer:
         states, samples, gaps = map(pace.used, (crowd.log.states, *self._targets))
         if not np.isfinite(samples["error"] + samples["gap_error"]).all():
             raise Diverged(_OVERFLOW)
-        trust, states = self._trust(pace, samples["value"]), _flat(states)
+        trust, states = self._trust(pace, samples), _flat(states)
         targets, numbers = Targets(_flat(samples), _flat(gaps)), numbers_in(states)
         if teacher:
             imitate(teacher, states[:, MAIN], targets, scales.terms.gap)
         drift = max(1 / (1 + rounds) ** 2, 0.1 * vigour * min(1, 50 / (1 + rounds)))
         scales.fit_inputs(numbers, trust, drift)
         lesson = scales.lesson(numbers, targets, trust, rounds)
-        if not self._optimiser.learn(lesson, _STEP_SIZE * vigour, rounds, rng):
+        if not self._optimiser.learn(lesson, _STEP_SIZE * vigour, rng):
             raise Diverged(_OVERFLOW)
         self._frontier.call_in(crowd, pace, samples, self._leniency, rng)
         self._record["rounds"] += 1
@@ -107,16 +116,16 @@ class Trainer:
     def _horizon(self) -> float:
         """In steps. A short one keeps values tame while the policy is still bad."""
         longest = 20 * (self.setup.world.time_limit or math.inf)
-        return min(4 + self.rounds + (self.rounds / 8) ** 2, longest)
+        return min(4 + (self.rounds / 7) ** 2, longest)
 
     @property
     def _leniency(self) -> float:
         """At first a terrible state is the policy's fault. Later it is part of the problem."""
-        return 0.25 + (self.rounds / 50) ** 2
+        return 0.25 * 2 ** min(self.rounds / 18, 100)
 
     def _walk(self, team: Team, pace: Pace, rng: np.random.Generator) -> int:
         terms, rngs = self.scales.terms, rng.spawn(SHARDS)
-        epsilon = max(_LEAST_EPSILON, 1 / (1 + (self.rounds / 10) ** 2))
+        epsilon = max(_LEAST_EPSILON, 1 / (1 + (self.rounds / 6) ** 2))
         manner = Manner(2, terms.temperature / terms.gap, epsilon, int(2 * self._horizon))
 
         def walk(number: int) -> int:
@@ -127,13 +136,21 @@ class Trainer:
 
         return sum(team.map(walk))
 
-    def _trust(self, pace: Pace, values: np.ndarray) -> np.ndarray:
-        """Errors in states far worse than the usual ones would drown all the others."""
-        low, middle = np.quantile(values[:, pace.scouts :], [0.1, 0.5])
-        below = np.maximum(middle - values, 0) / (_DOUBTED * (middle - low) or math.inf)
+    def _trust(self, pace: Pace, samples: np.ndarray) -> np.ndarray:
+        """For each walker's move, and for the pair that it makes with its twin.
+
+        Errors in states far worse than the usual ones would drown all the others.
+        """
+        values = np.stack(
+            [samples["value"], np.minimum(samples["value"], samples["twin_value"])], axis=-1
+        )
+        usual = samples[:, pace.scouts :]
+        low, middle = np.quantile(usual["value"], [0.25, 0.5])
+        width = max(middle - low, _DOUBTED * np.median(abs(usual["reward"])))
+        below = np.maximum(middle - values, 0) / (_DOUBTED * width or math.inf)
         below[:, pace.scouts :] /= self._leniency
-        has_habit = self._crowd.walkers["habit"][:, : pace.walkers, None] >= 0
-        return np.where(has_habit, 0, 1 / (1 + below**2) ** 2).ravel()
+        has_habit = self._crowd.walkers["habit"][:, : pace.walkers, None, None] >= 0
+        return np.where(has_habit, 0, 1 / (1 + below**2) ** 2).reshape(-1, 2)
 
 
 def _flat(array: np.ndarray) -> np.ndarray:

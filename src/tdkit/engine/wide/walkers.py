@@ -26,7 +26,8 @@ SHARDS, PER_SHARD, LONGEST = 8, 32, 16  # the last is the most moves in one walk
 MAIN, TWIN, NOBODY = 0, 1, 2
 UNBORN = -1  # the age of a walker that is to begin an episode
 LARGEST = 1e30  # a state with a larger number in it has run away
-_LEAST_WEIGHT = 3e-4
+# An action's weight falls steeply with its gap, then more gently, and never to nothing.
+_TAIL, _LEAST_WEIGHT = 0.03, 2e-4
 KEPT = "The best policy so far is this error's .result."
 _PARTING = 0.05  # the chance at each move that a twin makes way for a new one
 
@@ -151,7 +152,8 @@ class Walkers(NamedTuple):
             tried = tries[action]
             if tried.is_legal:
                 gap = (tries[greedy].preference - tried.preference) / manner.temperature
-                tried.weight = _LEAST_WEIGHT + 1 / (1 + gap * gap) ** 2
+                nearness = 1 / (1 + gap * gap)
+                tried.weight = _LEAST_WEIGHT + nearness * (nearness + _TAIL) / (1 + _TAIL)
                 if action != greedy:
                     total += (odds := tried.weight + manner.epsilon)
                     if self.choices.random() * total < odds:
