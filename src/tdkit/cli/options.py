@@ -79,8 +79,8 @@ Epsilon = Annotated[
 Temperature = Annotated[str | None, Option(metavar="X", help="Explore by softmax, likewise.")]
 Settings = Annotated[Several, _pair_option("--set", "A method's own setting", "target=greedy")]
 FEATURES_HELP = (
-    "tiles, 'Tiles(16, 8)', 'Bins(10)', 'NTuples(...)', file.py:name for your own, or table. "
-    "[default: to suit the world]"
+    "tiles, 'Tiles(16, 8)', 'Bins(10)', 'NTuples(...)', network, file.py:name for your own, "
+    "or table. [default: to suit the world]"
 )
 Features = Annotated[str | None, Option(metavar="SPEC", help=FEATURES_HELP)]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of the table.")]
@@ -170,7 +170,7 @@ def make_features(text: str | None) -> Any:
     if names_a_class(text):
         return load_class(text)
     call = text if "(" in text else f"{text}()"
-    return _called("features", call, [td.Tiles, td.Bins, td.NTuples], FEATURES_HELP)
+    return _called("features", call, [td.Tiles, td.Bins, td.NTuples, td.Network], FEATURES_HELP)
 
 
 def setting(name: str, text: object) -> Any:

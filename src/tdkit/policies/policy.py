@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tdkit import lazy_polars as pl
-from tdkit.errors import UnseenStateWarning, check_count
+from tdkit.errors import InputError, UnseenStateWarning, check_count
 from tdkit.files import PathLike
 from tdkit.stores import ValueFunction
 from tdkit.stores.frames import States, labels, state_columns
@@ -38,7 +38,12 @@ class Policy:
     _has_warned: bool = field(default=False, init=False)
 
     def __call__(self, observation: Observation, mask: object = None) -> Observation:
-        """The greedy action. For a simulator, the first state that it has not `seen` warns."""
+        """The greedy action. For a simulator, the first state that it has not `seen` warns.
+
+        An array of a simulator's states gives an array of actions, and takes a mask for each.
+        """
+        if (batch := _batch_in(observation, self.world)) is not None:
+            return self._each(batch, mask)
         flags = self._flags(observation, mask)
         if (chance := self.randomness(observation)) and self._rng.random() < chance:
             legal = self.world.legal_in(observation) if flags is None else flags
@@ -148,6 +153,21 @@ class Policy:
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(0)
 
+    def _each(self, states: np.ndarray, given: object) -> np.ndarray:
+        actions, masks = self.world.actions, None if given is None else np.asarray(given, bool)
+        if masks is not None and masks.shape != (len(states), actions.size):
+            raise InputError(
+                f"The masks have shape {masks.shape}; give {(len(states), actions.size)}, which is "
+                "a flag for each state and action."
+            )
+        if (best := self.values.best_of_each(states, masks)) is None:
+            each = [None] * len(states) if masks is None else masks
+            found = (self(tuple(state), mask) for state, mask in zip(states, each, strict=True))
+            best = np.fromiter(map(actions.index, found), int)
+        values = [actions.value(number) for number in range(actions.size)]
+        is_uniform = len({(type(value), np.shape(value)) for value in values}) == 1
+        return (np.array(values) if is_uniform else np.fromiter(values, object))[best]
+
     def _explored(self, shares: np.ndarray, legal: np.ndarray) -> np.ndarray:
         at_random = legal / legal.sum(axis=-1, keepdims=True)
         return np.asarray(self.epsilon * at_random + (1 - self.epsilon) * shares)
@@ -156,6 +176,20 @@ class Policy:
         if mask is None and self.world.masked and self.world.model is None:
             mask = mask_within(observation)
         return None if mask is None else check_mask(mask, self.world.actions)
+
+
+def _batch_in(given: object, world: World) -> np.ndarray | None:
+    """A row of numbers for each state, if `given` lists states of a simulator."""
+    if not isinstance(given, np.ndarray | list) or not (form := world.form()):
+        return None
+    try:
+        states = np.asarray(given)
+    except ValueError:  # one state, of uneven parts
+        return None
+    count, one = len(form.elements), form.shape or (len(form.elements),) * bool(form.parts)
+    if states.shape == one or not states.ndim or states.shape[1:] not in (one, (count,)):
+        return None
+    return states.reshape(len(states), count)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

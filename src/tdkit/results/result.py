@@ -84,7 +84,7 @@ class Result(Runs):
     ) -> "Figure":
         """The learning curve, and one run's values and policy; saved to `path` if it is given.
 
-        With tiles, `axes` are the two of the state's numbers that the value surface is drawn over.
+        With tiles or a network, `axes` are the two of the state's numbers to draw those over.
         """
         from tdkit.plots import plot_result
 

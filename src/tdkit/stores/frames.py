@@ -1,6 +1,6 @@
 """States and their values as Polars columns and frames."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -69,7 +69,7 @@ def rows_for(frame: "pl.DataFrame", numbering: Numbering, states: States) -> "pl
 
 def listed(states: States, features: FeatureSet) -> tuple[list[Observation], "pl.Series"]:
     """`states`, or else an even grid over the tiles; and the same as a column."""
-    if not (states := _even_grid(features) if states is None else list(states)):
+    if not (states := _tiles_grid(features) if states is None else list(states)):
         raise InputError("The list of states is empty; give at least one.")
     if np.isscalar(states[0]):
         return states, pl.Series(np.array(states))
@@ -93,11 +93,22 @@ def frame_of(values: "ValueFunction", states: States, features: FeatureSet) -> "
     )
 
 
-def _even_grid(features: FeatureSet) -> list[Observation]:
-    if not isinstance(features, Tiles) or 2**features.n_numbers > _GRID_POINTS:
-        raise InputError(
-            "There are too many states to list; give some as states=, or save the result as .npz."
-        )
-    points = int(_GRID_POINTS ** (1 / max(2, features.n_numbers)) + 1e-9)
-    axes = [features.grid(axis, points) for axis in range(features.n_numbers)]
-    return list(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes)))
+def even_grid(count: int, grid: Callable[[int, int], np.ndarray]) -> list[Observation]:
+    """Over states of `count` numbers. `grid` gives up to so many points along one of them."""
+    if 2**count > _GRID_POINTS:
+        raise _too_many()
+    points = int(_GRID_POINTS ** (1 / max(2, count)) + 1e-9)
+    axes = [grid(axis, points) for axis in range(count)]
+    return list(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, count))
+
+
+def _tiles_grid(features: FeatureSet) -> list[Observation]:
+    if not isinstance(features, Tiles):
+        raise _too_many()
+    return even_grid(features.n_numbers, features.grid)
+
+
+def _too_many() -> InputError:
+    return InputError(
+        "There are too many states to list; give some as states=, or save the result as .npz."
+    )

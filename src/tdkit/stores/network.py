@@ -5,16 +5,18 @@ from functools import cached_property
 from typing import cast
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
+from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
 
 from tdkit import lazy_polars as pl
 from tdkit.archive import Arrays
 from tdkit.errors import InputError
 from tdkit.features import Network
-from tdkit.jit import Memory, Record
+from tdkit.jit import Bundle, Memory, Record, kernel, open_run
+from tdkit.jit.faithful.user_errors import raised
+from tdkit.jit.keys import fetch, kinds_of
 from tdkit.jit.rows import RowAllocator
 from tdkit.stores.base import Index, Learned, Store
-from tdkit.stores.frames import States, frame_of
+from tdkit.stores.frames import States, even_grid, frame_of
 from tdkit.stores.value_function import ValueFunction, best_allowed, too_many
 from tdkit.values import StorePart
 from tdkit.values.network import INPUT, OUTPUT, Perceptron, Preferences, count_weights, layer_sizes
@@ -97,6 +99,8 @@ class NetworkValues(ValueFunction):
     world: World
     learned: Learned
 
+    asking_cost = 30
+
     @cached_property
     def network(self) -> Perceptron:
         store = cast(NetworkStore, self.learned.store)
@@ -104,7 +108,7 @@ class NetworkValues(ValueFunction):
 
     def action_values(self, state: Observation) -> np.ndarray:
         legal = self._legal_in(state)
-        return self.values_of(self._numbers([state]), True if legal is None else legal)[0]
+        return self.values_of(self._numbers(state), True if legal is None else legal)[0]
 
     def values_of(self, numbers: np.ndarray, legal: np.ndarray | bool = True) -> np.ndarray:
         """The action values of each row of numbers."""
@@ -117,25 +121,61 @@ class NetworkValues(ValueFunction):
         return np.asarray(offset + value * found[:, :1] + gap * gaps)
 
     def best(self, state: Observation, mask: Mask = None, t: int = 0) -> int:
-        preferences = self.network(self._numbers([state]))[0, 1:]
+        preferences = self.network(self._numbers(state))[0, 1:]
         mask = self._legal_in(state) if mask is None else mask
         return best_allowed(preferences, int(preferences.argmax()), mask)
 
+    def best_of_each(self, states: np.ndarray, masks: Mask) -> np.ndarray:
+        numbers = _finite(states)
+        legal = self.legal_of(states) if masks is None else masks
+        if not legal.any(axis=1).all():
+            raise InputError("A mask allows no action; allow at least one.")
+        return np.asarray(np.where(legal, self.network(numbers)[:, 1:], -np.inf).argmax(axis=1))
+
+    def legal_of(self, states: np.ndarray) -> np.ndarray:
+        """A mask for each row of numbers."""
+        world, masks = self.world, np.ones((len(states), self.world.n_actions), bool)
+        if world.masked and not self._lacks_code:
+            keys = unstructured_to_structured(states, self._dtype, copy=True)
+            fill = Bundle((world.rules(Memory(1)),)).bind(_fill_masks, keys, masks)
+            try:
+                fill(keys, masks)
+            except Exception as error:
+                raise raised(error) from None
+        return masks
+
     def seen(self, state: Observation) -> bool:
-        numbers, inputs = self._numbers([state]), self.network.inputs
-        return bool(((inputs["low"] <= numbers) & (numbers <= inputs["high"])).all())
+        return bool(self.within_range(self._numbers(state))[0])
+
+    def seen_table(self, states: Numbering) -> np.ndarray:
+        if not isinstance(states, Keys):
+            return super().seen_table(states)
+        return self.within_range(numbers_in(states.keys))
+
+    def within_range(self, numbers: np.ndarray) -> np.ndarray:
+        """Whether each row's numbers all lie among those that training met."""
+        inputs = self.network.inputs
+        return np.asarray(((inputs["low"] <= numbers) & (numbers <= inputs["high"])).all(axis=1))
 
     def guesses(self, state: Observation) -> bool:
         return False
 
+    def grid(self, axis: int, points: int) -> np.ndarray:
+        """Up to so many even steps through the usual range of one number. One is its middle."""
+        centre, spread, low, high = self.network.inputs[axis].item()
+        first, last = np.clip([centre - 3 * spread, centre + 3 * spread], *sorted([low, high]))
+        steps = np.linspace(first, last, points) if points > 1 else np.array([centre])
+        is_whole = kinds_of(self._dtype)[axis] != "f"
+        return np.unique(steps.round() + 0.0 if is_whole else steps)
+
     def frame(self, states: States = None) -> "pl.DataFrame":
+        states = even_grid(len(self.network.inputs), self.grid) if states is None else states
         return frame_of(self, states, cast(Network, self.learned.store.features))
 
     def share_table(self, states: Numbering, legal: np.ndarray, splits_ties: bool) -> np.ndarray:
         if not isinstance(states, Keys):
             return super().share_table(states, legal, splits_ties)
-        preferences = self.network(numbers_in(states.keys))[:, 1:]
-        actions = np.where(legal, preferences, -np.inf).argmax(axis=1)
+        actions = self.best_of_each(numbers_in(states.keys), legal | ~legal.any(1, keepdims=True))
         return 1.0 * (np.arange(legal.shape[1]) == actions[:, None])
 
     def _legal_in(self, state: Observation) -> Mask:
@@ -145,13 +185,27 @@ class NetworkValues(ValueFunction):
     def _lacks_code(self) -> bool:
         return any(code is None for code in self.world.code.values())
 
-    def _numbers(self, states: list[Observation]) -> np.ndarray:
-        numbers = np.array([self.world.state(state) for state in states], float)
-        if not np.isfinite(numbers).all():
-            raise InputError("A state holds NaN or infinity; give finite numbers.")
-        return numbers.reshape(len(states), -1)
+    @property
+    def _dtype(self) -> np.dtype:
+        return cast(np.dtype, self.world.state_dtype)
+
+    def _numbers(self, state: Observation) -> np.ndarray:
+        return _finite(np.array(self.world.state(state), float, ndmin=2))
 
 
 def numbers_in(keys: np.ndarray) -> np.ndarray:
     """Records of states as floats, along a new last axis."""
     return np.ascontiguousarray(structured_to_unstructured(keys, float))
+
+
+def _finite(states: np.ndarray) -> np.ndarray:
+    if states.dtype.kind not in "biuf" or not np.isfinite(states).all():
+        raise InputError("A state holds something other than finite numbers; give only those.")
+    return np.require(states, float, ["C", "W"])
+
+
+@kernel
+def _fill_masks(bundle: Bundle, keys: np.ndarray, masks: np.ndarray) -> None:
+    rules: Rules = open_run(bundle, 0)[0]
+    for row in range(len(keys)):
+        rules.fill_mask(fetch(keys[row]), masks[row])

@@ -66,6 +66,10 @@ class ValueFunction:
         values = self.action_values(state)
         return best_allowed(values, int(values.argmax()), mask)
 
+    def best_of_each(self, states: np.ndarray, masks: Mask) -> np.ndarray | None:
+        """`best` for each row of a simulator's numbers, if that is quicker than one at a time."""
+        return None
+
     def shares(self, state: Observation, mask: Mask, splits_ties: bool) -> np.ndarray:
         """The chance of each action, when not exploring."""
         if splits_ties:

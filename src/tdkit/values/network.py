@@ -81,6 +81,20 @@ class Perceptron:
         self.weights[:], self.inputs[:] = other.weights, other.inputs
         self.outputs[...] = other.outputs
 
+    def rescale(self, value: float, gap: float) -> None:
+        """Change the units of the outputs, and the weights so that no answer changes."""
+        self.layers[-1][:, 0] *= self.outputs["value"] / value
+        self.layers[-1][:, 1:] *= self.outputs["gap"] / gap
+        self.outputs["value"], self.outputs["gap"] = value, gap
+
+    def move_towards(self, other: "Perceptron", share: float) -> None:
+        self.rescale(*other.outputs.item()[1:])
+        self.weights[:] += share * (other.weights - self.weights)
+        for name in "centre", "spread":
+            self.inputs[name] += share * (other.inputs[name] - self.inputs[name])
+        self.inputs[["low", "high"]] = other.inputs[["low", "high"]]
+        self.outputs[...] = other.outputs
+
     def __call__(self, states: np.ndarray) -> np.ndarray:
         """The outputs for each row of numbers."""
         found = np.empty((len(states), self.sizes[-1]), f32)

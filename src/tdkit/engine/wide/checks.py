@@ -122,7 +122,7 @@ class Checker:
                 steps, shard, own = 0, crowd.shards[number], episodes[number]
                 for first in range(start, min(start + stride, length), LONGEST):
                     moves = min(LONGEST, length - first)
-                    steps += shard.walk(walkers, moves, GREEDY, rngs[number])
+                    steps += shard.walk(walkers, range(moves), GREEDY, rngs[number])
                     terms = length, objective.gamma, objective.is_average
                     if not _add_up(shard.log, own, first, moves, *terms):
                         break

@@ -19,11 +19,12 @@ from tdkit.errors import InputError
 from tdkit.jit import Memory
 from tdkit.jit.blas import single_threaded
 from tdkit.stores.network import NetworkStore
+from tdkit.worlds.world import World
 
-# In the steps of so many rounds, checks included.
-_FIRST_CYCLE, _SHORT_COURSE, _LONGEST_COURSE = 75, 300, 1200
-_MOST_STEPS, _MOST_STEPS_IN_PYTHON = 200_000_000, 2_000_000
-_CHECKING = 0.15  # the share of a cycle's steps that its check takes
+_FIRST_CYCLE, _SHORT_COURSE, _LONG_COURSE = 64, 256, 1024  # in rounds
+# By default, a run may take a long course within the first, or else a short one within the second.
+_USUAL_STEPS, _MOST_STEPS, _MOST_STEPS_IN_PYTHON = 50_000_000, 200_000_000, 2_000_000
+_AVERAGED = 0.2  # the last share of a cycle's rounds, whose weights are averaged
 _TOLERANCE, _PATIENCE = 1e-3, 2  # a run stops after so many cycles in a row that change less
 _HOPELESS = 500  # rounds, after which a policy that runs away is the problem's fault
 _VERY_LONG = 100_000  # steps, to tell a drift from a slow start
@@ -33,7 +34,9 @@ class Wide(Rounds):
     def default_budget(self) -> Budget:
         world = self.setup.world
         most = _MOST_STEPS if world.compiled else _MOST_STEPS_IN_PYTHON
-        return Budget("steps", min(_LONGEST_COURSE * FULL_PACE.steps(world), most), True)
+        cost = FULL_PACE.steps(world) / (1 - _checking(world, FULL_PACE))
+        usual = max(min(_LONG_COURSE * cost, _USUAL_STEPS), _SHORT_COURSE * cost)
+        return Budget("steps", int(min(usual, most)), True)
 
     def allocate(self, budget: Budget, memory: Memory) -> None:
         if self.setup.initial.any():
@@ -59,6 +62,12 @@ def _store(setup: Setup) -> NetworkStore:
     return cast(NetworkStore, setup.store)
 
 
+def _checking(world: World, pace: Pace) -> float:
+    """The share of steps that checks take. Unless steps are scarce, it is a fifth of the time."""
+    tries = world.n_actions + 1
+    return 1 - tries / (1.2 * tries + 2) if pace == FULL_PACE else 0.15
+
+
 def _plan(memory: Memory) -> np.ndarray:
     """`ends` is 0 between cycles."""
     return memory.record("plan", cycles=np.int64, began=np.int64, ends=np.int64, stalls=np.int64)
@@ -74,9 +83,10 @@ class _Course:
             Trainer(setup, _store(setup), run),
             [*setup.baselines.values()],
         )
-        self.checker = Checker(setup, team, self.trainer.best, self.trainer.network)
+        self.checker = Checker(setup, team, self.trainer.best, self.trainer.mean)
         self.pace = Pace.within(budget.total // _SHORT_COURSE, setup.world)
         self.round_steps = self.pace.steps(setup.world)
+        self.checking = _checking(setup.world, self.pace)
 
     def cycles(self) -> Iterator[Stage | None]:
         if not self.trainer.rounds:
@@ -103,11 +113,8 @@ class _Course:
         return np.random.default_rng([*purpose, self.number, self.setup.seed])
 
     def _begin_cycle(self) -> bool:
-        plan, left, length = (
-            self.plan,
-            self.budget.total - self._steps,
-            _FIRST_CYCLE * self.round_steps,
-        )
+        plan, left = self.plan, self.budget.total - self._steps
+        length = int(_FIRST_CYCLE * self.round_steps / (1 - self.checking))
         is_over = plan["stalls"] >= _PATIENCE or left < self.budget.total // 6
         if left < 2 * self.round_steps or (self.budget.is_open and is_over):
             return False
@@ -122,12 +129,14 @@ class _Course:
         """The step size falls to 0 by the time of the check."""
         trainer, plan = self.trainer, self.plan
         teacher = self.teachers[plan["cycles"]] if self._is_imitating else None
-        last = int(plan["ends"] - _CHECKING * (plan["ends"] - plan["began"]))
+        last = int(plan["ends"] - self.checking * (plan["ends"] - plan["began"]))
         while self._steps + self.round_steps <= last:
-            vigour = self._thoroughness * ((last - self._steps) / (last - int(plan["began"]))) ** 2
+            left = (last - self._steps) / (last - int(plan["began"]))
+            vigour = self._thoroughness * (left if teacher else left**2)
             with np.errstate(all="ignore"):  # overflow is reported as divergence
                 rng = self._rng(1, trainer.rounds)
                 self.clock["steps"] += trainer.round(self.team, self.pace, vigour, rng, teacher)
+            trainer.average(left < _AVERAGED)
             if not plan["cycles"]:
                 trainer.keep()
             yield None
@@ -159,7 +168,8 @@ class _Course:
         if new.runaways != old.runaways:
             gain, error = math.copysign(math.inf, old.runaways - new.runaways), 0.0
         has_learned_more = self._thoroughness == 1 and not self._is_imitating
-        best = new if gain >= (-1.5 if has_learned_more else 1.5) * error else old
+        is_better = gain >= -1.5 * error if has_learned_more else gain > 1.5 * error
+        best = new if is_better else old
         size = abs(best.scores.mean())
         if best is new:
             self.trainer.keep()

@@ -15,7 +15,7 @@ _ADAPTING = 0.1  # how far a scale moves in a round
 _NEAR_TIES = 0.03  # the share of states in which a second action is within the temperature
 _MOST_PRECISE = 6  # times as precise as a value, for a difference, so that levels still count
 _NOISY = 0.2  # the temperature is at least this share of the noise in a gap
-_GAP_WEIGHT = 0.2
+_GAP_WEIGHT, _LEAST_PULL = 0.2, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,22 +94,25 @@ class Scales:
         levels = samples["value"] + errors - shift
         differences = samples["twin_value"] - samples["value"] + twin_errors
 
-        value = _towards(
-            outputs["value"], math.sqrt(shares @ (levels - shares @ levels) ** 2), share
-        )
+        size = math.sqrt(shares @ levels**2 + twin_shares @ differences**2)
+        value = _towards(outputs["value"], size, share)
         gap = _towards(outputs["gap"], math.sqrt(shares @ samples["gap_square"]), share)
-        if rounds:  # so that no answer changes
-            self.network.layers[-1][:, 0] *= outputs["value"] / value
-            self.network.layers[-1][:, 1:] *= outputs["gap"] / gap
-        outputs["value"], outputs["gap"] = value, gap
+        if not rounds:  # the first weights suit any units
+            outputs["value"], outputs["gap"] = value, gap
+        self.network.rescale(value, gap)
         self._fit_temperature(samples, shares, share)
 
         difference = max(twin_shares @ twin_errors**2, (gauge["level"] / _MOST_PRECISE) ** 2)
-        weights = [
-            self._precision("level", shares @ errors**2, value, share),
-            self._precision("difference", difference, value, share),
-            self._precision("gaps", shares @ samples["gap_error"], gap, share) * _GAP_WEIGHT,
-        ]
+        sizes = np.array(
+            [
+                self._error_size("level", shares @ errors**2, value, share),
+                self._error_size("difference", difference, value, share),
+                self._error_size("gaps", shares @ samples["gap_error"], gap, share),
+            ]
+        )
+        # Each kind of error counts by its precision, but none so little that it is never mended.
+        pulls = np.array([1, 1, _GAP_WEIGHT]) / sizes
+        weights = np.maximum(pulls / pulls.max(), _LEAST_PULL) / sizes
         values, anchors = np.stack([levels, differences], axis=1) / value, samples["anchor"].copy()
         return Lesson(numbers, values, trust[:, [0, 1, 0]] * weights, anchors, targets.gaps, gap)
 
@@ -125,12 +128,12 @@ class Scales:
         wanted = max(margin, _NOISY * math.sqrt(gauge["noise"]), 1e-3 * gap)
         gauge["temperature"] = _towards(gauge["temperature"], wanted, share)
 
-    def _precision(self, name: str, square: float, unit: float, share: float) -> float:
-        """Of one kind of error, from earlier rounds: a rare loss must not discount itself."""
+    def _error_size(self, name: str, square: float, unit: float, share: float) -> float:
+        """In the outputs' units, from earlier rounds: a rare loss must not discount itself."""
         size = max(math.sqrt(max(square, 0)), 1e-3 * unit)
         known = max(float(self.gauge[name]) or size, size / 30)
         self.gauge[name] = _towards(known, size, share)
-        return (unit / known) ** 2
+        return known / unit
 
 
 def _towards(old: SupportsFloat, new: float, share: float) -> float:

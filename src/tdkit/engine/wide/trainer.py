@@ -10,7 +10,7 @@ from tdkit.engine.wide.backups import GAP, SAMPLE, Targets, back_up
 from tdkit.engine.wide.crowd import Crowd, Pace, Team
 from tdkit.engine.wide.descent import Optimiser
 from tdkit.engine.wide.frontier import Frontier
-from tdkit.engine.wide.imitation import imitate
+from tdkit.engine.wide.imitation import Teacher
 from tdkit.engine.wide.scales import Scales
 from tdkit.engine.wide.walkers import KEPT, LONGEST, MAIN, PER_SHARD, SHARDS, UNBORN, WALKER, Manner
 from tdkit.jit import Memory
@@ -18,6 +18,7 @@ from tdkit.stores.network import BEST, NetworkStore, numbers_in
 from tdkit.worlds.world import Guide
 
 _STEP_SIZE = 5e-3
+_HEAD_START = 48  # rounds, for a policy that begins as a rule of thumb
 _LEAST_EPSILON = 0.02
 _DOUBTED = 4  # so many times as far below the median value as the lower quartile is
 _OVERFLOW = f"The values diverged to infinity or NaN; keep rewards and states within bounds. {KEPT}"
@@ -28,7 +29,7 @@ class Trainer:
 
     def __init__(self, setup: Setup, store: NetworkStore, run: Memory) -> None:
         self.setup, self.best = setup, store.network(run, BEST)
-        self.network = store.network(run, "learner")
+        self.network, self.mean = store.network(run, "learner"), store.network(run, "mean")
         arrays = (array[0, ...] for array in self.arrays(setup, store, run))
         self._record, gauge, self._best_gauge, moments, count, walkers, places, *frontier = arrays
         self.scales, self._frontier = Scales(self.network, gauge), Frontier(*frontier)
@@ -43,11 +44,17 @@ class Trainer:
     def arrays(setup: Setup, store: NetworkStore, memory: Memory) -> list[np.ndarray]:
         dtype, shape = setup.world.state_dtype, (SHARDS, PER_SHARD)
         assert dtype is not None
-        for name in BEST, "learner":
+        for name in BEST, "learner", "mean":
             store.arrays(memory, name)
         return [
             # The best network's own offset is the objective's. This is the one it was trained with.
-            memory.record("trainer", rounds=np.int64, best_offset=float),
+            memory.record(
+                "trainer",
+                rounds=np.int64,
+                head_start=np.int64,
+                averaged=np.int64,
+                best_offset=float,
+            ),
             Scales.array(memory, "gauge"),
             Scales.array(memory, "best.gauge"),
             *Optimiser.arrays(memory, store.sizes),
@@ -61,14 +68,24 @@ class Trainer:
         return int(self._record["rounds"])
 
     def initialise(self, rng: np.random.Generator) -> None:
+        self._record["head_start"] = _HEAD_START * bool(self.setup.baselines)
         self.network.randomise(rng)
         self.scales.initialise()
         self._optimiser.initialise()
+        self.average(False)
         self.keep()
 
+    def average(self, goes_on: bool) -> None:
+        """Add the network to its `mean` over the latest rounds, or start that afresh."""
+        self._record["averaged"] = count = 1 + goes_on * int(self._record["averaged"])
+        if goes_on:
+            self.mean.move_towards(self.network, 1 / count)
+        else:
+            self.mean.take(self.network)
+
     def keep(self) -> None:
-        """Take the network in training as the best."""
-        self.best.take(self.network)
+        """Take the mean as the best."""
+        self.best.take(self.mean)
         self._record["best_offset"], self._best_gauge[...] = (
             self.scales.terms.offset,
             self.scales.gauge,
@@ -85,20 +102,20 @@ class Trainer:
         self._frontier.rewards[:] = np.nan
 
     def round(
-        self, team: Team, pace: Pace, vigour: float, rng: np.random.Generator, teacher: Guide | None
+        self, team: Team, pace: Pace, vigour: float, rng: np.random.Generator, rule: Guide | None
     ) -> int:
-        """`vigour` is the share of the full step size. Returns the number of steps."""
+        """`vigour` is the share of the full step size, and `rule` one to imitate. Returns the steps."""
         scales, crowd, rounds = self.scales, self._crowd, self.rounds
         scales.discount_at(max(self._true_rate, 1 / (self._horizon * scales.duration)))
         self._frontier.send_out(crowd, pace, -math.expm1(-scales.terms.rate * scales.duration), rng)
-        steps = self._walk(team, pace, rng)
+        steps = self._walk(team, pace, teacher := rule and Teacher(rule), rng)
         states, samples, gaps = map(pace.used, (crowd.log.states, *self._targets))
         if not np.isfinite(samples["error"] + samples["gap_error"]).all():
             raise Diverged(_OVERFLOW)
         trust, states = self._trust(pace, samples), _flat(states)
         targets, numbers = Targets(_flat(samples), _flat(gaps)), numbers_in(states)
         if teacher:
-            imitate(teacher, states[:, MAIN], targets, scales.terms.gap)
+            teacher.correct(states[:, MAIN], targets, scales.terms.gap)
         drift = max(1 / (1 + rounds) ** 2, 0.1 * vigour * min(1, 50 / (1 + rounds)))
         scales.fit_inputs(numbers, trust, drift)
         lesson = scales.lesson(numbers, targets, trust, rounds)
@@ -113,28 +130,45 @@ class Trainer:
         return -math.log(max(self.setup.objective.gamma, 1e-300))
 
     @property
+    def _age(self) -> int:
+        """The rounds that the horizon and exploration go by."""
+        return self.rounds + int(self._record["head_start"])
+
+    @property
     def _horizon(self) -> float:
         """In steps. A short one keeps values tame while the policy is still bad."""
         longest = 20 * (self.setup.world.time_limit or math.inf)
-        return min(4 + (self.rounds / 7) ** 2, longest)
+        return min(4 + (self._age / 7) ** 2, longest)
 
     @property
     def _leniency(self) -> float:
         """At first a terrible state is the policy's fault. Later it is part of the problem."""
         return 0.25 * 2 ** min(self.rounds / 18, 100)
 
-    def _walk(self, team: Team, pace: Pace, rng: np.random.Generator) -> int:
+    def _walk(
+        self, team: Team, pace: Pace, teacher: Teacher | None, rng: np.random.Generator
+    ) -> int:
         terms, rngs = self.scales.terms, rng.spawn(SHARDS)
-        epsilon = max(_LEAST_EPSILON, 1 / (1 + (self.rounds / 6) ** 2))
+        epsilon = max(_LEAST_EPSILON, 1 / (1 + (self._age / 6) ** 2))
         manner = Manner(2, terms.temperature / terms.gap, epsilon, int(2 * self._horizon))
 
         def walk(number: int) -> int:
             shard = self._crowd.shards[number]
-            steps = shard.walk(*pace, manner, rngs[number])
+            steps, stride = 0, 1 if teacher else pace.moves
+            for first in range(0, pace.moves, stride):
+                if teacher:
+                    teacher.lead(shard)
+                steps += shard.walk(
+                    pace.walkers, range(first, first + stride), manner, rngs[number]
+                )
             back_up(shard.log, *pace, terms, Targets(*(each[number] for each in self._targets)))
             return steps
 
-        return sum(team.map(walk))
+        if not teacher:
+            return sum(team.map(walk))
+        steps = sum(map(walk, range(SHARDS)))  # the user's rule may not be fit for threads
+        self._crowd.walkers["habit"] = -1
+        return steps
 
     def _trust(self, pace: Pace, samples: np.ndarray) -> np.ndarray:
         """For each walker's move, and for the pair that it makes with its twin.

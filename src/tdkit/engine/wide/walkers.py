@@ -209,11 +209,11 @@ class Walkers(NamedTuple):
 
 
 @kernel
-def _walk(bundle: Bundle, walkers: int, moves: int, seed: int, manner: Manner) -> int:
+def _walk(bundle: Bundle, walkers: int, first: int, last: int, seed: int, manner: Manner) -> int:
     """Returns the number of steps."""
     shard: Walkers = open_run(bundle, 0)
     shard.choices.counter.word, sides = seed, manner.sides
-    for move in range(moves):
+    for move in range(first, last):
         for i in range(walkers):
             shard.begin(i, move, sides)
         shard.layers.evaluate(sides * walkers, 1 + len(shard.mask))
@@ -239,7 +239,7 @@ class Shard:
         world, memory, children = setup.world, Memory(1), PER_SHARD * log.tries.shape[-1]
         rules = world.rules(memory)
         assert rules is not None
-        self.log = log
+        self.walkers, self.places, self.log = walkers, places, log
         self._words = np.zeros((PER_SHARD, LONGEST, 2), np.uint64)
         part = Walkers(
             rules,
@@ -257,13 +257,15 @@ class Shard:
             world.time_limit or 0,
             setup.objective.is_average,
         )
-        self._walk: Callable[..., int] = Bundle(part).bind(_walk, 0, 0, 0, GREEDY)
+        self._walk: Callable[..., int] = Bundle(part).bind(_walk, 0, 0, 0, 0, GREEDY)
 
-    def walk(self, walkers: int, moves: int, manner: Manner, rng: np.random.Generator) -> int:
+    def walk(self, walkers: int, moves: range, manner: Manner, rng: np.random.Generator) -> int:
         """Fill the log for the first so many walkers, and return the number of steps."""
         self._words[:] = rng.bit_generator.random_raw(self._words.shape)
         try:
-            return self._walk(walkers, moves, rng.bit_generator.random_raw() >> 1, manner)
+            return self._walk(
+                walkers, moves.start, moves.stop, rng.bit_generator.random_raw() >> 1, manner
+            )
         except Exception as error:
             failure = raised(error)
         if isinstance(failure, InputError) and re.search(
