@@ -93,7 +93,7 @@ def test_gradients_match_finite_differences():
 
 
 def test_targets_of_a_walk_worked_by_hand():
-    """Two moves at γ = ½. The walker explores in the first, so its twin is the greedy try's heir."""
+    """Two moves at γ = ½. The walker explores in the first, and its twin takes the greedy try."""
     visits, tries = np.zeros((1, 2, 2), walkers.VISIT), np.zeros((1, 2, 3), walkers.TRY)
     visits["value"], visits["heir"] = [[1, 1], [3, 2]], [[walkers.TWIN] * 2, [walkers.NOBODY] * 2]
     tries["is_legal"], tries["weight"] = [[1, 1, 0], [1, 0, 0]], 1

@@ -31,6 +31,16 @@ class Pace(NamedTuple):
         """How many of each shard's walkers start from the frontier."""
         return (self.walkers + 2) // 4
 
+    @property
+    def stayers(self) -> slice:
+        """Those that stay where a decision is close, to try it on many draws."""
+        return slice(self.walkers - self.walkers * 3 // 16, self.walkers)
+
+    @property
+    def usual(self) -> slice:
+        """Those that just follow the policy from the start."""
+        return slice(self.scouts, self.stayers.start)
+
     def steps(self, world: World) -> int:
         """If every action is legal."""
         return SHARDS * self.walkers * self.moves * (world.n_actions + 1)

@@ -26,6 +26,7 @@ _FIRST_CYCLE, _SHORT_COURSE, _LONG_COURSE = 64, 256, 1024  # in rounds
 _USUAL_STEPS, _MOST_STEPS, _MOST_STEPS_IN_PYTHON = 50_000_000, 200_000_000, 2_000_000
 _AVERAGED = 0.2  # the last share of a cycle's rounds, whose weights are averaged
 _TOLERANCE, _PATIENCE = 1e-3, 2  # a run stops after so many cycles in a row that change less
+_MOST_DOUBT = 2e-3
 _HOPELESS = 500  # rounds, after which a policy that runs away is the problem's fault
 _VERY_LONG = 100_000  # steps, to tell a drift from a slow start
 
@@ -168,7 +169,9 @@ class _Course:
         if new.runaways != old.runaways:
             gain, error = math.copysign(math.inf, old.runaways - new.runaways), 0.0
         has_learned_more = self._thoroughness == 1 and not self._is_imitating
-        is_better = gain >= -1.5 * error if has_learned_more else gain > 1.5 * error
+        # One disastrous episode makes the error as large as the loss, and must not excuse it.
+        doubt = min(1.5 * error, _MOST_DOUBT * abs(old.scores.mean()))
+        is_better = gain >= -doubt if has_learned_more else gain > 1.5 * error
         best = new if is_better else old
         size = abs(best.scores.mean())
         if best is new:

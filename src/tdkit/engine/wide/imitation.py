@@ -1,13 +1,13 @@
 """Starting from a user's rule of thumb, by copying its actions.
 
-Half of the walkers follow the rule, and half follow the network, which so learns to recover from its
-own slips (Ross, Gordon and Bagnell, 2011).
+Half of the walkers follow the rule, and half follow the network, which so learns to recover from
+its own slips (Ross, Gordon and Bagnell, 2011).
 """
 
 import numpy as np
 
 from tdkit.engine.wide.backups import Targets
-from tdkit.engine.wide.walkers import MAIN, UNBORN, Shard
+from tdkit.engine.wide.walkers import FREE, MAIN, UNBORN, Shard
 from tdkit.errors import InputError
 from tdkit.jit.keys import states_of
 from tdkit.worlds.numbering import Observation
@@ -25,7 +25,7 @@ class Teacher:
         """Give every other walker the rule's action for its next move."""
         walkers, places = shard.walkers[1::2], shard.places[1::2, MAIN]
         is_born = walkers["age"] != UNBORN
-        shard.walkers["habit"] = -1
+        shard.walkers["habit"] = FREE
         walkers["habit"][is_born] = self._actions(places[is_born])
 
     def correct(self, states: np.ndarray, targets: Targets, unit: float) -> None:

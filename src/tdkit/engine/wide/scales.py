@@ -78,7 +78,7 @@ class Scales:
     ) -> Lesson:
         """Move the other scales towards these samples, each counted by its `trust`."""
         gauge, outputs, samples = self.gauge, self.network.outputs, targets.samples
-        share, (shares, twin_shares) = (
+        share, (shares, twin_shares, gap_shares) = (
             max(_ADAPTING, 1 / (1 + rounds)),
             (trust / trust.sum(axis=0)).T,
         )
@@ -100,26 +100,28 @@ class Scales:
         if not rounds:  # the first weights suit any units
             outputs["value"], outputs["gap"] = value, gap
         self.network.rescale(value, gap)
-        self._fit_temperature(samples, shares, share)
+        self._fit_temperature(samples, shares > 0, gap_shares, share)
 
         difference = max(twin_shares @ twin_errors**2, (gauge["level"] / _MOST_PRECISE) ** 2)
         sizes = np.array(
             [
                 self._error_size("level", shares @ errors**2, value, share),
                 self._error_size("difference", difference, value, share),
-                self._error_size("gaps", shares @ samples["gap_error"], gap, share),
+                self._error_size("gaps", gap_shares @ samples["gap_error"], gap, share),
             ]
         )
         # Each kind of error counts by its precision, but none so little that it is never mended.
         pulls = np.array([1, 1, _GAP_WEIGHT]) / sizes
         weights = np.maximum(pulls / pulls.max(), _LEAST_PULL) / sizes
         values, anchors = np.stack([levels, differences], axis=1) / value, samples["anchor"].copy()
-        return Lesson(numbers, values, trust[:, [0, 1, 0]] * weights, anchors, targets.gaps, gap)
+        return Lesson(numbers, values, trust * weights, anchors, targets.gaps, gap)
 
-    def _fit_temperature(self, samples: np.ndarray, shares: np.ndarray, share: float) -> None:
+    def _fit_temperature(
+        self, samples: np.ndarray, is_usual: np.ndarray, shares: np.ndarray, share: float
+    ) -> None:
         """It is low, so that the network spends itself on the decisions that are close."""
         gauge, gap, margins = self.gauge, self.terms.gap, samples["margin"]
-        margins = margins[np.isfinite(margins)]
+        margins = margins[np.isfinite(margins) & is_usual]
         margin = np.quantile(margins, _NEAR_TIES) if len(margins) and share < 1 else gap
         noise = max(shares @ samples["gap_error"], 0) / max(shares @ samples["rivalry"], 1e-300)
         gauge["noise"] = min(

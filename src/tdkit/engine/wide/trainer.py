@@ -12,13 +12,25 @@ from tdkit.engine.wide.descent import Optimiser
 from tdkit.engine.wide.frontier import Frontier
 from tdkit.engine.wide.imitation import Teacher
 from tdkit.engine.wide.scales import Scales
-from tdkit.engine.wide.walkers import KEPT, LONGEST, MAIN, PER_SHARD, SHARDS, UNBORN, WALKER, Manner
+from tdkit.engine.wide.walkers import (
+    FREE,
+    KEPT,
+    LONGEST,
+    MAIN,
+    PER_SHARD,
+    SHARDS,
+    STAY,
+    UNBORN,
+    WALKER,
+    Manner,
+)
 from tdkit.jit import Memory
 from tdkit.stores.network import BEST, NetworkStore, numbers_in
 from tdkit.worlds.world import Guide
 
 _STEP_SIZE = 5e-3
 _HEAD_START = 48  # rounds, for a policy that begins as a rule of thumb
+_SCOUTS_LENIENCY = 2
 _LEAST_EPSILON = 0.02
 _DOUBTED = 4  # so many times as far below the median value as the lower quartile is
 _OVERFLOW = f"The values diverged to infinity or NaN; keep rewards and states within bounds. {KEPT}"
@@ -58,7 +70,7 @@ class Trainer:
             Scales.array(memory, "gauge"),
             Scales.array(memory, "best.gauge"),
             *Optimiser.arrays(memory, store.sizes),
-            memory.array("walkers", shape, WALKER, np.array((UNBORN, -1), WALKER)),
+            memory.array("walkers", shape, WALKER, np.array((UNBORN, FREE), WALKER)),
             memory.array("places", (*shape, 2), dtype),
             *Frontier.arrays(memory, dtype),
         ]
@@ -104,11 +116,11 @@ class Trainer:
     def round(
         self, team: Team, pace: Pace, vigour: float, rng: np.random.Generator, rule: Guide | None
     ) -> int:
-        """`vigour` is the share of the full step size, and `rule` one to imitate. Returns the steps."""
+        """`vigour` scales the step size. It imitates any `rule`. Returns the steps."""
         scales, crowd, rounds = self.scales, self._crowd, self.rounds
         scales.discount_at(max(self._true_rate, 1 / (self._horizon * scales.duration)))
         self._frontier.send_out(crowd, pace, -math.expm1(-scales.terms.rate * scales.duration), rng)
-        steps = self._walk(team, pace, teacher := rule and Teacher(rule), rng)
+        steps = self._walk(team, pace, teacher := Teacher(rule) if rule else None, rng)
         states, samples, gaps = map(pace.used, (crowd.log.states, *self._targets))
         if not np.isfinite(samples["error"] + samples["gap_error"]).all():
             raise Diverged(_OVERFLOW)
@@ -117,11 +129,12 @@ class Trainer:
         if teacher:
             teacher.correct(states[:, MAIN], targets, scales.terms.gap)
         drift = max(1 / (1 + rounds) ** 2, 0.1 * vigour * min(1, 50 / (1 + rounds)))
-        scales.fit_inputs(numbers, trust, drift)
+        scales.fit_inputs(numbers, trust[:, :2], drift)
         lesson = scales.lesson(numbers, targets, trust, rounds)
         if not self._optimiser.learn(lesson, _STEP_SIZE * vigour, rng):
             raise Diverged(_OVERFLOW)
-        self._frontier.call_in(crowd, pace, samples, self._leniency, rng)
+        walked = trust[:, 0].reshape(samples.shape)
+        self._frontier.call_in(crowd, pace, samples, walked, self._leniency, rng)
         self._record["rounds"] += 1
         return steps
 
@@ -167,24 +180,26 @@ class Trainer:
         if not teacher:
             return sum(team.map(walk))
         steps = sum(map(walk, range(SHARDS)))  # the user's rule may not be fit for threads
-        self._crowd.walkers["habit"] = -1
+        self._crowd.walkers["habit"] = FREE
         return steps
 
     def _trust(self, pace: Pace, samples: np.ndarray) -> np.ndarray:
-        """For each walker's move, and for the pair that it makes with its twin.
+        """How much each move counts: for the value, the difference from the twin's, and the gaps.
 
         Errors in states far worse than the usual ones would drown all the others.
         """
-        values = np.stack(
-            [samples["value"], np.minimum(samples["value"], samples["twin_value"])], axis=-1
-        )
-        usual = samples[:, pace.scouts :]
+        own, twins = samples["value"], samples["twin_value"]
+        values = np.stack([own, np.minimum(own, twins), own], axis=-1)
+        usual = samples[:, pace.usual]
         low, middle = np.quantile(usual["value"], [0.25, 0.5])
         width = max(middle - low, _DOUBTED * np.median(abs(usual["reward"])))
         below = np.maximum(middle - values, 0) / (_DOUBTED * width or math.inf)
+        below[:, : pace.scouts] /= min(self._leniency, _SCOUTS_LENIENCY)
         below[:, pace.scouts :] /= self._leniency
-        has_habit = self._crowd.walkers["habit"][:, : pace.walkers, None, None] >= 0
-        return np.where(has_habit, 0, 1 / (1 + below**2) ** 2).reshape(-1, 2)
+        habits = self._crowd.walkers["habit"][:, : pace.walkers, None, None]
+        # Values are learned along the policy's own paths, where they cannot feed on their errors.
+        counts = (habits == FREE) | ((habits == STAY) & [False, False, True])
+        return np.asarray(counts / (1 + below**2) ** 2).reshape(-1, 3)
 
 
 def _flat(array: np.ndarray) -> np.ndarray:

@@ -25,13 +25,14 @@ from tdkit.worlds.simulated.rules import Rules
 SHARDS, PER_SHARD, LONGEST = 8, 32, 16  # the last is the most moves in one walk
 MAIN, TWIN, NOBODY = 0, 1, 2
 UNBORN = -1  # the age of a walker that is to begin an episode
+FREE, STAY = -1, -2  # the habits that are not actions: to follow the policy, and not to move
 LARGEST = 1e30  # a state with a larger number in it has run away
 # An action's weight falls steeply with its gap, then more gently, and never to nothing.
 _TAIL, _LEAST_WEIGHT = 0.03, 2e-4
 KEPT = "The best policy so far is this error's .result."
 _PARTING = 0.05  # the chance at each move that a twin makes way for a new one
 
-WALKER = record_dtype(age=np.int64, habit=np.int64)  # it keeps to the action `habit`, unless -1
+WALKER = record_dtype(age=np.int64, habit=np.int64)  # a habit is an action to keep to
 # Of a walker or its twin at one move. `heir` says which of the two carries on from its greedy try.
 VISIT = record_dtype(value=float, greedy=np.int64, heir=np.int64, is_last=bool, ran_away=bool)
 # A move has one for each of the walker's actions, and then one for the twin's greedy action.
@@ -184,6 +185,9 @@ class Walkers(NamedTuple):
 
     def go(self, i: int, move: int, main: int, twin: int, lifespan: int) -> None:
         walker, visits, tries = self.walkers[i], self.log.visits[i, move], self.log.tries[i, move]
+        if walker.habit == STAY:
+            visits[MAIN].heir = visits[TWIN].heir = NOBODY
+            return
         twin = main if tries[twin].terminated else twin
         put(self.places[i, MAIN], fetch(self.children[tries[main].child]))
         put(self.places[i, TWIN], fetch(self.children[tries[twin].child]))
