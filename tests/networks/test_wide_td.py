@@ -1,9 +1,11 @@
 """Training a network, on problems whose optima are known in closed form."""
 
 import math
+import pickle
 import signal
 from typing import NamedTuple
 
+import cloudpickle
 import numpy as np
 import polars as pl
 import pytest
@@ -165,6 +167,14 @@ def test_a_run_depends_only_on_its_seed_and_number(quick):
 def test_an_uncompiled_simulator_learns_the_same(quick):
     plain = td.train(td.make(Offers(reserve=0.7), compiled=False), **QUICK)
     assert (plain.weights == quick.weights).all()
+    policy = plain.policy()
+    assert policy.action_values(0.6)[0] == -np.inf
+    assert policy([0.6, 0.99]).tolist() == ["wait", "sell"]
+
+
+def test_a_policy_that_has_been_used_can_be_sent_to_another_process(quick):
+    assert (policy := quick.policy())(0.6) == "wait"
+    assert pickle.loads(cloudpickle.dumps(policy))(0.6) == "wait"
 
 
 @pytest.mark.parametrize("share", [0.1, 0.42, 0.9])

@@ -1,5 +1,6 @@
 """A small neural network, which answers for any state of a simulator."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
@@ -107,8 +108,8 @@ class NetworkValues(ValueFunction):
         return store.network(Memory(1, store.recalled(self.learned.arrays)), BEST)
 
     def action_values(self, state: Observation) -> np.ndarray:
-        legal = self._legal_in(state)
-        return self.values_of(self._numbers(state), True if legal is None else legal)[0]
+        numbers, legal = _row(key := self.world.state(state)), self._legal_in(key)
+        return self.values_of(numbers, True if legal is None else legal)[0]
 
     def values_of(self, numbers: np.ndarray, legal: np.ndarray | bool = True) -> np.ndarray:
         """The action values of each row of numbers."""
@@ -121,8 +122,8 @@ class NetworkValues(ValueFunction):
         return np.asarray(offset + value * found[:, :1] + gap * gaps)
 
     def best(self, state: Observation, mask: Mask = None, t: int = 0) -> int:
-        preferences = self.network(self._numbers(state))[0, 1:]
-        mask = self._legal_in(state) if mask is None else mask
+        preferences = self.network(_row(key := self.world.state(state)))[0, 1:]
+        mask = self._legal_in(key) if mask is None else mask
         return best_allowed(preferences, int(preferences.argmax()), mask)
 
     def best_of_each(self, states: np.ndarray, masks: Mask) -> np.ndarray:
@@ -134,18 +135,12 @@ class NetworkValues(ValueFunction):
 
     def legal_of(self, states: np.ndarray) -> np.ndarray:
         """A mask for each row of numbers."""
-        world, masks = self.world, np.ones((len(states), self.world.n_actions), bool)
-        if world.masked and not self._lacks_code:
-            keys = unstructured_to_structured(states, self._dtype, copy=True)
-            fill = Bundle((world.rules(Memory(1)),)).bind(_fill_masks, keys, masks)
-            try:
-                fill(keys, masks)
-            except Exception as error:
-                raise raised(error) from None
-        return masks
+        if not self._asks_legal:
+            return np.ones((len(states), self.world.n_actions), bool)
+        return self._masks(unstructured_to_structured(states, self._dtype, copy=True))
 
     def seen(self, state: Observation) -> bool:
-        return bool(self.within_range(self._numbers(state))[0])
+        return bool(self.within_range(_row(self.world.state(state)))[0])
 
     def seen_table(self, states: Numbering) -> np.ndarray:
         if not isinstance(states, Keys):
@@ -178,19 +173,34 @@ class NetworkValues(ValueFunction):
         actions = self.best_of_each(numbers_in(states.keys), legal | ~legal.any(1, keepdims=True))
         return 1.0 * (np.arange(legal.shape[1]) == actions[:, None])
 
-    def _legal_in(self, state: Observation) -> Mask:
-        return None if self._lacks_code else self.world.legal_in(state)
+    def __getstate__(self) -> dict[str, object]:
+        """Without its compiled part."""
+        return {"world": self.world, "learned": self.learned}
+
+    def _legal_in(self, key: Observation) -> Mask:
+        return self._masks(np.array([key], self._dtype))[0] if self._asks_legal else None
+
+    def _masks(self, keys: np.ndarray) -> np.ndarray:
+        fill, masks = self._fill, np.empty((len(keys), self.world.n_actions), bool)
+        try:
+            fill(keys, masks)
+        except Exception as error:
+            raise raised(error) from None
+        return masks
 
     @cached_property
-    def _lacks_code(self) -> bool:
-        return any(code is None for code in self.world.code.values())
+    def _fill(self) -> Callable[..., None]:
+        """Calling `legal` from Python would take several times as long as the network does."""
+        examples = np.zeros(1, self._dtype), np.zeros((1, 1), bool)
+        return Bundle((self.world.rules(Memory(1)),)).bind(_fill_masks, *examples)
+
+    @cached_property
+    def _asks_legal(self) -> bool:
+        return self.world.masked and all(code is not None for code in self.world.code.values())
 
     @property
     def _dtype(self) -> np.dtype:
         return cast(np.dtype, self.world.state_dtype)
-
-    def _numbers(self, state: Observation) -> np.ndarray:
-        return _finite(np.array(self.world.state(state), float, ndmin=2))
 
 
 def numbers_in(keys: np.ndarray) -> np.ndarray:
@@ -198,10 +208,14 @@ def numbers_in(keys: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(structured_to_unstructured(keys, float))
 
 
+def _row(key: Observation) -> np.ndarray:
+    return _finite(np.array(key, float, ndmin=2))
+
+
 def _finite(states: np.ndarray) -> np.ndarray:
     if states.dtype.kind not in "biuf" or not np.isfinite(states).all():
         raise InputError("A state holds something other than finite numbers; give only those.")
-    return np.require(states, float, ["C", "W"])
+    return np.array(states, float, order="C")
 
 
 @kernel

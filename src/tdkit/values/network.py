@@ -98,7 +98,7 @@ class Perceptron:
     def __call__(self, states: np.ndarray) -> np.ndarray:
         """The outputs for each row of numbers."""
         found = np.empty((len(states), self.sizes[-1]), f32)
-        units = tuple([np.ones((1, size + 1), f32) for size in self.sizes])
+        units = tuple([np.empty((1, size + 1), f32) for size in self.sizes])
         _evaluate(sgemm(), self.layers, units, self.inputs, states, found)
         return found
 
@@ -140,12 +140,26 @@ def slope(activity: np.float32) -> np.float32:
 
 
 @inline
+def _multiply_row(row: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    """For one state, BLAS would spend most of its time in copying the weights."""
+    for unit in range(weights.shape[1]):
+        out[unit] = 0
+    for source in range(len(weights)):
+        activity = row[source]
+        for unit in range(weights.shape[1] * (activity != 0)):
+            out[unit] += activity * weights[source, unit]
+
+
+@inline
 def forward(blas: int, layers: Matrices, units: Matrices, rows: int, outputs: int) -> None:
     """From the first `rows` of `units[0]` to so many `outputs` in `units[-1]`."""
     for index in range(len(layers)):
         weights, after, is_hidden = layers[index], units[index + 1], index + 1 < len(layers)
         width = weights.shape[1] if is_hidden else outputs
-        multiply(blas, units[index], weights, after, (rows, len(weights), width), PLAIN)
+        if len(after) > 1:
+            multiply(blas, units[index], weights, after, (rows, len(weights), width), PLAIN)
+        else:
+            _multiply_row(units[index][0], weights, after[0])
         for row in range(rows * is_hidden):
             for unit in range(width):
                 after[row, unit] = activation(after[row, unit])
@@ -160,7 +174,9 @@ def _evaluate(
     states: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """A state at a time, since BLAS may round a row differently in a batch."""
+    """A state at a time, so that no answer depends on what else is in the batch."""
+    for layer in units:
+        layer[0, -1] = 1
     for row in range(len(states)):
         encode(states[row], inputs, units[0][0])
         forward(blas, layers, units, 1, out.shape[1])
