@@ -93,7 +93,7 @@ def their_policy():
             return dynaplex.DCL(model, BaseStockPolicy(model), root=root, **options).run(1)[0]
 
     def cost(agent):
-        comparer = dynaplex.PolicyComparer(model, number_of_trajectories=1024, horizon=5000)
+        comparer = dynaplex.PolicyComparer(model, number_of_trajectories=1024, horizon=2000)
         return comparer.assess(agent).mean
 
     return first_generation, cost
