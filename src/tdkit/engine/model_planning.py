@@ -29,7 +29,7 @@ _BASES = (
 
 _ENVELOPE = Limits(states=1_000_000, outcomes=8_000_000, steps=50_000_000)
 _ENVELOPES_SHARE = 0.125  # of the budget, which the attempt at the whole model must leave
-_WALK_STEPS = 200_000
+_WALK_STEPS, _WIDE = 200_000, 500
 _CLOSED, _HOPELESS = 1e-7, 0.2  # shares of the policy's steps that leave the envelope
 _PATIENCE = 1_500_000  # outcomes, by which an envelope must no longer be hopeless
 _FAR_SIGHTED = 0.999
@@ -139,10 +139,12 @@ class Planning(Rounds):
         return plans[int(worth.argmax())]
 
     def _walk(self, model: mdp.MDP, plan: mdp.Plan) -> Walk:
-        limit = min(self.setup.world.episode_limit, 10 * _WALK_STEPS)
+        width = len(model.next_state) / model.legal.sum()  # a step scans its row
+        steps = int(_WALK_STEPS / max(1, width / _WIDE))
+        limit = min(self.setup.world.episode_limit, 10 * steps)
         if not self.setup.world.time_limit and self.setup.objective.is_discounted:
             limit = min(limit, max(1000, int(20 * self.setup.objective.effective_horizon)))
-        return walk(model, plan.actions, _WALK_STEPS, limit)
+        return walk(model, plan.actions, steps, limit)
 
     def _keep(
         self,

@@ -14,7 +14,7 @@ from tdkit.worlds.derived.survey import Draws, Limits, NeedsSamples, Survey
 from tdkit.worlds.world import World
 
 _FIRST_STATES, _GROWTH = 64, 0.4
-_SAMPLES = 1024
+_SAMPLES, _MOST_LISTED = 1024, 4096  # steps for a state and action
 _OTHER_ACTIONS = 1e-30  # their weight, which only breaks ties
 
 
@@ -82,7 +82,10 @@ class Envelope:
             while quota and len(outside):
                 layers.append(outside[:quota])
                 known, quota = survey.n_found, quota - len(layers[-1])
-                yield from survey.expand(layers[-1])
+                for _ in survey.expand(layers[-1]):
+                    if survey.draws.lists and survey.steps > _MOST_LISTED * survey.n_pairs:
+                        raise NeedsSamples
+                    yield
                 outside = np.arange(known, survey.n_found)
         finally:
             self._expanded = np.concatenate(layers)[: survey.n_expanded]
