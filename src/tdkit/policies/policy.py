@@ -48,8 +48,11 @@ class Policy:
         if (chance := self.randomness(observation)) and self._rng.random() < chance:
             legal = self.world.legal_in(observation) if flags is None else flags
             return self.world.actions.value(any_allowed(legal, self.world.n_actions, self._rng))
-        action = self.world.actions.value(self.values.best(observation, flags))
-        if not self._has_warned and self.world.form() and self.values.guesses(observation):
+        action = self.world.actions.value(best := self.values.best(observation, flags))
+        # Among equal values the first action is taken, so most choices need no second look.
+        is_plain = flags is None and not self.world.masked and self.world.afterstate_dtype is None
+        may_guess = not self._has_warned and not (best and is_plain) and self.world.form()
+        if may_guess and self.values.guesses(observation):
             self._has_warned = True
             warnings.warn(
                 f"The policy has no experience of state {observation!r}, so its action there, "
