@@ -1,7 +1,7 @@
 """Lost sales beside DynaPlex: the exact optimum, and a policy where there are billions of states.
 
 Each job has a process of its own, so that its CPU time and its peak memory are its own too.
-`python -m benchmarks.decisions exact` leaves out the second part, which takes ten minutes.
+`python -m benchmarks.decisions exact` leaves out the second part, which takes a quarter of an hour.
 """
 
 import json
@@ -90,6 +90,7 @@ def their_policy():
     def first_generation():
         with tempfile.TemporaryDirectory() as root:
             options = {"features": LostSalesFeaturizer, "machine": "laptop", "verbose": False}
+            options["torch_threads"] = 1  # idle threads spin, which would count against it
             return dynaplex.DCL(model, BaseStockPolicy(model), root=root, **options).run(1)[0]
 
     def cost(agent):
@@ -138,7 +139,8 @@ def exact():
 
 
 def large():
-    theirs = run(their_policy)
+    with one_core():
+        theirs = run(their_policy)
     print(f"DCL's first generation: {described(theirs)}")
     ours = median([run(our_policy, seed) for seed in range(5)])
     print(f"Our default, the median of five seeds: {described(ours)}")
