@@ -209,3 +209,9 @@ def test_a_time_limit_bounds_the_optimum_at_gamma_1():
     # Only a policy that sees the clock knows to rest on the last step, if the climb has failed.
     report = td.train(td.make(Ridge(height=1), time_limit=2), gamma=1).report
     assert (report.policy_value, report.optimal_value) == approx((0.6, 0.604))
+
+
+def test_a_policy_with_masks_is_played_in_compiled_code_on_its_own_simulator():
+    trained = td.train(Store(cap=14), steps=300).policy().world
+    assert td.make(Store(cap=14)).plays_like(trained)
+    assert not td.make(Store(cap=13)).plays_like(trained)

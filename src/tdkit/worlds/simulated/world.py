@@ -16,7 +16,7 @@ from tdkit.features import FeatureSet
 from tdkit.jit import Memory, Record
 from tdkit.jit.forms import Form
 from tdkit.jit.identity.fingerprint import fields_in
-from tdkit.jit.identity.imprint import OwnCode
+from tdkit.jit.identity.imprint import Imprint
 from tdkit.jit.identity.origins import is_ours
 from tdkit.jit.identity.snapshot import snapshot
 from tdkit.jit.keys import is_tuple, key_dtype, kinds_of
@@ -106,8 +106,10 @@ class SimulatorWorld(World):
             return False
         # Its masks and moves are those of its own simulator, which compiled code would not ask.
         asks_simulator = self.masked or other.masked or other.afterstate_dtype is not None
-        if asks_simulator and OwnCode(self.simulator).digest != OwnCode(other.simulator).digest:
-            return False
+        if asks_simulator:  # an imprint is the same for a frozen copy
+            ours, theirs = (Imprint.of(each.simulator).digests["whole"] for each in (self, other))
+            if ours != theirs:
+                return False
         return self.state_dtype == other.state_dtype
 
     def following(self, guide: Guide) -> Self:
