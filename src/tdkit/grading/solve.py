@@ -138,13 +138,9 @@ def _on_simulator(
     plan = best(derived.model)
     [sampling] = sampling_errors(derived, [plan.start_value], lambda d: [best(d.model).start_value])
     error = plan.error_bound + sampling + tail_error(derived, objective, plan.v, horizon)
-    states, order, legal, samples = (
-        derived.states,
-        derived.order,
-        derived.model.legal,
-        derived.samples,
-    )
+    keys, legal, samples = derived.keys, derived.model.legal, derived.samples
     del derived  # which is most of the memory
+    order = (states := Keys.of(world, keys)).numbers.argsort()
     v, q, actions = plan.v[order], plan.q[order], plan.actions[..., order]
     return (
         replace(plan, v=v, q=q, actions=actions, error_bound=float(error)),

@@ -12,7 +12,7 @@ from tdkit.mdp.process import Process
 from tdkit.mdp.waiting import interruptibly
 
 UNREACHED = -1
-_UNSEEN, _DONE = 0, 2**62
+_UNSEEN, _DONE = 0, 2**31 - 1
 
 # The rows into state s are incoming[offsets[s]:offsets[s + 1]], and row r belongs to owner[r].
 _Edges = tuple[Ints, Ints, Ints]
@@ -122,12 +122,14 @@ def strong_components(process: Process, roots: Ints | None = None) -> Components
     """The components that can be reached from `roots`, by default from all states."""
     size = process.n_states + 1
     roots = np.arange(process.n_states) if roots is None else roots
-    label, work = np.full(size, -1), np.empty((7, size), np.int64)
+    index = np.int32 if len(process.target) < _DONE else np.int64
+    label, work = np.full(size, -1), np.empty((7, size), index)
     members, offsets, low = work[:3]
     offsets[0], low[:], low[process.sink] = 0, _UNSEEN, _DONE
     edges, long = process.offsets[process.choices], len(process.target) > 10**6
     count = interruptibly(long, _tarjan, edges, process.target, roots, label, tuple(work))
-    return Components(label, members[: offsets[count]].copy(), offsets[: count + 1].copy())
+    members, offsets = members[: offsets[count]], offsets[: count + 1]
+    return Components(label, members.astype(np.int64), offsets.astype(np.int64))
 
 
 @kernel

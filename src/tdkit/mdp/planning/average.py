@@ -114,6 +114,7 @@ def _sweep(process: Process, estimate: Estimate, tolerance: float, hasty: bool) 
         chain = None if hasty else chain  # making it again is little beside a round of sweeps
     if process.duration is None:
         high = gain + float(residual.max()) + rounding
+    del before, best, residual  # finding the bias is the peak of a large model's memory
     estimate.sweeps_left = patience(process)
     bounds = estimate.relax(chain, max(enough, 4 * rounding))
     if bounds[0] == -np.inf or (bias := estimate.bias(chain)) is None:
