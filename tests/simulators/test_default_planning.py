@@ -99,6 +99,11 @@ def test_careless_orders_do_not_lead_it_away():
     assert worth.start_value == approx(best.start_value)
 
 
+def test_resuming_briefly_keeps_a_finished_envelope():
+    result = td.train(Store())
+    assert np.array_equal(result.resume(steps=300).q, result.q)
+
+
 def test_a_small_budget_goes_to_a_rule():
     result = td.train(Store(cap=14), steps=300)
     assert (result.method.name, result.steps[0]) == ("q-learning", 300)

@@ -71,7 +71,7 @@ class Planning(Rounds):
         if world.model:
             yield self._keep(run, world.model, self._plan(world.model), None, EXACT)
             return
-        if run.arrays["planning"]["basis"] >= SAMPLED:
+        if self.is_enough(run):  # starting again on fewer steps could only do worse
             return
         before = int(clock["steps"][0])
         left = budget.total - before
