@@ -158,9 +158,9 @@ def test_a_damaged_or_newer_file_is_refused(tmp_path, name):
         td.load(path)
 
 
-def test_a_fit_is_saved_in_format_1_and_known_by_its_header(tmp_path):
+def test_a_fit_is_saved_in_format_2_and_known_by_its_header(tmp_path):
     td.fit(["A,1"]).save(path := tmp_path / "fit.npz")
     with np.load(path) as archive:
-        assert json.loads(archive["fit"].tobytes())["format"] == 1
+        assert json.loads(archive["fit"].tobytes())["format"] == 2
     np.savez(other := tmp_path / "other.npz", state=[0])
     assert [is_fit(each) for each in (path, other, tmp_path, "absent")] == [True, *[False] * 3]

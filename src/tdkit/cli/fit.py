@@ -46,6 +46,10 @@ def fit(
     conversions: Annotated[Text, _text("COLUMN", "How often each path ended well.")] = None,
     failures: Annotated[Text, _text("COLUMN", "How often it did not.")] = None,
     weight: Annotated[Text, _text("COLUMN", "How many episodes each one stands for.")] = None,
+    attributes: Annotated[
+        Texts, _text("COLUMN", "Numbers or categories that describe a case. May be several.")
+    ] = None,
+    propensity: Annotated[Text, _text("COLUMN", "The chance that each logged action had.")] = None,
     terminal: Annotated[
         Texts, _text("STATE", "Finished episodes end here. May be repeated.")
     ] = None,

@@ -8,12 +8,13 @@ import numpy as np
 from tdkit.archive import Format
 from tdkit.errors import check_number
 from tdkit.files import PathLike
+from tdkit.logs.reading.migrations import from_format_1
 
 if TYPE_CHECKING:
     from tdkit.logs.fitted import Fit
     from tdkit.logs.log import Log
 
-FIT_FORMAT = Format("a fit", "fit", remedy="use another copy or fit again")
+FIT_FORMAT = Format("a fit", "fit", "use another copy or fit again", migrations=(from_format_1,))
 OneOrMore = str | Sequence[str] | None
 
 
@@ -33,6 +34,8 @@ def read_log(
     conversions: str | None = None,
     failures: str | None = None,
     weight: str | None = None,
+    attributes: OneOrMore = None,
+    propensity: str | None = None,
     terminal: OneOrMore = None,
     goal: OneOrMore = None,
     where: str | None = None,
@@ -53,6 +56,9 @@ def read_log(
         path: a list, or text such as "ad > mail", which ended well `conversions` times and badly
             `failures` times. Beside those counts, `reward` is the total over the conversions.
         weight: how many episodes each one stands for.
+        attributes: columns of numbers or categories that describe the case or the event. An empty
+            cell keeps the value from earlier in its episode.
+        propensity: the chance with which each logged action was chosen.
         terminal: the states that a finished episode ends in.
         goal: states to reach. The value is then the chance of reaching one.
         where: an SQL condition on the rows to keep.

@@ -12,7 +12,7 @@ from tdkit.arrays import Floats, Ints, Mask, spans, starts
 # In place of a next state: the episode ends with this step, or the log stops before the step does.
 END, OPEN = -1, -2
 
-ROW_ARRAYS = "state", "next_state", "reward", "action", "lasted"
+ROW_ARRAYS = "state", "next_state", "reward", "action", "lasted", "time", "propensity"
 EPISODE_ARRAYS = "weight", "first_time", "last_time"
 
 Options = dict[str, Any]  # the keywords that were given to `read_log`, as a saved fit keeps them
@@ -32,6 +32,8 @@ class Reading:
     filtered_rows: int = 0
     dropped_episodes: int = 0
     notes: tuple[str, ...] = ()
+    dated: bool = False  # whether its times were dates, which `logs.reading.dates` gives back
+    attributes: dict[str, str] = field(default_factory=dict)  # "numbers", "dates" or "categories"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +57,10 @@ class Log:
     action_names: pl.Series | None = None
     # Where a step is recorded only once the next row is: how long that took, or -1 for no next row.
     lasted: Floats | None = None
+    time: Floats | None = None  # of each row, in the reading's unit
+    end_time: float | None = None  # when observation stopped, which `take` leaves as it is
+    propensity: Floats | None = None  # the chance that each row's action had; 1 where it has none
+    attributes: pl.DataFrame | None = None  # as known at each row: Float64 or String, with nulls
 
     @property
     def states(self) -> list[str]:
@@ -101,7 +107,8 @@ class Log:
         rows = spans(self.offsets[episodes], lengths)
         taken = {n: a[rows if n in ROW_ARRAYS else episodes] for n, a in self.arrays.items()}
         keys = None if self.keys is None else self.keys.gather(episodes)
-        return replace(self, offsets=starts(lengths), keys=keys, **taken)
+        attributes = None if self.attributes is None else self.attributes[rows]
+        return replace(self, offsets=starts(lengths), keys=keys, attributes=attributes, **taken)
 
     def renumbered(self, numbers: Ints, names: pl.Series) -> "Log":
         """With state s called `names[numbers[s]]`."""

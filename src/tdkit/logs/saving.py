@@ -20,9 +20,12 @@ _SERIES = "state_names", "action_names", "keys"
 def save(fit: Fit, path: PathLike) -> None:
     refuse_if_forked()
     log, chosen = fit.log, {"value": fit.estimator, "quantiles": fit.quantile_estimator}
-    header = {"reading": asdict(log.reading), "settings": asdict(fit.settings), "chosen": chosen}
+    header = {"reading": asdict(log.reading), "end_time": log.end_time}
+    header |= {"settings": asdict(fit.settings), "chosen": chosen}
     frames = {name: s.to_frame("name") for name in _SERIES if (s := getattr(log, name)) is not None}
     frames |= {f"table/{depth}": table for depth, table in enumerate(fit.tables)}
+    if log.attributes is not None:
+        frames["attributes"] = log.attributes
     packed = {name: _packed(frame) for name, frame in frames.items()}
     FIT_FORMAT.write(path, header, {"offsets": log.offsets} | log.arrays | packed)
 
@@ -32,7 +35,9 @@ def load(path: PathLike) -> Fit:
     with FIT_FORMAT.read(path) as (header, arrays):
         parts: dict[str, Any] = {name: arrays[name] for name in _ARRAYS if name in arrays}
         parts |= {name: _unpacked(arrays[name]).to_series() for name in _SERIES if name in arrays}
-        log = Log(Reading(**header["reading"]), **parts)
+        if "attributes" in arrays:
+            parts["attributes"] = _unpacked(arrays["attributes"])
+        log = Log(Reading(**header["reading"]), end_time=header.get("end_time"), **parts)
         if not _is_sound(log):
             raise ValueError("inconsistent arrays")
         settings = FitSettings.checked(log, **header["settings"])
@@ -59,6 +64,8 @@ def _is_sound(log: Log) -> bool:
     if any(
         a.shape != (n_rows if name in ROW_ARRAYS else n_episodes,) for name, a in arrays.items()
     ):
+        return False
+    if log.attributes is not None and len(log.attributes) != n_rows:
         return False
     n_states, n_actions = log.n_states, 0 if log.action_names is None else len(log.action_names)
     ranges = {"state": (0, n_states), "next_state": (OPEN, n_states), "action": (0, n_actions)}

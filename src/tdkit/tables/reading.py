@@ -130,6 +130,13 @@ class Table:
         self._refuse_total(wanted, found)
         return found
 
+    def columns(self, headers: Sequence[str]) -> list[Column]:
+        """The cells of the rows that `read` returned, for the caller to make sense of."""
+        for header in headers:
+            self._refuse_flaws(header, "^=")
+        cells = self._select(*(self._column(header)[0].alias(header) for header in headers))
+        return [Column(each, self._notation) for each in cells]
+
     def is_empty(self, header: str) -> bool:
         """Whether no cell of a column is filled."""
         return not (tidy(self._sample(header)).count() or self._careful(header).is_filled.any())
@@ -312,6 +319,9 @@ class Table:
             return gather(self._source.frame, columns, self._source.likely_rows, self._kept)
 
     def _collect(self, column: pl.Expr) -> pl.Series:
+        return self._select(column).to_series()
+
+    def _select(self, *columns: pl.Expr) -> pl.DataFrame:
         with read_errors(self.name):
-            cells = self._source.frame.select(column).collect().to_series()
+            cells = self._source.frame.select(columns).collect()
         return cells if self._kept is None else cells.filter(self._kept)

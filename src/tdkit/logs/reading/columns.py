@@ -26,10 +26,12 @@ ROLES: dict[str, tuple[Kind, tuple[str, ...]]] = {
     "done": ("flag", ("done", "terminated")),
     "truncated": ("flag", ("truncated",)),
     "weight": ("number", ()),
+    "propensity": ("number", ()),  # a column of that name often holds some other chance
+    "attributes": ("name", ()),
 }
-_OF_PATHS = "path", "conversions", "failures", "reward", "weight", "done"
+_OF_PATHS = "path", "conversions", "failures", "reward", "weight", "done", "attributes"
 _OF_ROWS = tuple(role for role in ROLES if role not in ("path", "conversions", "failures"))
-_SEVERAL = "episode", "state", "next_state", "action"
+_SEVERAL = "episode", "state", "next_state", "action", "attributes"
 SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 
 Columns = dict[str, list[str]]
@@ -83,7 +85,7 @@ def find_columns(table: Table, options: Options) -> Columns:
     unasked = {"reward", "conversions", "failures"} if "goal" in options else set()
     if "unit" in options and "reward" not in options:  # time is what was asked about
         unasked |= {"reward", "action"}
-    taken = {header for headers in columns.values() for header in headers}
+    taken = {header for role in columns.keys() - {"attributes"} for header in columns[role]}
     for role in roles:
         standard = ROLES[role][1] + (("count",) if (role, roles) == ("weight", _OF_PATHS) else ())
         if role not in columns and role not in unasked:
@@ -104,6 +106,8 @@ def find_shape(table: Table, columns: Columns, options: Options, cases: bool) ->
     measure = "chance" if "goal" in options else "return" if "reward" in columns else "time"
     if cases:
         return "cases", measure
+    if "propensity" in columns and "action" not in columns:
+        raise _missing(table, "actions that the propensities are of", "action")
     if "path" in columns:
         counted = columns.keys() & {"conversions", "failures"}
         if len(counted) == 1 or not (counted or measure != "time"):
@@ -142,4 +146,5 @@ def _named(table: Table, role: str, names: object) -> list[str]:
         wanted = [part for n in wanted for part in ([n] if table.find(n) else n.split(","))]
     elif len(wanted) > 1:
         raise InputError(f"{role} takes one column, not {len(wanted)}.")
-    return [table.require(name.strip()) for name in wanted]
+    headers = [table.require(name.strip()) for name in wanted]
+    return list(dict.fromkeys(headers)) if role == "attributes" else headers

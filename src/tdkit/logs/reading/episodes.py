@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tdkit.arrays import Floats, Ints, Mask, starts
+from tdkit.arrays import Floats, Ints, Mask
 from tdkit.errors import InputError
 from tdkit.logs.log import END, OPEN, Log, Reading, following
+from tdkit.logs.reading.attributes import carried_forward, read_attributes
 from tdkit.logs.reading.columns import SECONDS, unit_of
 from tdkit.logs.reading.rows import TableRows
 from tdkit.tables.parsing.times import likely_count
@@ -23,6 +24,10 @@ class Assembly:
         self.rows, self.cells, self.reading = rows, rows.cells, reading
         self.options, self.cases = reading.options, reading.shape == "cases"  # episodes under way
         self.notes: list[str] = []
+        self.end_time: float | None = None
+        self.latest = (
+            self.cells["time"][[self.cells["time"].argmax()]] if "time" in self.cells else None
+        )
         self.known = rows.names.clear() if known is None else known
         loose = self.options.get("spelling") == "merge"
         self.terminal, self.goal = (
@@ -37,11 +42,12 @@ class Assembly:
         weight, finished = self._weights(), self._finished()
         if "goal" in self.options:
             finished = self._stop_at_goal(finished)
-        unit, first_time, last_time = self._measure_time()
+        self._measure_time()
         self._note_rewards()
         self._link(finished)
+        attributes, time = self._attributes(), cells.get("time")
         return Log(
-            replace(self.reading, chained=chained, unit=unit, notes=tuple(self.notes)),
+            replace(self.reading, chained=chained, notes=tuple(self.notes)),
             rows.names,
             rows.offsets,
             cells["state"],
@@ -49,12 +55,26 @@ class Assembly:
             cells["reward"],
             weight,
             rows.keys,
-            first_time,
-            last_time,
+            None if time is None else time[rows.offsets[:-1]],
+            None if time is None else time[rows.last],
             action=cells.get("action"),
             action_names=rows.action_names,
             lasted=cells.get("lasted"),
+            time=time,
+            end_time=self.end_time,
+            propensity=cells.get("propensity"),
+            attributes=attributes,
         )
+
+    def _attributes(self) -> pl.DataFrame | None:
+        rows, spelling = self.rows, self.options.get("spelling")
+        if not (headers := rows.columns.get("attributes")):
+            return None
+        found, kinds, notes = read_attributes(
+            rows.table, headers, self.reading.attributes, spelling
+        )
+        self.reading, self.notes = replace(self.reading, attributes=kinds), self.notes + notes
+        return carried_forward(found if rows.origins is None else found[rows.origins], rows.offsets)
 
     def _split(self) -> bool:
         """Find the episodes of rows that have no key, and say whether they form any."""
@@ -155,11 +175,12 @@ class Assembly:
             self.notes.append(f"{later:,} rows at or after the goal play no further part.")
         return finished
 
-    def _measure_time(self) -> tuple[str | None, Floats | None, Floats | None]:
-        """The unit, and each episode's first and last time in it."""
+    def _measure_time(self) -> None:
+        """Count each row's time, and how long it is until the next, in the unit."""
         rows, cells, unit = self.rows, self.cells, self.options.get("unit")
-        if "time" not in cells:
-            return unit, None, None
+        if self.latest is None:
+            self.reading = replace(self.reading, unit=unit)
+            return
         time, tick, fineness = cells.pop("time"), 1.0, 1
         later = cells.pop("next_time", None)
         if time.dtype.kind in "mM":  # dates or durations, in microseconds or nanoseconds
@@ -177,10 +198,13 @@ class Assembly:
         duration = cells["duration"] = np.zeros(len(time))
         np.subtract(later, time[: len(later)], out=duration[: len(later)])
         duration /= tick * fineness
-        first, last = time[rows.offsets[:-1]], time[rows.last]
+        latest = self.latest.view(time.dtype)
         if fineness > 1:  # so that an instant gives the same number however finely it is held
-            first, last = (end // fineness + end % fineness / fineness for end in (first, last))
-        return unit, first / tick, last / tick
+            time, latest = (
+                each // fineness + each % fineness / fineness for each in (time, latest)
+            )
+        cells["time"], self.end_time = time / tick, float(latest[0] / tick)
+        self.reading = replace(self.reading, unit=unit, dated=self.latest.dtype.kind == "M")
 
     def _link(self, finished: Mask) -> None:
         """Give each row its next state and reward, and each unfinished episode its open row."""
@@ -206,11 +230,18 @@ class Assembly:
             )
         is_cut = ~finished & (after[last] >= 0)
         cut, waiting = last[is_cut], last[~finished & ~is_cut]
-        closing = {"state": after[cut], "next_state": OPEN, "reward": 0, "action": 0}
+        closing = {
+            "state": after[cut],
+            "next_state": OPEN,
+            "reward": 0,
+            "action": 0,
+            "propensity": 1,
+        }
         cells["next_state"] = np.where(linked == END, np.int32(END), after)
         if len(waiting):  # with no next state, such a row is itself the open one
             cells["next_state"][waiting] = OPEN
             cells["reward"] = np.where(cells["next_state"] == OPEN, 0, cells["reward"])
-        for role in closing.keys() & cells.keys():
-            cells[role] = np.insert(cells[role], cut + 1, np.asarray(closing[role]))
-        rows.offsets = starts(np.diff(rows.offsets) + is_cut)
+        if len(cut):
+            rows.repeat(cut)
+            for role in closing.keys() & cells.keys():
+                cells[role][rows.last[is_cut]] = closing[role]

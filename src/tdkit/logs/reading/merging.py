@@ -17,7 +17,7 @@ from tdkit.tables.parsing.labels import Labels, positions, together
 def merged(old: Log, source: object) -> Log:
     """An episode that comes again, as long or longer, takes the place of its earlier self."""
     refuse_if_forked()
-    new = source if isinstance(source, Log) else read(source, old.reading.options, old.state_names)
+    new = source if isinstance(source, Log) else read(source, old.reading.options, old)
     _check_alike(old, new)
     old, new = _numbered_alike(old, new)
     repeated, was, now = _repeated(old, new), old.reading, new.reading
@@ -34,6 +34,10 @@ def merged(old: Log, source: object) -> Log:
     counts = "rows", "filtered_rows", "dropped_episodes"
     totals = {name: getattr(was, name) + getattr(now, name) for name in counts}
     reading = replace(was, chained=was.chained and now.chained, notes=tuple(notes), **totals)
+    if old.attributes is not None and new.attributes is not None:
+        arrays["attributes"] = pl.concat([old.attributes, new.attributes[old.attributes.columns]])
+    if old.end_time is not None and new.end_time is not None:
+        arrays["end_time"] = max(old.end_time, new.end_time)
     offsets = starts(np.concatenate([old.lengths, new.lengths]))
     return replace(old, reading=reading, offsets=offsets, keys=keys, **arrays).compacted()
 
@@ -45,6 +49,7 @@ def _check_alike(old: Log, new: Log) -> None:
             "their unit": log.reading.unit,
             "their goal": sorted(log.reading.options.get("goal", [])),
             "their columns": log.arrays.keys(),
+            "their attributes": log.reading.attributes,
         }
 
     for trait, was in traits(old).items():

@@ -43,6 +43,11 @@ class TableRows:
             self.cells[role] = self.cells[role][rows]
         self.origins = rows if self.origins is None else self.origins[rows]
 
+    def repeat(self, rows: Ints) -> None:
+        """Follow each of these rows with a copy of itself."""
+        self.take(np.insert(np.arange(len(self)), rows, rows))
+        self.offsets = self.offsets + rows.searchsorted(self.offsets)
+
     def shorten(self, lengths: Ints) -> None:
         self.take(spans(self.offsets[:-1], lengths))
         self.offsets = starts(lengths)
@@ -73,8 +78,10 @@ class TableRows:
 
 
 def read_cells(table: Table, columns: Columns) -> dict[str, list[Any]]:
+    """Of every part but the attributes."""
+    columns = {role: headers for role, headers in columns.items() if role != "attributes"}
     wanted = [(header, ROLES[role][0]) for role, headers in columns.items() for header in headers]
-    lenient = ("next_state", "action", "done", "truncated")
+    lenient = ("next_state", "action", "done", "truncated", "propensity")
     optional = {header for role in lenient for header in columns.get(role, [])}
     optional -= {header for role in columns.keys() - lenient for header in columns[role]}
     found = iter(table.read(wanted, optional))
@@ -95,6 +102,11 @@ def read_rows(table: Table, columns: Columns, options: Options) -> TableRows:
     rows = TableRows(table, columns, cells, numbered[0].names)
     if actions:
         [(codes, names)] = labels.together([Labels.joined(actions)], spelling)
+        if "propensity" in cells:
+            chance = cells["propensity"] = np.where(codes < 0, 1, cells["propensity"])
+            remedy = "give the chance that the logged action had, above 0 and at most 1"
+            rows.refuse(np.isnan(chance), "propensity", "is empty", remedy)
+            rows.refuse((chance <= 0) | (chance > 1), "propensity", "is out of range", remedy)
         if codes.min() < 0:
             names = pl.concat([names, pl.Series([_NO_ACTION])])
         rows.cells["action"], rows.action_names = codes % len(names), names

@@ -12,24 +12,26 @@ from tdkit.errors import InputError
 from tdkit.forking import refuse_if_forked
 from tdkit.logs.log import Log, Options, Reading
 from tdkit.logs.reading import commute, typed
+from tdkit.logs.reading.attributes import Kinds
 from tdkit.logs.reading.columns import ROLES, find_columns, find_shape, listed, names_of, open_table
 from tdkit.logs.reading.episodes import Assembly
 from tdkit.logs.reading.paths import read_paths
 from tdkit.logs.reading.rows import read_rows
 from tdkit.tables.formats.sources import is_text_file, read_text
 
-_OUTCOMES = "reward", "action", "conversions", "failures", "weight"
+_OUTCOMES = "reward", "action", "conversions", "failures", "weight", "propensity"
 
 
-def read(source: object, options: Options, known: pl.Series | None = None) -> Log:
-    """`known` are the states of an earlier log that this one adds to."""
+def read(source: object, options: Options, earlier: Log | None = None) -> Log:
+    """`earlier` is a log that this one adds to."""
     if isinstance(source, Log):
         _refuse_options(options, "a log that has been read")
         return source
     refuse_if_forked()
     log = _typed(source, options)
     if log is None:
-        log = _tabular(source, options, cases=False, known=known)
+        known, kinds = (earlier.state_names, earlier.reading.attributes) if earlier else (None, {})
+        log = _tabular(source, options, kinds, cases=False, known=known)
     dropped = log.unfinished & bool(options.get("drop_unfinished"))
     if (unwanted := dropped | (log.weight == 0)).all():
         raise InputError(
@@ -54,7 +56,13 @@ def read_cases(source: object, reading: Reading, options: Options, known: pl.Ser
     if (cases := _typed(source, options, reading.shape == typed.SHAPE)) is not None:
         return cases
     kept = {n: v for n, v in reading.options.items() if n not in ("where", "drop_unfinished")}
-    return _tabular(source, kept | options | dict.fromkeys(_OUTCOMES, ""), cases=True, known=None)
+    return _tabular(
+        source,
+        kept | options | dict.fromkeys(_OUTCOMES, ""),
+        reading.attributes,
+        cases=True,
+        known=None,
+    )
 
 
 def _typed(source: object, options: Options, expected: bool = False) -> Log | None:
@@ -72,14 +80,18 @@ def _typed(source: object, options: Options, expected: bool = False) -> Log | No
     return typed.read_typed(lines, name, item)
 
 
-def _tabular(source: object, options: Options, cases: bool, known: pl.Series | None) -> Log:
+def _tabular(
+    source: object, options: Options, kinds: Kinds, cases: bool, known: pl.Series | None
+) -> Log:
     if example := _is_example(source):
         source, options = commute.simulate(), commute.OPTIONS | options
     table = open_table(source, options)
     if cases:  # what only finished episodes need may be absent
         spare = [r for r in ("done", "truncated") if not table.find(*listed(options.get(r)))]
         alone = len(table.headers) == len(listed(options.get("state")))
-        options = options | dict.fromkeys(spare + ["episode", "time", "next_state"] * alone, "")
+        options = options | dict.fromkeys(
+            spare + ["episode", "time", "next_state", "attributes"] * alone, ""
+        )
     columns = find_columns(table, options)
     shape, measure = find_shape(table, columns, options, cases)
     filtered = table.keep(options["where"]) if "where" in options else 0
@@ -94,6 +106,7 @@ def _tabular(source: object, options: Options, cases: bool, known: pl.Series | N
     again |= {role: columns.get(role, []) for role in ROLES}
     name = commute.NAME if example else table.name
     reading = Reading(name, shape, table.n_rows, measure, options=again, filtered_rows=filtered)
+    reading = replace(reading, attributes=kinds if "attributes" in columns else {})
     return Assembly(rows, reading, known).log()
 
 
