@@ -64,8 +64,9 @@ def test_ties_in_time_keep_the_order_of_the_file(read):
     assert [log.states[state] for state in log.state] == ["b", "a", "c", "z"]
 
 
-def test_a_terminal_state_in_mid_episode_does_not_end_it(read):
-    log = read("case,state,time\n1,a,0\n1,z,1\n1,a,2\n1,z,4\n2,z,0\n2,a,1\n", terminal="z")
+def test_a_terminal_state_in_mid_episode_does_not_end_one_that_may_reopen(read):
+    text = "case,state,time\n1,a,0\n1,z,1\n1,a,2\n1,z,4\n2,z,0\n2,a,1\n"
+    log = read(text, terminal="z", reopen=True)
     assert log.unfinished.tolist() == [False, True]
     assert log.lengths.tolist() == [4, 2]
 

@@ -260,7 +260,7 @@ def test_a_folder_of_parquet_parts(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("t.xes.gz", gzip.compress(b"<log/>")),
+        ("t.mxml.gz", gzip.compress(b"<log/>")),
         ("t.feather", b"ARROW1"),
         ("t.csv.zip", b"PK"),
         ("t.export", b"\x80\x04\x00\x00"),

@@ -51,7 +51,10 @@ def fit(
     ] = None,
     propensity: Annotated[Text, _text("COLUMN", "The chance that each logged action had.")] = None,
     terminal: Annotated[
-        Texts, _text("STATE", "Finished episodes end here. May be repeated.")
+        Texts, _text("STATE", "An episode ends on first reaching it. May be repeated.")
+    ] = None,
+    reopen: Annotated[
+        bool | None, Option("--reopen", help="Let episodes go on after a terminal state.")
     ] = None,
     goal: Annotated[
         Texts, _text("STATE", "Give the chance of reaching it. May be repeated.")
@@ -61,6 +64,7 @@ def fit(
         bool | None,
         Option("--drop-unfinished", help="Leave them out, which favours short episodes."),
     ] = None,
+    blank_reward: Annotated[float | None, _text("X", "What an empty reward is worth.")] = None,
     dates: Dates = None,
     decimal: Annotated[
         Text, _text("MARK", "'.' or ',', where numbers could be read both ways.")
@@ -158,7 +162,15 @@ def _show(result: "Fit") -> None:
 def _show_json(result: "Fit") -> None:
     log, reading = result.log, result.log.reading
     held_out = result.held_out if result.settings.estimator == "auto" else None
-    names = "shape", "measure", "unit", "rows", "filtered_rows", "dropped_episodes"
+    names = (
+        "shape",
+        "measure",
+        "unit",
+        "rows",
+        "filtered_rows",
+        "rows_after_ending",
+        "dropped_episodes",
+    )
     facts = {name: getattr(reading, name) for name in names} | {
         "options": {name: value for name, value in reading.options.items() if value},
         "episodes": log.weight.sum(),

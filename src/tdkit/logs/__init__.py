@@ -37,9 +37,11 @@ def read_log(
     attributes: OneOrMore = None,
     propensity: str | None = None,
     terminal: OneOrMore = None,
+    reopen: bool = False,
     goal: OneOrMore = None,
     where: str | None = None,
     drop_unfinished: bool = False,
+    blank_reward: float | None = None,
     dates: str | None = None,
     decimal: str | None = None,
     spelling: str | None = None,
@@ -59,10 +61,13 @@ def read_log(
         attributes: columns of numbers or categories that describe the case or the event. An empty
             cell keeps the value from earlier in its episode.
         propensity: the chance with which each logged action was chosen.
-        terminal: the states that a finished episode ends in.
+        terminal: an episode ends when it first reaches one of these states. With a state of
+            several columns, it may be a value of one of them.
+        reopen: keep the rows that follow, so that only an episode's last state can end it.
         goal: states to reach. The value is then the chance of reaching one.
         where: an SQL condition on the rows to keep.
         drop_unfinished: leave those episodes out, though it favours short ones.
+        blank_reward: what an empty reward is worth, where the log does not make that plain.
         dates: "day-first", "month-first", "spreadsheet", "unix", "unix-ms", "unix-us", "unix-ns"
             or "numbers".
         decimal: "." or ",", for numbers that could be read both ways.

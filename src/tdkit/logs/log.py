@@ -31,6 +31,7 @@ class Reading:
     chained: bool = True  # false for transitions that form no episodes
     filtered_rows: int = 0
     dropped_episodes: int = 0
+    rows_after_ending: int = 0
     notes: tuple[str, ...] = ()
     dated: bool = False  # whether its times were dates, which `logs.reading.dates` gives back
     attributes: dict[str, str] = field(default_factory=dict)  # "numbers", "dates" or "categories"

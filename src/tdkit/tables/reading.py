@@ -1,7 +1,7 @@
 """Typed columns from a table. A cell that cannot be read is an error that names its row."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +9,7 @@ import polars as pl
 
 from tdkit.errors import InputError, suggestion
 from tdkit.tables.filtering.conditions import Condition, Doubt
-from tdkit.tables.formats.headers import simplified
+from tdkit.tables.formats.headers import OF_CASE, simplified
 from tdkit.tables.formats.sources import SPARE, open_source, read_errors
 from tdkit.tables.parsing import numbers, times
 from tdkit.tables.parsing.column import Column, Notation
@@ -25,7 +25,7 @@ _WANTED = {"number": "a finite number", "time": "a date or a number", "flag": "t
 
 
 class Table:
-    """A CSV, TSV, Parquet, JSON Lines or Excel file, a folder of Parquet parts, or a frame.
+    """A CSV, TSV, Parquet, JSON Lines, Excel or XES file, a folder of Parquet parts, or a frame.
 
     Args:
         expected: names of columns that it may have, by which its header is found.
@@ -53,6 +53,7 @@ class Table:
         is_doubtful = self._source.separator == ";" and not decimal
         self._notation = Notation(dates, decimal, is_doubtful, spelling, unit_seconds)
         self.name, self.headers = self._source.name, self._source.headers
+        self.is_xes, self.notes = self._source.lines is not None, self._source.notes
         self._otherwise = ", or leave the row out with where" * has_where
         self.n_rows = 0  # that `read` returned
         self._kept: np.ndarray | None = None  # a mask of the rows, once some have been left out
@@ -71,7 +72,7 @@ class Table:
 
     def require(self, name: str) -> str:
         """The header that matches `name`, which the table must have."""
-        if (header := self.find(name)) is None:
+        if (header := self.find(name, OF_CASE + name)) is None:
             hint = suggestion(name, self.headers, "name one of those")
             raise InputError(f"{self.name} has no column {name!r}, only {self.listing()}; {hint}")
         return header
@@ -100,12 +101,18 @@ class Table:
         self._narrow(verdicts.fill_null(False))
         return len(verdicts) - int(verdicts.sum())
 
-    def read(self, wanted: Sequence[tuple[str, Kind]], optional: Collection[str] = ()) -> list[Any]:
+    def read(
+        self,
+        wanted: Sequence[tuple[str, Kind]],
+        optional: Collection[str] = (),
+        ways_out: Mapping[str, str] = {},
+    ) -> list[Any]:
         """One result for each header and kind, from one pass over the rows if they are clean.
 
         A name is `Labels`; a key is `Labels` or an array of integers; a number is an array of
         floats; a flag one of booleans; a time one of dates, durations or numbers. Only the
         `optional` headers may have empty cells, which give the code -1, NaN or false.
+        `ways_out` are, by header, further remedies for a cell that cannot be read.
         """
         for header, _ in wanted:
             self._refuse_flaws(header)
@@ -115,7 +122,7 @@ class Table:
             self._refuse_surplus()
         has_gaps = any(isinstance(c, pl.Series) and c.has_nulls() for c in columns)
         if has_gaps and self._drop_blank_rows():
-            return self.read(wanted, optional)
+            return self.read(wanted, optional, ways_out)
         self.n_rows = len(columns[0].codes if isinstance(columns[0], Labels) else columns[0])
         if not self.n_rows:
             raise InputError(f"{self.name} has no rows below its header; export it again.")
@@ -124,8 +131,10 @@ class Table:
             result, unread = self._finish(columns.pop(0), header, kind)
             if len(unread):
                 if self._drop_blank_rows():
-                    return self.read(wanted, optional)
-                self._refuse_unread(unread, header, kind, header in optional)
+                    return self.read(wanted, optional, ways_out)
+                self._refuse_unread(
+                    unread, header, kind, header in optional, ways_out.get(header, "")
+                )
             found.append(result)
         self._refuse_total(wanted, found)
         return found
@@ -257,14 +266,16 @@ class Table:
             remedy = f"correct it{self._otherwise}"
             raise self.fault(rows[at], header, f"has the error {texts[at]}", remedy)
 
-    def _refuse_unread(self, rows: np.ndarray, header: str, kind: Kind, optional: bool) -> None:
+    def _refuse_unread(
+        self, rows: np.ndarray, header: str, kind: Kind, optional: bool, way_out: str
+    ) -> None:
         cells = tidy(self._collect(self._text(header)).gather(rows))
         if cells.count():
             at = cells.is_not_null().arg_true()[0]
-            remedy = f"make it {_WANTED[kind]}{self._otherwise}"
+            remedy = f"make it {_WANTED[kind]}{self._otherwise}{way_out}"
             raise self.fault(rows[at], header, f"has {cells[at][:60]!r}", remedy)
         if not optional:
-            raise self.fault(rows[0], header, "is empty", f"fill it in{self._otherwise}")
+            raise self.fault(rows[0], header, "is empty", f"fill it in{self._otherwise}{way_out}")
 
     def _refuse_surplus(self) -> None:
         if len(rows := tidy(self._collect(pl.col(SPARE))).is_not_null().arg_true()):
@@ -279,7 +290,7 @@ class Table:
             if not isinstance(each, Labels) or each.codes[-1] < 0:
                 continue
             name = each.names[int(each.codes[-1])]
-            if _TOTAL.match(name) and any(np.isclose(a[:-1].sum(), a[-1]) for a in amounts):
+            if _TOTAL.match(name) and any(np.isclose(np.nansum(a[:-1]), a[-1]) for a in amounts):
                 remedy = f"that row sums the others, so delete it{self._otherwise}"
                 raise self.fault(self.n_rows - 1, header, f"has {name!r}", remedy)
 
@@ -302,7 +313,9 @@ class Table:
     def _place(self, row: int) -> str:
         """Where the user sees a row that `read` returned."""
         place = row if self._kept is None else np.flatnonzero(self._kept)[row]
-        return f"{self._source.first_row + int(place):,} of {self.name}"
+        lines = self._source.lines
+        event = "" if lines is None else f" (the event at line {lines[place]:,})"
+        return f"{self._source.first_row + int(place):,} of {self.name}{event}"
 
     def _column(self, header: str) -> tuple[pl.Expr, pl.DataType]:
         place = self.headers.index(header)

@@ -66,9 +66,9 @@ def _waited(log: Log, lasted: Floats) -> Floats:
     np.maximum.at(longest, log.state, lasted)
     longest = longest[log.state[log.open_rows]]
     lost = np.minimum(longest, 0)  # a case that the log has lost track of tells nothing of waits
-    if log.last_time is None:
+    if log.last_time is None or log.end_time is None:
         return lost
-    silence = (log.last_time.max() - log.last_time[log.unfinished]).astype(np.float32)
+    silence = (log.end_time - log.last_time[log.unfinished]).astype(np.float32)
     plausible = silence <= longest
     return np.where(plausible, silence, lost) if plausible.mean() > 0.75 else lost
 

@@ -31,6 +31,7 @@ ROLES: dict[str, tuple[Kind, tuple[str, ...]]] = {
 }
 _OF_PATHS = "path", "conversions", "failures", "reward", "weight", "done", "attributes"
 _OF_ROWS = tuple(role for role in ROLES if role not in ("path", "conversions", "failures"))
+_OF_XES = {"episode": "case:concept:name", "state": "concept:name", "time": "time:timestamp"}
 _SEVERAL = "episode", "state", "next_state", "action", "attributes"
 SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 
@@ -73,10 +74,18 @@ def open_table(source: Any, options: Options) -> Table:
 def find_columns(table: Table, options: Options) -> Columns:
     """The columns that were named, and for the other parts those with standard names."""
     columns = {role: _named(table, role, options[role]) for role in ROLES if role in options}
-    has_states = columns.get("state") or ("state" not in columns and table.find(*ROLES["state"][1]))
-    roles = _OF_PATHS if columns.get("path") or not has_states else _OF_ROWS
-    if roles == _OF_PATHS and not columns.get("path") and not table.find(*ROLES["path"][1]):
-        raise _missing(table, "states", "state, or path for text such as 'a > b'")
+    if table.is_xes:  # its own keys come before any other standard name
+        columns = {role: [key] for role, key in _OF_XES.items() if key in table.headers} | columns
+
+    def has(role: str) -> bool:
+        return bool(columns[role] if role in columns else table.find(*ROLES[role][1]))
+
+    is_paths = columns.get("path") or (not has("state") and has("path"))
+    roles = _OF_PATHS if is_paths else _OF_ROWS
+    if not (is_paths or has("state") or "state" in options):
+        are_decisions = has("action") and (has("reward") or "action" in options)
+        if not are_decisions or any(map(has, ("episode", "next_state", "done"))):
+            raise _missing(table, "states", "state, or path for text such as 'a > b'")
     if stray := [role for role in columns if columns[role] and role not in roles]:
         shape = "paths" if roles == _OF_PATHS else "rows with a state column"
         raise InputError(f"{stray[0]} does not apply to {shape}; leave it out.")
@@ -113,7 +122,10 @@ def find_shape(table: Table, columns: Columns, options: Options, cases: bool) ->
         if len(counted) == 1 or not (counted or measure != "time"):
             raise _missing(table, "outcomes", "conversions and failures, or reward; or set goal")
         return "paths", "chance" if counted and "reward" not in columns else measure
-    if len(columns.get("next_state", columns["state"])) != len(columns["state"]):
+    if "state" not in columns and "reward" not in columns:
+        role = "reward" if "action" in columns else "state"
+        raise _missing(table, f"{role}s", role)
+    if "next_state" in columns and len(columns["next_state"]) != len(columns.get("state", [])):
         raise InputError("state and next_state have different numbers of columns; make them match.")
     if not columns.keys() & {"episode", "next_state", "reward"}:
         raise _missing(table, "episodes", "episode")
@@ -125,7 +137,19 @@ def find_shape(table: Table, columns: Columns, options: Options, cases: bool) ->
         return "transitions", measure
     if measure == "return" and ("done" in columns or "terminal" in options):
         return "steps", measure
-    raise _missing(table, "episodes", "episode")
+    if measure == "return" and _are_decisions(table, columns, options):
+        return "decisions", measure
+    raise _missing(table, "episodes", "episode; or set it to '' if each row stands alone")
+
+
+def _are_decisions(table: Table, columns: Columns, options: Options) -> bool:
+    """Whether rows with no episode stand alone. Beside a `state`, a spare column may be a key."""
+    if "episode" in options:
+        return True
+    is_meant = "state" not in columns or "state" in options or "propensity" in columns
+    used = {header for headers in columns.values() for header in headers}
+    spare = set(table.headers) - used - {"", table.find(*ROLES["time"][1])}
+    return "action" in columns and "truncated" not in columns and (is_meant or not spare)
 
 
 def _plural_unit(options: Options) -> str:

@@ -9,7 +9,9 @@ from tdkit.arrays import Floats, Ints, Mask
 from tdkit.errors import InputError
 from tdkit.logs.log import END, OPEN, Log, Reading, following
 from tdkit.logs.reading.attributes import carried_forward, read_attributes
+from tdkit.logs.reading.blanks import fill_blank_rewards
 from tdkit.logs.reading.columns import SECONDS, unit_of
+from tdkit.logs.reading.endings import StateFinder, stop_at_goal, stop_at_terminal
 from tdkit.logs.reading.rows import TableRows
 from tdkit.tables.parsing.times import likely_count
 
@@ -23,25 +25,34 @@ class Assembly:
     def __init__(self, rows: TableRows, reading: Reading, known: pl.Series | None) -> None:
         self.rows, self.cells, self.reading = rows, rows.cells, reading
         self.options, self.cases = reading.options, reading.shape == "cases"  # episodes under way
-        self.notes: list[str] = []
+        self.notes = list(reading.notes)
         self.end_time: float | None = None
         self.latest = (
             self.cells["time"][[self.cells["time"].argmax()]] if "time" in self.cells else None
         )
         self.known = rows.names.clear() if known is None else known
-        loose = self.options.get("spelling") == "merge"
+        finder = StateFinder(rows, self.options.get("spelling"))
+        for role in sorted(self.options.keys() & {"terminal", "goal"}):
+            given, is_first = self.options[role], known is None and not self.cases
+            self.options[role] = finder.checked(role, given) if is_first else finder.listed(given)
         self.terminal, self.goal = (
-            rows.among(role, self.options.get(role, []), loose, not self.cases and known is None)
-            for role in ("terminal", "goal")
+            finder.mask(self.options.get(r, [])) for r in ("terminal", "goal")
         )
         self.marked = "done" in self.cells or "terminal" in self.options  # endings are told apart
 
     def log(self) -> Log:
         rows, cells = self.rows, self.cells
         chained = self._split() if len(rows.offsets) == 1 else True
+        if "terminal" in self.options and not self.options.get("reopen"):
+            self._stop_at_terminal()
         weight, finished = self._weights(), self._finished()
+        if "reward" in cells:
+            self._fill_blank_rewards(finished)
         if "goal" in self.options:
-            finished = self._stop_at_goal(finished)
+            dropped, reaching = stop_at_goal(rows, self.goal)
+            finished[reaching] = True
+            if dropped:
+                self.notes.append(f"{dropped:,} rows at or after the goal play no further part.")
         self._measure_time()
         self._note_rewards()
         self._link(finished)
@@ -79,6 +90,17 @@ class Assembly:
     def _split(self) -> bool:
         """Find the episodes of rows that have no key, and say whether they form any."""
         rows, cells = self.rows, self.cells
+        if self.reading.shape == "decisions":
+            rows.offsets, cells["done"], self.marked = (
+                np.arange(len(rows) + 1),
+                np.ones(len(rows), bool),
+                True,
+            )
+            self.notes.append(
+                "Each row is taken as one decision, with nothing to follow. If rows form episodes, "
+                "name the column that tells them apart with episode."
+            )
+            return True
         state, after = cells["state"], cells.get("next_state")
         reached = state if after is None else after
         if after is not None and not (self.marked or self.cases):
@@ -98,6 +120,21 @@ class Assembly:
         if not chained:
             self.notes.append("The transitions do not join up into episodes, so only TD applies.")
         return bool(chained)
+
+    def _stop_at_terminal(self) -> None:
+        if dropped := stop_at_terminal(self.rows, self.terminal, self.goal):
+            self.reading = replace(self.reading, rows_after_ending=dropped)
+            self.notes.append(
+                f"{dropped:,} rows come after their episode first reached a terminal state, and "
+                "are left out. If episodes can go on from there, set reopen."
+            )
+
+    def _fill_blank_rewards(self, finished: Mask) -> None:
+        worth = self.options.get("blank_reward")
+        if (count := fill_blank_rewards(self.rows, worth, finished)) and worth is None:
+            self.options["blank_reward"] = 0  # for later files, which may be too short to tell
+            header = self.rows.columns["reward"][0]
+            self.notes.append(f"The {count:,} empty cells of {header!r} are taken as no reward.")
 
     def _weights(self) -> Floats:
         rows = self.rows
@@ -155,25 +192,6 @@ class Assembly:
                 self.notes.append(f"The durations in {header!r} count in {unit_of(self.options)}.")
             if "conversions" in self.rows.columns:
                 self.notes.append(f"{header!r} is taken as the total over a path's conversions.")
-
-    def _stop_at_goal(self, finished: Mask) -> Mask:
-        """The step into the goal earns 1, and ends its episode."""
-        rows, cells = self.rows, self.cells
-        after = cells.get("next_state")
-        after = following(cells["state"], rows.offsets, False) if after is None else after
-        cells["reward"] = (self.goal[after] | self.goal[cells["state"]]).astype(float)
-        if "next_state" not in cells:
-            cells["goes_on"] = after >= 0
-            if "time" in cells:
-                cells["next_time"] = np.roll(cells["time"], -1)
-        hits = np.flatnonzero(cells["reward"])
-        reaching, first = np.unique(rows.offsets.searchsorted(hits, "right") - 1, return_index=True)
-        lengths = np.diff(rows.offsets)
-        lengths[reaching], finished[reaching] = hits[first] + 1 - rows.offsets[reaching], True
-        if later := len(rows) - lengths.sum():
-            rows.shorten(lengths)
-            self.notes.append(f"{later:,} rows at or after the goal play no further part.")
-        return finished
 
     def _measure_time(self) -> None:
         """Count each row's time, and how long it is until the next, in the unit."""

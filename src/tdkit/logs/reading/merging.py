@@ -31,7 +31,7 @@ def merged(old: Log, source: object) -> Log:
         keys = pl.concat([old.keys, new.keys])
         if reused := new.keys.is_in(old.keys.implode()).sum():
             notes.append(f"{reused:,} episodes of {now.source} reuse a key, and count as new.")
-    counts = "rows", "filtered_rows", "dropped_episodes"
+    counts = "rows", "filtered_rows", "dropped_episodes", "rows_after_ending"
     totals = {name: getattr(was, name) + getattr(now, name) for name in counts}
     reading = replace(was, chained=was.chained and now.chained, notes=tuple(notes), **totals)
     if old.attributes is not None and new.attributes is not None:

@@ -8,12 +8,19 @@ _RECENT = 6e8, 2.2e9  # 1989 to 2039, in seconds
 
 
 def from_format_1(header: Header, arrays: Arrays) -> None:
-    """It kept only each episode's first and last time, and not whether those were dates."""
+    """Its episodes went on after a terminal state, so more must be read in the same way."""
+    options = header["reading"]["options"]
+    if "terminal" in options:
+        options["reopen"] = True
+    if "first_time" in arrays:
+        _restore_times(header, arrays)
+
+
+def _restore_times(header: Header, arrays: Arrays) -> None:
+    """From each episode's first and last. Whether those were dates was not kept either."""
     from tdkit.logs.reading.columns import SECONDS
 
     reading = header["reading"]
-    if "first_time" not in arrays:
-        return
     first, last, offsets = arrays["first_time"], arrays["last_time"], arrays["offsets"]
     seconds = SECONDS.get(reading["unit"], 0)
     reading["dated"] = bool(_RECENT[0] < first.min() * seconds <= last.max() * seconds < _RECENT[1])

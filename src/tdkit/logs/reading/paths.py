@@ -3,8 +3,10 @@
 import numpy as np
 import polars as pl
 
-from tdkit.arrays import spans, starts
+from tdkit.arrays import Floats, spans, starts
 from tdkit.errors import InputError
+from tdkit.logs.log import Options
+from tdkit.logs.reading.blanks import REMEDY, stand_for_zeros
 from tdkit.logs.reading.columns import Columns
 from tdkit.logs.reading.rows import TableRows, read_cells
 from tdkit.tables.parsing.labels import Labels, together
@@ -15,7 +17,7 @@ _PRINTED_LIST = r"^\[[^\[\]]*\]$"
 _PRINTED_ITEM = r"""'[^']*'|"[^"]*"|[^\s,\[\]][^,\]]*"""
 
 
-def read_paths(table: Table, columns: Columns, spelling: str | None) -> TableRows:
+def read_paths(table: Table, columns: Columns, options: Options) -> TableRows:
     """A path with both outcomes is two episodes, each weighted by its count.
 
     Beside such counts, a reward is the total that the path's conversions earned.
@@ -26,11 +28,13 @@ def read_paths(table: Table, columns: Columns, spelling: str | None) -> TableRow
     flat = stops.explode().rename("stop")
     [stop] = gather(pl.LazyFrame(flat), [pl.col("stop")], len(flat))
     assert isinstance(stop, Labels)
-    [states] = together([stop], spelling)
+    [states] = together([stop], options.get("spelling"))
     origins = np.arange(len(path.codes))
     for role in cells.keys() & {"conversions", "failures"}:
         if (negative := cells[role] < 0).any():
             raise table.fault(negative.argmax(), columns[role][0], "is negative", "give a count")
+    if "reward" in cells:
+        cells["reward"] = _without_blanks(table, columns, cells, options.get("blank_reward"))
     if "conversions" in cells:
         counts = np.column_stack([cells.pop("conversions"), cells.pop("failures")])
         origins, failed = np.nonzero(counts)
@@ -56,6 +60,19 @@ def read_paths(table: Table, columns: Columns, spelling: str | None) -> TableRow
         final, cells["reward"] = cells["reward"][rows.last], np.zeros(len(rows))
         cells["reward"][rows.last] = final
     return rows
+
+
+def _without_blanks(
+    table: Table, columns: Columns, cells: dict[str, np.ndarray], worth: float | None
+) -> Floats:
+    """The rewards. A path that never converted earned nothing, however that is written."""
+    reward = cells["reward"]
+    if "conversions" in cells:
+        reward = np.where(np.isnan(reward) & (cells["conversions"] == 0), 0, reward)
+    is_blank = np.isnan(reward)
+    if worth is None and is_blank.any() and ("conversions" in cells or not stand_for_zeros(reward)):
+        raise table.fault(int(is_blank.argmax()), columns["reward"][0], "is empty", REMEDY)
+    return np.where(is_blank, worth or 0, reward)
 
 
 def _stops(path: Labels, lists: pl.Series | None) -> pl.Series:

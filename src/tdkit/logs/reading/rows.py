@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from tdkit.arrays import Ints, Mask, spans, starts
-from tdkit.errors import InputError, suggestion
 from tdkit.logs.log import Options
 from tdkit.logs.reading.columns import ROLES, Columns
 from tdkit.tables.parsing import labels
@@ -15,6 +14,9 @@ from tdkit.tables.parsing.labels import Labels
 from tdkit.tables.reading import Table
 
 _NO_ACTION = "(none)"
+_NO_STATE = "all"
+_NOT_A_TIME = ". If it does not say when rows happened, set time to the column that does, or to ''"
+_JUMBLED = 0.1  # the share of steps back in time beyond which a file's order means nothing
 _DAY = np.timedelta64(24, "h")
 
 
@@ -30,6 +32,7 @@ class TableRows:
     offsets: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
     keys: pl.Series | None = None
     origins: Ints | None = None  # each row's place in the table, if it has moved
+    is_jumbled: bool = False  # whether the table was far from being in order of time
 
     @property
     def last(self) -> Ints:
@@ -37,6 +40,9 @@ class TableRows:
 
     def __len__(self) -> int:
         return len(self.cells["state"])
+
+    def episode_of(self, rows: Ints) -> Ints:
+        return self.offsets.searchsorted(rows, "right") - 1
 
     def take(self, rows: Ints) -> None:
         for role in self.cells:
@@ -66,25 +72,17 @@ class TableRows:
             row = faulty.argmax() if self.origins is None else self.origins[faulty].min()
             raise self.table.fault(int(row), self.columns[role][0], problem, remedy)
 
-    def among(self, role: str, wanted: list[str], loose: bool, required: bool) -> Mask:
-        """Which states are `wanted`. The mask has two more entries, for codes below 0."""
-        names, given = self.names, labels.tidy(pl.Series(wanted, dtype=pl.String))
-        names, given = (labels.loosely(names), labels.loosely(given)) if loose else (names, given)
-        if required and len(absent := given.filter(~given.is_in(names.implode()))):
-            some = f"it has {', '.join(map(repr, self.names.head(10)))}"
-            hint = suggestion(absent[0], self.names.head(10_000), some)
-            raise InputError(f"The {role} state {absent[0]!r} is not in {self.table.name}; {hint}")
-        return np.append(names.is_in(given.implode()).to_numpy(), [False, False])
-
 
 def read_cells(table: Table, columns: Columns) -> dict[str, list[Any]]:
     """Of every part but the attributes."""
     columns = {role: headers for role, headers in columns.items() if role != "attributes"}
     wanted = [(header, ROLES[role][0]) for role, headers in columns.items() for header in headers]
-    lenient = ("next_state", "action", "done", "truncated", "propensity")
+    lenient = ("next_state", "action", "done", "truncated", "reward", "propensity")
     optional = {header for role in lenient for header in columns.get(role, [])}
     optional -= {header for role in columns.keys() - lenient for header in columns[role]}
-    found = iter(table.read(wanted, optional))
+    if not wanted:  # cases with no state, which have only to be counted
+        wanted, optional = [(table.headers[0], "name")], {table.headers[0]}
+    found = iter(table.read(wanted, optional, dict.fromkeys(columns.get("time", []), _NOT_A_TIME)))
     return {role: [next(found) for _ in headers] for role, headers in columns.items()}
 
 
@@ -92,6 +90,8 @@ def read_rows(table: Table, columns: Columns, options: Options) -> TableRows:
     """Without an episode column, they are not yet split."""
     read, spelling = read_cells(table, columns), options.get("spelling")
     key, actions = read.pop("episode", None), read.pop("action", None)
+    if "state" not in read:
+        read["state"] = [Labels(np.zeros(table.n_rows, np.int32), pl.Series([_NO_STATE]))]
     roles = [role for role in ("state", "next_state") if role in read]
     parts = [labels.written_alike(each) for each in zip(*map(read.pop, roles), strict=True)]
     states = dict(zip(roles, map(Labels.joined, zip(*parts, strict=True)), strict=True))
@@ -132,18 +132,22 @@ def _sort_into_episodes(rows: TableRows, parts: list[Labels | Ints], time_was_na
     if (key[1:] < key[:-1]).any():
         key = sort(key)
     ends = key[1:] != key[:-1]
+    rows.split_after(ends)
     time = rows.cells.get("time")
     if time is not None and (early := (time[1:] < time[:-1]) & ~ends).any():
         guessed = not time_was_named and rows.columns["time"][0].lower() == "time"
-        if guessed and "reward" in rows.cells and time.dtype.kind != "M":  # it may be each step's
-            remedy = "set time to that column to sort by it, or to '' to keep the order of the file"
+        if guessed and time.dtype.kind != "M" and _may_be_durations(rows, early):
+            remedy = (
+                "set time to that column to sort by it, or to '' to keep the order of the file. "
+                "If it is how long each step took, set reward to it for the time to go"
+            )
             rows.refuse(np.append(False, early), "time", "goes backwards", remedy)
         if time.dtype.kind == "m" and time.max() < _DAY:
             is_next_day = np.append(False, early & (time[:-1] - time[1:] > _DAY / 2))
             remedy = "if that is past midnight, give dates with the times, or else sort the rows"
             rows.refuse(is_next_day, "time", "goes back by over 12 hours", remedy)
+        rows.is_jumbled = early.sum() > _JUMBLED * ((time[1:] != time[:-1]) & ~ends).sum()
         sort(key, time)
-    rows.split_after(ends)
     firsts = rows.offsets[:-1] if rows.origins is None else rows.origins[rows.offsets[:-1]]
     keys = [
         part.names.gather(part.codes[firsts])
@@ -152,3 +156,21 @@ def _sort_into_episodes(rows: TableRows, parts: list[Labels | Ints], time_was_na
         for part in parts
     ]
     rows.keys = keys[0] if len(keys) == 1 else labels.join_names([each.cast(str) for each in keys])
+
+
+def _may_be_durations(rows: TableRows, early: Mask) -> bool:
+    """Whether times that go backwards at the `early` rows may be how long each step took.
+
+    Among events, the sign is that episodes start alike in the file, and would not if sorted.
+    """
+    if "reward" in rows.cells:
+        return True
+    state, time, firsts = rows.cells["state"], rows.cells["time"], rows.offsets[:-1]
+    places = np.arange(len(rows)) if rows.origins is None else rows.origins
+    are_together = (places[rows.last] - places[firsts] == rows.last - firsts).all()
+    goes_forward = (rows.varies("time")[:-1] & ~early).any()
+    if not (are_together and goes_forward):  # they were shuffled, or are listed newest first
+        return False
+    earliest = np.lexsort((time, rows.episode_of(np.arange(len(rows)))))[firsts]
+    in_file, by_time = (np.bincount(state[each]).max() / len(firsts) for each in (firsts, earliest))
+    return bool(in_file > 0.9 > by_time)

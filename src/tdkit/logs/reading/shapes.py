@@ -8,17 +8,19 @@ from typing import TypeGuard
 import numpy as np
 import polars as pl
 
-from tdkit.errors import InputError
+from tdkit.errors import InputError, check_number
 from tdkit.forking import refuse_if_forked
 from tdkit.logs.log import Log, Options, Reading
 from tdkit.logs.reading import commute, typed
 from tdkit.logs.reading.attributes import Kinds
-from tdkit.logs.reading.columns import ROLES, find_columns, find_shape, listed, names_of, open_table
+from tdkit.logs.reading.columns import ROLES, Columns, find_columns, find_shape, listed, open_table
 from tdkit.logs.reading.episodes import Assembly
 from tdkit.logs.reading.paths import read_paths
 from tdkit.logs.reading.rows import read_rows
 from tdkit.tables.formats.sources import is_text_file, read_text
+from tdkit.tables.reading import Table
 
+_LIFECYCLE = "lifecycle:transition"
 _OUTCOMES = "reward", "action", "conversions", "failures", "weight", "propensity"
 
 
@@ -28,6 +30,10 @@ def read(source: object, options: Options, earlier: Log | None = None) -> Log:
         _refuse_options(options, "a log that has been read")
         return source
     refuse_if_forked()
+    if "blank_reward" in options:
+        options["blank_reward"] = check_number("blank_reward", options["blank_reward"])
+    if options.get("reopen") and "terminal" not in options:
+        raise InputError("reopen keeps the rows after a terminal state; name one with terminal.")
     log = _typed(source, options)
     if log is None:
         known, kinds = (earlier.state_names, earlier.reading.attributes) if earlier else (None, {})
@@ -96,18 +102,31 @@ def _tabular(
     shape, measure = find_shape(table, columns, options, cases)
     filtered = table.keep(options["where"]) if "where" in options else 0
     if "path" in columns:
-        rows = read_paths(table, columns, options.get("spelling"))
+        rows = read_paths(table, columns, options)
     else:
         rows = read_rows(table, columns, options)
-    for role in "terminal", "goal":  # a tuple lists several states, unless it is one itself
-        if isinstance(given := options.get(role), tuple) and names_of([given])[0] in rows.names:
-            options = options | {role: [given]}
-    again = {name: listed(v) if name in ("terminal", "goal") else v for name, v in options.items()}
-    again |= {role: columns.get(role, []) for role in ROLES}
+    again = options | {role: columns.get(role, []) for role in ROLES}
     name = commute.NAME if example else table.name
     reading = Reading(name, shape, table.n_rows, measure, options=again, filtered_rows=filtered)
-    reading = replace(reading, attributes=kinds if "attributes" in columns else {})
+    kinds, notes = (
+        kinds if "attributes" in columns else {},
+        (*table.notes, *_note_lifecycle(table, columns)),
+    )
+    reading = replace(reading, attributes=kinds, notes=notes)
     return Assembly(rows, reading, known).log()
+
+
+def _note_lifecycle(table: Table, columns: Columns) -> list[str]:
+    """An activity may be logged when it is scheduled, when it starts and when it is complete."""
+    if _LIFECYCLE not in table.headers or _LIFECYCLE in columns.get("state", []):
+        return []
+    [stages] = table.read([(_LIFECYCLE, "name")], {_LIFECYCLE})
+    if len(stages.names) < 2:
+        return []
+    return [
+        f"Events of every lifecycle ({', '.join(stages.names.head(5))}) count alike. To tell them "
+        f"apart, add {_LIFECYCLE!r} to state."
+    ]
 
 
 def _is_list(source: object) -> TypeGuard[Sequence[object]]:

@@ -4,7 +4,7 @@ import importlib
 import io
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,8 @@ class RawTable(NamedTuple):
     first_row: int = 1  # the number under which the user sees the first row of data
     separator: str | None = None
     flaws: Mapping[int, np.ndarray] = {}  # by column, the rows with an error or a bare formula
+    lines: np.ndarray | None = None  # where each row starts, in an XES file
+    notes: Sequence[str] = ()  # what was assumed in reading it
 
     @staticmethod
     def of(name: str, headers: list[str], frame: pl.LazyFrame) -> "RawTable":

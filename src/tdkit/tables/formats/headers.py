@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 HEAD_ROWS = 60
+OF_CASE = "case:"  # begins the header of what belongs to a whole case, in XES and its exports
 
 
 def simplified(header: str) -> str:

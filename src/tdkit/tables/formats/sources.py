@@ -20,6 +20,7 @@ from tdkit.tables.formats import parquet
 from tdkit.tables.formats.frames import RawTable, from_memory, read_records
 from tdkit.tables.formats.headers import HEAD_ROWS, find_header, simplified
 from tdkit.tables.formats.workbooks import read_sheet
+from tdkit.tables.formats.xes import read_xes
 
 SPARE = "spare"  # a column after those of a text file, which a cell too many lands in
 _HEAD_CHARACTERS = 2**18
@@ -30,7 +31,7 @@ _TEXT = ".csv", ".tsv", ".txt"
 _UNREADABLE = pl.exceptions.PolarsError, OSError, EOFError, UnicodeError, zlib.error, csv.Error
 _OTHER_FORMATS = re.compile(
     r"\.(7z|accdb|arrows?|avro|bz2|db|docx?|dta|duckdb|feather|h5|hdf5?|html?|ipc|lz4|mat|mdb|mxml"
-    r"|np[yz]|numbers|orc|pdf|pickle|pkl|rar|rdata|rds|sas7bdat|sav|sqlite3?|tar|tgz|xes|xml|xz"
+    r"|np[yz]|numbers|orc|pdf|pickle|pkl|rar|rdata|rds|sas7bdat|sav|sqlite3?|tar|tgz|xml|xz"
     r"|ya?ml|zip|zstd?)"
 )
 
@@ -39,7 +40,12 @@ def is_text_file(source: object) -> TypeGuard[PathLike]:
     """Whether it names a file that is in none of the other formats."""
     if not isinstance(source, str | os.PathLike) or (path := Path(source).expanduser()).is_dir():
         return False
-    return _suffix(path) not in (*parquet.SUFFIXES, *_JSON, *_WORKBOOKS) and not _is_foreign(path)
+    return _suffix(path) not in (
+        *parquet.SUFFIXES,
+        *_JSON,
+        *_WORKBOOKS,
+        ".xes",
+    ) and not _is_foreign(path)
 
 
 def open_source(source: object, expected: Collection[str]) -> RawTable:
@@ -60,10 +66,13 @@ def open_source(source: object, expected: Collection[str]) -> RawTable:
             return RawTable.of(name, *from_memory(read_records(read_text(path), name)))
         if suffix in _WORKBOOKS:
             return read_sheet(path, wanted)
+        if suffix == ".xes":
+            with _open(path) as file:
+                return read_xes(file, name)
         if _is_foreign(path):
             raise InputError(
                 f"{name} is in a format that tdkit does not read; save it as CSV or TSV (plain or "
-                "gzipped), Parquet, JSON Lines or Excel."
+                "gzipped), Parquet, JSON Lines, Excel or XES."
             )
         return _separated(path, wanted)
 

@@ -125,6 +125,13 @@ def join_names(parts: Sequence[pl.Series], separator: str = " | ", reserved: str
     return pl.select(pl.concat_str(texts, separator=separator)).to_series()
 
 
+def split_names(names: pl.Series, count: int) -> list[pl.Series]:
+    """The `count` parts that `join_names` made them of."""
+    part = r"""("(?:[^"]|"")*"|[^"]*?)"""
+    parts = names.str.extract_groups("^" + r" \| ".join([part] * count) + "$").struct.unnest()
+    return [p.str.replace(r'(?s)^"(.*)"$', "$1").str.replace_all('""', '"') for p in parts]
+
+
 def _recode(codes: np.ndarray, old: pl.Series, new: pl.Series) -> np.ndarray:
     _look_up(codes, np.append(np.int32(-1), positions(old, new)))
     return codes
