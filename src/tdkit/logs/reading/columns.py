@@ -32,6 +32,9 @@ ROLES: dict[str, tuple[Kind, tuple[str, ...]]] = {
 _OF_PATHS = "path", "conversions", "failures", "reward", "weight", "done", "attributes"
 _OF_ROWS = tuple(role for role in ROLES if role not in ("path", "conversions", "failures"))
 _OF_XES = {"episode": "case:concept:name", "state": "concept:name", "time": "time:timestamp"}
+_WAYS_TO_STATES = (
+    "state, or path for text such as 'a > b', or action and reward if each row is one decision"
+)
 _SEVERAL = "episode", "state", "next_state", "action", "attributes"
 SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 
@@ -85,7 +88,7 @@ def find_columns(table: Table, options: Options) -> Columns:
     if not (is_paths or has("state") or "state" in options):
         are_decisions = has("action") and (has("reward") or "action" in options)
         if not are_decisions or any(map(has, ("episode", "next_state", "done"))):
-            raise _missing(table, "states", "state, or path for text such as 'a > b'")
+            raise _missing(table, "states", _WAYS_TO_STATES)
     if stray := [role for role in columns if columns[role] and role not in roles]:
         shape = "paths" if roles == _OF_PATHS else "rows with a state column"
         raise InputError(f"{stray[0]} does not apply to {shape}; leave it out.")

@@ -6,16 +6,14 @@ import numpy as np
 import polars as pl
 
 from tdkit.arrays import Floats, Ints, Mask
-from tdkit.errors import InputError
 from tdkit.logs.log import END, OPEN, Log, Reading, following
 from tdkit.logs.reading.attributes import carried_forward, read_attributes
 from tdkit.logs.reading.blanks import fill_blank_rewards
-from tdkit.logs.reading.columns import SECONDS, unit_of
+from tdkit.logs.reading.columns import unit_of
 from tdkit.logs.reading.endings import StateFinder, stop_at_goal, stop_at_terminal
 from tdkit.logs.reading.rows import TableRows
-from tdkit.tables.parsing.times import likely_count
+from tdkit.logs.reading.timing import measure_time
 
-_NATURAL_UNIT = {"spreadsheet": "days", "unix": "seconds"}
 _CHAINED = 0.8  # the share of transitions that must join up for them to count as episodes
 
 
@@ -26,10 +24,6 @@ class Assembly:
         self.rows, self.cells, self.reading = rows, rows.cells, reading
         self.options, self.cases = reading.options, reading.shape == "cases"  # episodes under way
         self.notes = list(reading.notes)
-        self.end_time: float | None = None
-        self.latest = (
-            self.cells["time"][[self.cells["time"].argmax()]] if "time" in self.cells else None
-        )
         self.known = rows.names.clear() if known is None else known
         finder = StateFinder(rows, self.options.get("spelling"))
         for role in sorted(self.options.keys() & {"terminal", "goal"}):
@@ -42,6 +36,8 @@ class Assembly:
 
     def log(self) -> Log:
         rows, cells = self.rows, self.cells
+        # Before any row is dropped, since each shows that the log was still being kept.
+        latest = rows.latest_time()
         chained = self._split() if len(rows.offsets) == 1 else True
         if "terminal" in self.options and not self.options.get("reopen"):
             self._stop_at_terminal()
@@ -53,7 +49,9 @@ class Assembly:
             finished[reaching] = True
             if dropped:
                 self.notes.append(f"{dropped:,} rows at or after the goal play no further part.")
-        self._measure_time()
+        end_time = None
+        if latest is not None:
+            self.reading, end_time = measure_time(rows, self.reading, latest)
         self._note_rewards()
         self._link(finished)
         attributes, time = self._attributes(), cells.get("time")
@@ -72,7 +70,7 @@ class Assembly:
             action_names=rows.action_names,
             lasted=cells.get("lasted"),
             time=time,
-            end_time=self.end_time,
+            end_time=end_time,
             propensity=cells.get("propensity"),
             attributes=attributes,
         )
@@ -192,37 +190,6 @@ class Assembly:
                 self.notes.append(f"The durations in {header!r} count in {unit_of(self.options)}.")
             if "conversions" in self.rows.columns:
                 self.notes.append(f"{header!r} is taken as the total over a path's conversions.")
-
-    def _measure_time(self) -> None:
-        """Count each row's time, and how long it is until the next, in the unit."""
-        rows, cells, unit = self.rows, self.cells, self.options.get("unit")
-        if self.latest is None:
-            self.reading = replace(self.reading, unit=unit)
-            return
-        time, tick, fineness = cells.pop("time"), 1.0, 1
-        later = cells.pop("next_time", None)
-        if time.dtype.kind in "mM":  # dates or durations, in microseconds or nanoseconds
-            unit = unit_of(self.options)
-            fineness = 1000 if np.datetime_data(time.dtype)[0] == "ns" else 1
-            time, tick = time.view(np.int64), SECONDS[unit] * 1e6
-        elif unit and "dates" not in self.options:
-            count = likely_count(time)
-            if count and _NATURAL_UNIT.get(count) != unit:
-                raise InputError(
-                    f"The numbers in column {rows.columns['time'][0]!r} could be {unit} or {count} "
-                    f"dates; set dates to numbers or {count}."
-                )
-        later = time[1:] if later is None else later.view(time.dtype)
-        duration = cells["duration"] = np.zeros(len(time))
-        np.subtract(later, time[: len(later)], out=duration[: len(later)])
-        duration /= tick * fineness
-        latest = self.latest.view(time.dtype)
-        if fineness > 1:  # so that an instant gives the same number however finely it is held
-            time, latest = (
-                each // fineness + each % fineness / fineness for each in (time, latest)
-            )
-        cells["time"], self.end_time = time / tick, float(latest[0] / tick)
-        self.reading = replace(self.reading, unit=unit, dated=self.latest.dtype.kind == "M")
 
     def _link(self, finished: Mask) -> None:
         """Give each row its next state and reward, and each unfinished episode its open row."""

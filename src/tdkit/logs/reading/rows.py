@@ -44,6 +44,12 @@ class TableRows:
     def episode_of(self, rows: Ints) -> Ints:
         return self.offsets.searchsorted(rows, "right") - 1
 
+    def latest_time(self) -> np.ndarray | None:
+        """As an array of one. The rows are in order of time, so only last ones need be seen."""
+        if (time := self.cells.get("time")) is None:
+            return None
+        return time[self.last if len(self.offsets) > 1 else [-1]].max(keepdims=True)
+
     def take(self, rows: Ints) -> None:
         for role in self.cells:
             self.cells[role] = self.cells[role][rows]

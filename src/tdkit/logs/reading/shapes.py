@@ -13,14 +13,13 @@ from tdkit.forking import refuse_if_forked
 from tdkit.logs.log import Log, Options, Reading
 from tdkit.logs.reading import commute, typed
 from tdkit.logs.reading.attributes import Kinds
-from tdkit.logs.reading.columns import ROLES, Columns, find_columns, find_shape, listed, open_table
+from tdkit.logs.reading.columns import ROLES, find_columns, find_shape, listed, open_table
 from tdkit.logs.reading.episodes import Assembly
 from tdkit.logs.reading.paths import read_paths
 from tdkit.logs.reading.rows import read_rows
+from tdkit.logs.reading.unused import note_unused
 from tdkit.tables.formats.sources import is_text_file, read_text
-from tdkit.tables.reading import Table
 
-_LIFECYCLE = "lifecycle:transition"
 _OUTCOMES = "reward", "action", "conversions", "failures", "weight", "propensity"
 
 
@@ -107,26 +106,12 @@ def _tabular(
         rows = read_rows(table, columns, options)
     again = options | {role: columns.get(role, []) for role in ROLES}
     name = commute.NAME if example else table.name
-    reading = Reading(name, shape, table.n_rows, measure, options=again, filtered_rows=filtered)
-    kinds, notes = (
-        kinds if "attributes" in columns else {},
-        (*table.notes, *_note_lifecycle(table, columns)),
+    reading = Reading(
+        name, shape, table.n_rows, measure, options.get("unit"), again, filtered_rows=filtered
     )
-    reading = replace(reading, attributes=kinds, notes=notes)
+    notes = *table.notes, *note_unused(table, columns, options)
+    reading = replace(reading, notes=notes, attributes=kinds if "attributes" in columns else {})
     return Assembly(rows, reading, known).log()
-
-
-def _note_lifecycle(table: Table, columns: Columns) -> list[str]:
-    """An activity may be logged when it is scheduled, when it starts and when it is complete."""
-    if _LIFECYCLE not in table.headers or _LIFECYCLE in columns.get("state", []):
-        return []
-    [stages] = table.read([(_LIFECYCLE, "name")], {_LIFECYCLE})
-    if len(stages.names) < 2:
-        return []
-    return [
-        f"Events of every lifecycle ({', '.join(stages.names.head(5))}) count alike. To tell them "
-        f"apart, add {_LIFECYCLE!r} to state."
-    ]
 
 
 def _is_list(source: object) -> TypeGuard[Sequence[object]]:

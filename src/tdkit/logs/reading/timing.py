@@ -1,0 +1,42 @@
+"""Counting the times of rows in a log's unit."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tdkit.errors import InputError
+from tdkit.logs.log import Reading
+from tdkit.logs.reading.columns import SECONDS, unit_of
+from tdkit.logs.reading.rows import TableRows
+from tdkit.tables.parsing.times import likely_count
+
+_NATURAL_UNIT = {"spreadsheet": "days", "unix": "seconds"}
+
+
+def measure_time(rows: TableRows, reading: Reading, latest: np.ndarray) -> tuple[Reading, float]:
+    """Put each row's "time", and the "duration" until its next, in the unit.
+
+    Returns the reading with that unit, and the one time in `latest` counted likewise.
+    """
+    cells, unit = rows.cells, reading.options.get("unit")
+    time, tick, fineness = cells.pop("time"), 1.0, 1
+    later, kind = cells.pop("next_time", time[1:]), time.dtype.kind
+    if kind in "mM":  # dates or durations, in microseconds or nanoseconds
+        unit = unit_of(reading.options)
+        fineness = 1000 if np.datetime_data(time.dtype)[0] == "ns" else 1
+        time, later, latest = (each.view(np.int64) for each in (time, later, latest))
+        tick = SECONDS[unit] * 1e6
+    elif unit and "dates" not in reading.options:
+        count = likely_count(time)
+        if count and _NATURAL_UNIT.get(count) != unit:
+            raise InputError(
+                f"The numbers in column {rows.columns['time'][0]!r} could be {unit} or {count} "
+                f"dates; set dates to numbers or {count}."
+            )
+    duration = cells["duration"] = np.zeros(len(time))
+    np.subtract(later, time[: len(later)], out=duration[: len(later)])
+    duration /= tick * fineness
+    if fineness > 1:  # so that an instant gives the same number however finely it is held
+        time, latest = (each // fineness + each % fineness / fineness for each in (time, latest))
+    cells["time"] = time / tick
+    return replace(reading, unit=unit, dated=kind == "M"), float(latest[0] / tick)
