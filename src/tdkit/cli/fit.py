@@ -12,6 +12,7 @@ from tdkit.tables import write_table
 
 if TYPE_CHECKING:
     from tdkit.logs.fitted import Fit
+    from tdkit.logs.forecast.backtest import Backtest
 
 _SHOWN = 25
 
@@ -28,6 +29,9 @@ Time = Annotated[Text, _text("COLUMN", "Orders the rows; without a reward, gives
 Where = Annotated[Text, _text("SQL", "Keep only the rows that meet this condition.")]
 _FORMS = "day-first, month-first, spreadsheet, unix, unix-ms, unix-us, unix-ns or numbers."
 Dates = Annotated[Text, _text("FORM", _FORMS)]
+Within = Annotated[
+    float | None, _text("X", "Give the chance of ending within this time, or this many steps.")
+]
 
 
 def fit(
@@ -79,6 +83,11 @@ def fit(
     lam: Annotated[float | None, _text("X", "The lambda of td-lambda. [default: 0.7]")] = None,
     history: Annotated[int | None, _text("K", "Add the last K states to each state.")] = None,
     quantiles: Annotated[Text, _text("LIST", "Such as 0.5,0.9, the default for times.")] = None,
+    within: Within = None,
+    backtest: Annotated[
+        bool, Option("--backtest", help="Replay a past date, and score the forecasts made then.")
+    ] = False,
+    at: Annotated[Text, _text("TIME", "The date to replay. [default: two thirds through]")] = None,
     min_support: Annotated[
         int | None, _text("N", "Tries before an action can be best. [default: 10]")
     ] = None,
@@ -124,9 +133,10 @@ def fit(
         for share, stage in (0.2, "estimator"), (0.6, "table"), (0.9, "notes"):
             advance(share)
             getattr(result, stage)
+        replayed = result.backtest(at) if backtest or at else None
     files = [(target, partial(_write, result)) for target in targets]
     with destinations.written(*files, (plot, result.plot)):
-        (_show_json if as_json else _show)(result)
+        (_show_json if as_json else _show)(result, replayed)
 
 
 def check_target(target: Path, suffixes: tuple[str, ...], *logs: str | Path | None) -> None:
@@ -147,7 +157,7 @@ def _write(result: "Fit", target: Path) -> None:
         write_table(result.table, target)
 
 
-def _show(result: "Fit") -> None:
+def _show(result: "Fit", replayed: "Backtest | None") -> None:
     from tdkit.logs import summary
 
     output.show_facts(summary.facts(result))
@@ -156,10 +166,13 @@ def _show(result: "Fit") -> None:
     if result.settings.estimator == "auto" and result.held_out:
         print(f"\nError on {result.held_out.split}, held out:", end="")
         output.show_frame(result.held_out.scores)
+    if replayed:
+        print()
+        output.show_facts(replayed.facts)
     output.show_notes(result.notes)
 
 
-def _show_json(result: "Fit") -> None:
+def _show_json(result: "Fit", replayed: "Backtest | None") -> None:
     log, reading = result.log, result.log.reading
     held_out = result.held_out if result.settings.estimator == "auto" else None
     names = (
@@ -181,6 +194,8 @@ def _show_json(result: "Fit") -> None:
         "quantile_estimator": result.quantile_estimator if result.settings.quantiles else None,
         "held_out": held_out.scores.to_dicts() if held_out else None,
         "disagreements": result.disagreements.to_dicts(),
+        "within": result.settings.within,
+        "backtest": replayed.to_dict() if replayed else None,
         "notes": result.notes,
         "table": result.table.to_dicts(),
     }

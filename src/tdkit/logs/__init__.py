@@ -88,6 +88,7 @@ def fit(
     lam: float | None = None,
     history: int = 0,
     quantiles: Sequence[float] | None = None,
+    within: float | None = None,
     min_support: int = 10,
     minimize: bool | None = None,
 ) -> "Fit":
@@ -99,6 +100,8 @@ def fit(
         lam: the λ of "td-lambda"; 0.7 by default.
         history: how many earlier states each state remembers.
         quantiles: of the return; by default 0.5 and 0.9 for times, and none otherwise.
+        within: a time in the log's unit, or a number of steps if it has no times. The table gains
+            the chance of ending, or of reaching the goal, that soon.
         min_support: how often an action must have been tried in a state to be recommended there.
         minimize: whether the best action has the least return; by default, true for times.
     """

@@ -17,9 +17,12 @@ from tdkit.logs.estimation import history
 from tdkit.logs.estimation.actions import Advice, advise, as_counts
 from tdkit.logs.estimation.estimators import DEFAULT_LAMBDA, MC, TD, Batch, Estimator, candidates
 from tdkit.logs.estimation.heldout import HeldOut, hold_out
+from tdkit.logs.estimation.horizons import Reach, chances_within, check_within
 from tdkit.logs.estimation.quantiles import column_name, source_of, state_quantiles
 from tdkit.logs.estimation.uncertainty import Uncertainty
-from tdkit.logs.forecast import forecast
+from tdkit.logs.forecast.backtest import Backtest, backtest
+from tdkit.logs.forecast.cases import Cases
+from tdkit.logs.forecast.forecaster import Forecaster
 from tdkit.logs.log import Log
 from tdkit.logs.reading.merging import merged
 from tdkit.mdp import MDP
@@ -46,6 +49,7 @@ class FitSettings:
     quantiles: tuple[float, ...]
     min_support: int
     minimize: bool
+    within: float | None = None
 
     @staticmethod
     def checked(log: Log, **given: Any) -> "FitSettings":
@@ -62,6 +66,7 @@ class FitSettings:
             tuple(sorted({check_number("A quantile", level, 0.001, 0.999) for level in levels})),
             check_count("min_support", given["min_support"]),
             timed if given["minimize"] is None else bool(given["minimize"]),
+            check_within(given.get("within")),
         )
         if settings.history and not log.reading.chained:
             raise InputError(
@@ -115,7 +120,8 @@ class Fit:
     @cached_property
     def v(self) -> Floats:
         """The value of each of `states`; NaN where the log cannot determine it."""
-        return self._batch.values(self._estimators[self.estimator])
+        values = self._batch.values(self._estimators[self.estimator])
+        return np.where(self.reach.hides(values), np.nan, values)
 
     @cached_property
     def table(self) -> pl.DataFrame:
@@ -129,7 +135,9 @@ class Fit:
         visits = as_counts(self._batch.markov.visits)
         columns = {"state": self._batch.log.state_names, "value": self.v, "visits": visits}
         columns |= {"low": low, "high": high} | quantiles
-        table = pl.DataFrame(columns, nan_to_null=True)
+        if self.settings.within is not None:
+            columns |= chances_within(self._batch.markov, self.settings.within)._asdict()
+        table = self.reach.applied(pl.DataFrame(columns, nan_to_null=True), levels)
         return table if self.log.action is None else table.hstack(self._advice.policy)
 
     @cached_property
@@ -189,15 +197,44 @@ class Fit:
         shorter = replace(self.settings, history=self.settings.history - 1)
         return [*Fit(self.log, shorter, self._chosen).tables, self.table]
 
-    def predict(self, cases: object, **options: object) -> pl.DataFrame:
-        """A forecast for each case, from the last state that it has reached.
+    @cached_property
+    def reach(self) -> Reach:
+        """How far ahead the log has seen."""
+        return Reach(self._batch.markov)
 
-        `cases` is a file or frame laid out like the log, a `Log`, or a list of state names.
-        `options` replace those that the log was read with.
+    @cached_property
+    def forecaster(self) -> Forecaster:
+        """What `predict` asks."""
+        return Forecaster(self, self._batch, self._estimators)
+
+    def predict(
+        self,
+        cases: object = None,
+        as_of: object = None,
+        within: float | None = None,
+        **options: object,
+    ) -> pl.DataFrame:
+        """A forecast for each case, from the state that it has reached and how long it has waited.
+
+        Args:
+            cases: a file or frame laid out like the log, a `Log`, or a list of state names. By
+                default, the log's own open cases.
+            as_of: the time of the forecast, by default the latest seen. Later rows are ignored.
+            within: gives the chance of ending that soon after `as_of`; by default, the fit's.
+            options: replace those that the log was read with.
         """
         if unknown := options.keys() - signature(read_log).parameters.keys():
             raise InputError(f"{min(unknown)} is not an option of read_log; leave it out.")
-        return forecast(self.tables, self.log.reading, cases, options)
+        within = self.settings.within if within is None else check_within(within)
+        return self.forecaster.predict(Cases.of(self.log, cases, as_of, options), within)
+
+    def backtest(self, at: object = None) -> Backtest:
+        """Fit the log as it stood `at` a past time, forecast the cases open then, and score that.
+
+        By default that is two thirds of the way through the log.
+        """
+        refuse_if_forked()
+        return backtest(self, at, lambda past: Fit(past, self.settings))
 
     def update(self, log: object) -> "Fit":
         """A new fit, to this one's episodes and those of `log`: a `Log`, or more of the same."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from tdkit.logs.estimation.heldout import BASELINE, FEWEST_EPISODES
+from tdkit.logs.forecast.notes import forecast_notes
 from tdkit.logs.log import Log
 from tdkit.logs.reading.columns import ROLES
 
@@ -64,7 +65,7 @@ def notes(fit: "Fit", problem: str | None) -> list[str]:
         )
     if log.reading.dropped_episodes:
         found.append("Leaving out unfinished episodes favours short ones.")
-    if unknown := fit.table["value"].null_count():
+    if unknown := fit.table["value"].null_count() - fit.reach.count(fit.table):
         found.append(
             f"The value of {_states(unknown)} is unknown, since the log does not show how "
             "episodes end from there. Others assume that the few which go there fare like the rest."
@@ -72,6 +73,7 @@ def notes(fit: "Fit", problem: str | None) -> list[str]:
             else "Every value is unknown, since too few episodes end; mark the endings with done "
             "or terminal, or use a gamma below 1."
         )
+    found += forecast_notes(fit)
     if fit.settings.estimator == "auto" and log.reading.chained and not fit.held_out:
         found.append(f"TD was used, since a comparison needs {FEWEST_EPISODES} episodes that end.")
     if fit.settings.estimator == "auto" and fit.held_out:

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tdkit.arrays import Floats, Ints
+from tdkit.arrays import Floats, Ints, Mask
 from tdkit.jit import kernel
 from tdkit.logs.log import OPEN, Log, sum_by
+
+_MEAN_WAITS, _MOST_LOST = 3, 0.25
 
 
 class Waits(NamedTuple):
@@ -20,14 +22,19 @@ class Waits(NamedTuple):
     band: Ints  # of each row; an open row may turn out like the steps of its band or later ones
     firsts: Ints  # the bands of state s are firsts[s]:firsts[s + 1]
     weight: Floats  # of each row, after correction; 0 for an open one
+    silence: Floats  # of each unfinished episode, as `silences` gives it
+    is_late: Mask  # whether that outlasts its state's steps, so that it counts as the longest
 
     @staticmethod
     def of(log: Log, weight: Floats) -> "Waits":
         if len(log.open_rows):
             weight = np.where(log.next_state == OPEN, 0, weight)
+        silence = silences(log)
         if log.lasted is None or not len(log.open_rows):
-            return Waits(log.state, np.arange(log.n_states + 1), weight)
-        waited = _waited(log, np.where(weight > 0, log.lasted, np.float32(-1)))
+            return Waits(log.state, np.arange(log.n_states + 1), weight, silence, silence > 0)
+        longest = longest_waits(log, np.where(weight > 0, log.lasted, np.float32(-1)))
+        waited = np.minimum(silence.astype(np.float32), longest[log.state[log.open_rows]])
+        is_late = silence.astype(np.float32) > waited.clip(0)
         rows = log.open_rows[waited >= 0]
         order = np.lexsort((waited[waited >= 0], log.state[rows]))
         rows, waited = rows[order], waited[waited >= 0][order]
@@ -36,7 +43,8 @@ class Waits(NamedTuple):
         _find_bands(log.state, log.lasted, firsts, waited, band)
         band[log.open_rows] = (firsts + states)[log.state[log.open_rows]]
         band[rows] = np.arange(len(rows)) + log.state[rows] + 1
-        waits, size = Waits(band, firsts + states, weight), len(rows) + log.n_states
+        waits = Waits(band, firsts + states, weight, silence, is_late)
+        size = len(rows) + log.n_states
         waiting = sum_by(band[rows], log.row_weight[rows], size)
         at_least = waits.onwards(sum_by(band, weight, size) + waiting)
         gains = -np.log1p(-np.divide(waiting, at_least, out=np.zeros(size), where=waiting > 0))
@@ -46,9 +54,7 @@ class Waits(NamedTuple):
 
     def onwards(self, per_band: Floats) -> Floats:
         """The sum over each band and the later ones of its state."""
-        sums = per_band.copy()
-        _sum_backwards(self.firsts, sums)
-        return sums
+        return sums_onwards(self.firsts, per_band)
 
     def expected(self, outcomes: Floats, open_rows: Ints) -> Floats:
         """For each open row, the mean of `outcomes` over the steps that it may turn out like."""
@@ -60,17 +66,35 @@ class Waits(NamedTuple):
         return np.divide(total, weight, out=np.full(len(total), np.nan), where=weight > 0)
 
 
-def _waited(log: Log, lasted: Floats) -> Floats:
-    """How long each open row has waited; -1 if no step from its state has gone on at all."""
+def silences(log: Log) -> Floats:
+    """How long each unfinished episode is known to have waited since its last row.
+
+    That is 0 for one that the log has lost track of: it has been silent for longer than any wait
+    in its state, and than several of the mean. If many have, the log has lost track of them all.
+    """
+    count = len(log.open_rows)
+    if not count or log.lasted is None or log.last_time is None or log.end_time is None:
+        return np.zeros(count)
+    steps = np.bincount(log.state, log.lasted >= 0, log.n_states).clip(1)
+    mean = sum_by(log.state, log.lasted.clip(0), log.n_states) / steps
+    limit = np.maximum(longest_waits(log, log.lasted), _MEAN_WAITS * mean)
+    silence = log.end_time - log.last_time[log.unfinished]
+    plausible = silence.astype(np.float32) <= limit[log.state[log.open_rows]]
+    return silence * plausible * (plausible.sum() > (1 - _MOST_LOST) * count)
+
+
+def longest_waits(log: Log, lasted: Floats) -> np.ndarray:
+    """For each state; -1 if no step from it has gone on at all."""
     longest = np.full(log.n_states, -1, np.float32)
     np.maximum.at(longest, log.state, lasted)
-    longest = longest[log.state[log.open_rows]]
-    lost = np.minimum(longest, 0)  # a case that the log has lost track of tells nothing of waits
-    if log.last_time is None or log.end_time is None:
-        return lost
-    silence = (log.end_time - log.last_time[log.unfinished]).astype(np.float32)
-    plausible = silence <= longest
-    return np.where(plausible, silence, lost) if plausible.mean() > 0.75 else lost
+    return longest
+
+
+def sums_onwards(firsts: Ints, values: Floats) -> Floats:
+    """The sum of each value and the later ones of its run, `firsts[i]:firsts[i + 1]`."""
+    sums = values.copy()
+    _sum_backwards(firsts, sums)
+    return sums
 
 
 @kernel

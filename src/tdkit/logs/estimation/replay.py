@@ -24,22 +24,34 @@ class _Steps(NamedTuple):
     table: np.ndarray
     bounds: Ints
     gamma: float
+    limit: float
     rng: Generator
 
 
 class Replay:
-    def __init__(self, markov: Markov) -> None:
+    def __init__(self, markov: Markov, reward: Floats | None = None, limit: float = np.inf) -> None:
+        """`reward` takes the place of the log's. A replay stops once its return reaches `limit`."""
         self._markov, log, waits = markov, markov.log, markov.waits
+        reward = log.reward if reward is None else reward
         self._bounds = starts(np.bincount(waits.band[waits.weight > 0], minlength=waits.firsts[-1]))
         table, places = np.empty(self._bounds[-1], _STEP), self._bounds.copy()
-        _arrange(waits.band, waits.weight, log.reward, log.next_state, places, table)
-        self._steps = _Steps(table, self._bounds[waits.firsts], markov.gamma, default_rng(0))
+        _arrange(waits.band, waits.weight, reward, log.next_state, places, table)
+        bounds = self._bounds[waits.firsts]
+        self._steps = _Steps(table, bounds, markov.gamma, limit, default_rng(0))
 
     def remainders(self) -> Floats:
         """A draw of the return that each unfinished episode has yet to collect."""
         log = self._markov.log
         drawn, firsts = np.empty(len(log.open_rows)), self._markov.waits.band[log.open_rows]
         _finish(self._steps, self._bounds[firsts], log.state[log.open_rows], drawn)
+        return drawn
+
+    def returns_from(self, states: Ints) -> Floats:
+        """A draw for each of `states`: 0 for the end, and NaN for a dead end."""
+        drawn, going = np.zeros(len(states)), states[states >= 0]
+        found = np.empty(len(going))
+        _finish(self._steps, self._steps.bounds[going], going, found)
+        drawn[states >= 0] = found
         return drawn
 
     def returns(self) -> tuple[Ints, Floats]:
@@ -92,7 +104,7 @@ def _step_from(steps: _Steps, state: int) -> Record:
 @inline
 def _return_from(steps: _Steps, state: int) -> float:
     total, discount = 0.0, 1.0
-    while state != END and discount > _NEGLIGIBLE:
+    while state != END and discount > _NEGLIGIBLE and total < steps.limit:
         step = _step_from(steps, state)
         total += discount * step.reward
         discount, state = discount * steps.gamma, step.next_state

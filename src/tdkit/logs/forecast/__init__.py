@@ -1,0 +1,1 @@
+"""Forecasts for episodes under way, and their check against what then happened."""
