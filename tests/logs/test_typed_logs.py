@@ -136,7 +136,7 @@ def test_a_next_state_that_is_not_yet_known_is_no_ending(flags):
 def test_what_a_fit_cannot_give_is_absent():
     fit = td.fit(["A,1,A"])
     assert [name for name in dir(fit) if name[0] != "_" and not hasattr(fit, name)] == [
-        *("chain", "model", "policy", "q")
+        *("advice", "chain", "model", "policy", "q")
     ]
     with pytest.raises(td.InputError, match="has no actions"):
         _ = fit.q

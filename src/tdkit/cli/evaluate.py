@@ -1,19 +1,26 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import tdkit as td
-from tdkit.cli import destinations, output
+from tdkit.cli import destinations, evaluate_log, output
 from tdkit.cli import options as o
 from tdkit.errors import InputError
 from tdkit.tables.cells import cell, with_interval
 from tdkit.tables.writing import write_table
 
+_WORLD_HELP = f"{o.WORLD_HELP} Or a log with actions, or a saved fit of one."
+_POLICY_HELP = (
+    f"{o.POLICY_HELP} On a log: such a table, an action to take everywhere, file.py:function, a "
+    'saved fit, or "random".'
+)
 
+
+@evaluate_log.with_log_options
 def evaluate(
-    world: o.WorldName,
-    policy: Annotated[str, typer.Argument(help=o.POLICY_HELP)],
+    world: Annotated[str, typer.Argument(metavar="WORLD", help=_WORLD_HELP)],
+    policy: Annotated[str, typer.Argument(help=_POLICY_HELP)],
     run: Annotated[int, typer.Option(help="Which run of a saved result.")] = 0,
     gamma: o.Gamma = None,
     horizon: o.Horizon = None,
@@ -29,12 +36,22 @@ def evaluate(
     time_limit: o.TimeLimit = None,
     out: Annotated[Path | None, o.out_option("Write each state's exact value as a table.")] = None,
     as_json: o.Json = False,
+    **log_options: Any,
 ) -> None:
-    """Find what a policy earns, exactly or by rollouts.
+    """Find what a policy earns, in a world or from a log.
+
+    In a world it is found exactly or by rollouts. A log is read with the options of fit.
 
     A saved policy is judged at the gamma it was trained with, unless --gamma is given.
     """
     destinations.check(out, inputs=[world, policy, features])
+    log_options = o.given(**log_options)
+    of_worlds = o.given(horizon=horizon, episodes=episodes, features=features, out=out, live=live)
+    of_worlds |= o.given(time_limit=time_limit, epsilon=epsilon or None, run=run or None)
+    of_worlds |= {"with": keywords} if keywords else {}
+    if fit := evaluate_log.fit_of(world, policy, gamma, log_options, list(of_worlds)):
+        evaluate_log.show(fit, policy, as_json)
+        return
     made = o.make_world(world, keywords, masks=masks, live=live, time_limit=time_limit)
     chosen, gamma = o.make_policy(policy, made, gamma, run, horizon, features)
     worth = td.evaluate(

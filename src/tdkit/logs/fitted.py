@@ -13,17 +13,18 @@ from tdkit.errors import InputError, check_count, check_number
 from tdkit.files import PathLike
 from tdkit.forking import refuse_if_forked
 from tdkit.logs import read_log, summary
-from tdkit.logs.estimation import history
-from tdkit.logs.estimation.actions import Advice, advise, as_counts
+from tdkit.logs.estimation import actions, history
 from tdkit.logs.estimation.estimators import DEFAULT_LAMBDA, MC, TD, Batch, Estimator, candidates
 from tdkit.logs.estimation.heldout import HeldOut, hold_out
 from tdkit.logs.estimation.horizons import Reach, chances_within, check_within
 from tdkit.logs.estimation.quantiles import column_name, source_of, state_quantiles
+from tdkit.logs.estimation.removal import removal_effects
 from tdkit.logs.estimation.uncertainty import Uncertainty
 from tdkit.logs.forecast.backtest import Backtest, backtest
 from tdkit.logs.forecast.cases import Cases
 from tdkit.logs.forecast.forecaster import Forecaster
 from tdkit.logs.log import Log
+from tdkit.logs.proposals import propose
 from tdkit.logs.reading.merging import merged
 from tdkit.mdp import MDP
 from tdkit.tables.html import summary_html
@@ -125,20 +126,22 @@ class Fit:
 
     @cached_property
     def table(self) -> pl.DataFrame:
-        """state, value, visits, low, high; then any quantiles, and any best action."""
+        """state, value, visits, low, high; then any quantiles, removal effect or best action."""
         refuse_if_forked()
         levels, quantiles = self.settings.quantiles, {}
         if levels:  # first, because they need the most memory
             spread = state_quantiles(self._batch, self._estimators[self.quantile_estimator], levels)
             quantiles = dict(zip(map(column_name, levels), spread.T, strict=True))
         low, high = self._uncertainty.interval(self._estimators[self.estimator])
-        visits = as_counts(self._batch.markov.visits)
+        visits = actions.as_counts(self._batch.markov.visits)
         columns = {"state": self._batch.log.state_names, "value": self.v, "visits": visits}
         columns |= {"low": low, "high": high} | quantiles
         if self.settings.within is not None:
             columns |= chances_within(self._batch.markov, self.settings.within)._asdict()
+        if self.log.reading.shape == "paths":
+            columns["removal_effect"] = removal_effects(self._batch.markov, self.log)
         table = self.reach.applied(pl.DataFrame(columns, nan_to_null=True), levels)
-        return table if self.log.action is None else table.hstack(self._advice.policy)
+        return table if self.log.action is None else table.hstack(self.advice.by_state)
 
     @cached_property
     def held_out(self) -> HeldOut | None:
@@ -156,16 +159,24 @@ class Fit:
         differ = self._uncertainty.disagreements() & self.log.reading.chained
         return pl.DataFrame(both).filter(differ)
 
-    @property
+    @cached_property
     def q(self) -> pl.DataFrame:
         """state, action, value, visits, best_value: acting as logged afterwards, or at best."""
-        return self._advice.q
+        decisions, estimator = self._decisions, self._estimators[self.estimator]
+        returns = self._batch.returns(estimator, self._batch.solution(estimator))
+        settings = self.settings
+        return actions.action_values(decisions, returns, settings.min_support, settings.minimize)
+
+    @cached_property
+    def advice(self) -> actions.Advice:
+        """Whether other actions do better on held-out episodes, which ones, and by how much."""
+        settings = self.settings
+        return actions.advise(self._decisions, self.v, settings.min_support, settings.minimize)
 
     @property
     def policy(self) -> dict[str, str]:
-        """The best action in each state that has one with enough support."""
-        actions = zip(self.states, self._advice.policy["best_action"], strict=True)
-        return {state: action for state, action in actions if action is not None}
+        """The action to take in each state that has a clear winner."""
+        return self.advice.policy
 
     @cached_property
     def model(self) -> MDP:
@@ -186,8 +197,7 @@ class Fit:
     def notes(self) -> list[str]:
         """What was assumed, and what to be wary of."""
         refuse_if_forked()
-        problem = None if self.log.action is None else self._advice.problem
-        return summary.notes(self, problem)
+        return summary.notes(self)
 
     @cached_property
     def tables(self) -> list[pl.DataFrame]:
@@ -235,6 +245,16 @@ class Fit:
         """
         refuse_if_forked()
         return backtest(self, at, lambda past: Fit(past, self.settings))
+
+    def evaluate(self, policy: object) -> actions.PolicyValue:
+        """What `policy` would earn from where the logged episodes start, with an interval.
+
+        It is a function of the state or a dict, which gives an action or a dict of their chances;
+        a table of states and actions; an action to take everywhere; or "random". Where it names no
+        action, it carries on as logged.
+        """
+        proposal, notes = propose(policy, self._decisions, self.log)
+        return actions.evaluate(self._decisions, proposal, self.settings.minimize, notes)
 
     def update(self, log: object) -> "Fit":
         """A new fit, to this one's episodes and those of `log`: a `Log`, or more of the same."""
@@ -291,9 +311,8 @@ class Fit:
         return Uncertainty(self._batch)
 
     @cached_property
-    def _advice(self) -> Advice:
+    def _decisions(self) -> actions.Decisions:
         if self.log.action is None:
             raise InputError(f"{self.log.reading.source} has no actions; read it with action=.")
         refuse_if_forked()
-        estimator, settings = self._estimators[self.estimator], self.settings
-        return advise(self._batch, estimator, settings.min_support, settings.minimize)
+        return actions.Decisions(self._batch.log, self._batch.markov)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from tdkit.logs.estimation.heldout import BASELINE, FEWEST_EPISODES
+from tdkit.logs.estimation.removal import MOST_STATES
 from tdkit.logs.forecast.notes import forecast_notes
 from tdkit.logs.log import Log
 from tdkit.logs.reading.columns import ROLES
@@ -54,8 +55,8 @@ def facts(fit: "Fit") -> dict[str, str]:
     return {label: text for label, text in found.items() if text}
 
 
-def notes(fit: "Fit", problem: str | None) -> list[str]:
-    """The text of `Fit.notes`. `problem` is why the log gives no best policy, if so."""
+def notes(fit: "Fit") -> list[str]:
+    """The text of `Fit.notes`."""
     log, found = fit.log, list(fit.log.reading.notes)
     if log.unfinished.any() and log.reading.chained:
         waits = log.last_time is not None and log.lasted is not None
@@ -87,13 +88,10 @@ def notes(fit: "Fit", problem: str | None) -> list[str]:
             f"{' and others' * (len(flagged) > 3)}. "
             f"The past matters there; try history {fit.settings.history + 1}."
         )
-    if problem:
-        found.append(f"The log gives no best policy. {problem}")
-    elif log.action is not None:
-        found.append(
-            f"Best actions are among those tried at least {fit.settings.min_support} times, and "
-            "assume that nothing outside the state drove the logged choices."
-        )
+    if log.reading.shape == "paths" and len(fit.v) > MOST_STATES:
+        found.append(f"Removal effects are found for at most {MOST_STATES:,} states.")
+    if log.action is not None:
+        found += [fit.advice.verdict, *fit.advice.notes]
     return found
 
 

@@ -44,6 +44,13 @@ def levels(log: Log, history: int) -> list[Level]:
     return found
 
 
+def current_states(remembering: Log, plain: Log) -> Ints:
+    """For each state that has a history, the state of the `plain` log that it ends in."""
+    now = np.zeros(remembering.n_states, np.int64)
+    now[remembering.state] = plain.state
+    return now
+
+
 def is_trusted(values: Floats, visits: Floats, depth: int) -> Mask:
     """The states whose own estimates serve as forecasts."""
     return ~np.isnan(values) & ((visits >= FEWEST_VISITS) | (depth == 0))

@@ -21,9 +21,18 @@ _COLUMNS: dict[str, Any] = {
     "done": ("flag", "done", "terminated"),
     "duration": ("number", "duration"),
 }
+_HEADERS = [name for _, *names in _COLUMNS.values() for name in names]
 _REQUIRED = "state", "next_state", "reward", "probability"
 _NUMBERS = re.compile(r"[\d.-]+")
 _FEW_PAIRS = 50_000  # of names: so few that each pair can be compared
+
+
+def is_transition_file(path: Path) -> bool:
+    """Whether a table has the columns of a model, which a log lacks."""
+    from tdkit.tables.reading import Table
+
+    table = Table(path, _HEADERS)
+    return all(table.find(*_COLUMNS[role][1:]) for role in _REQUIRED)
 
 
 def transition_file(
@@ -38,8 +47,7 @@ def transition_file(
     from tdkit.tables.parsing.labels import together
     from tdkit.tables.reading import Table
 
-    known = [name for _, *names in _COLUMNS.values() for name in names]
-    table = Table(path, known, decimal=decimal, spelling=spelling)
+    table = Table(path, _HEADERS, decimal=decimal, spelling=spelling)
     headers = {role: table.find(*names) for role, (_, *names) in _COLUMNS.items()}
     for role in _REQUIRED:
         if not headers[role]:

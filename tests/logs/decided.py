@@ -1,0 +1,90 @@
+"""Logs of decisions, from small worlds in which every policy's value is known exactly."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+import tdkit as td
+
+
+class Task(NamedTuple):
+    moves: np.ndarray  # by state, action and next state. What is missing from 1 ends the episode
+    means: np.ndarray  # of the rewards, by state and action
+    start: np.ndarray
+    logging: np.ndarray  # the chance of each action in each state
+    noise: str = "normal"  # or "clicks" or "skewed"
+
+    def values(self, policy, gamma=1.0):
+        chain = np.einsum("sa,san->sn", policy, self.moves)
+        return np.linalg.solve(np.eye(len(chain)) - gamma * chain, (policy * self.means).sum(1))
+
+    def value(self, policy, gamma=1.0):
+        return self.start @ self.values(policy, gamma)
+
+    def following(self, named):
+        """The chances of a fit's policy, which acts as logged where it names no action."""
+        policy = self.logging.copy()
+        for state, action in named.items():
+            policy[int(state)] = np.arange(policy.shape[1]) == int(action)
+        return policy
+
+    def rows(self, count, seed, cut=0.0):
+        """After each step, the log loses the episode with the chance `cut`."""
+        rng, parts, n = np.random.default_rng(seed), [], len(self.start)
+        episode, state = np.arange(count), rng.choice(n, count, p=self.start)
+        while len(episode):
+            action = _draw(rng, self.logging[state])
+            after, mean = _draw(rng, self.moves[state, action]), self.means[state, action]
+            reward = {
+                "normal": mean + rng.normal(size=len(mean)),
+                "clicks": 1.0 * (rng.random(len(mean)) < mean),
+                "skewed": mean * rng.lognormal(-0.5, 1, len(mean)),
+            }[self.noise]
+            parts.append((episode, state, action, reward, after, self.logging[state, action]))
+            goes_on = (after < n) & (rng.random(len(after)) >= cut)
+            episode, state = episode[goes_on], after[goes_on]
+        names = "episode", "state", "action", "reward", "next_state", "p"
+        frame = pl.DataFrame([np.concatenate(part) for part in zip(*parts, strict=True)], names)
+        return frame.with_columns(done=pl.col("next_state") == n).sort(
+            "episode", maintain_order=True
+        )
+
+    def fit(self, count, seed, logged=False, cut=0.0, **settings):
+        log = td.read_log(self.rows(count, seed, cut), propensity="p" if logged else None)
+        return td.fit(log, "td", **settings)
+
+
+def _draw(rng, chances):
+    return (rng.random(len(chances))[:, None] > chances.cumsum(axis=1)).sum(axis=1)
+
+
+def bandit(means, noise="normal", seed=None):
+    """With a `seed`, the logged chances are uneven."""
+    means = np.atleast_2d(means).astype(float)
+    n, k = means.shape
+    logging = np.full((n, k), 1 / k)
+    if seed is not None:
+        logging = 0.4 / k + 0.6 * np.random.default_rng(seed).dirichlet(np.ones(k), n)
+    return Task(np.zeros((n, k, n)), means, np.full(n, 1 / n), logging, noise)
+
+
+def wandering(n, k, length, seed, effect=1.0):
+    """Any state can follow any other, and episodes last `length` steps on average."""
+    rng = np.random.default_rng(seed)
+    task = bandit(effect * rng.normal(size=(n, k)), seed=seed)
+    return task._replace(moves=(1 - 1 / length) * rng.dirichlet(np.full(n, 0.5), (n, k)))
+
+
+def staged(stages, width, k, seed, effect=1.0):
+    """Every episode passes through one state of each stage."""
+    rng, n = np.random.default_rng(seed), stages * width
+    task = bandit(effect * rng.normal(size=(n, k)), seed=seed)
+    for state in range(n - width):
+        first = (state // width + 1) * width
+        task.moves[state, :, first : first + width] = rng.dirichlet(np.full(width, 0.5), k)
+    return task._replace(start=(np.arange(n) < width) / width)
+
+
+def named(policy):
+    return {state: dict(enumerate(chances)) for state, chances in enumerate(policy)}
