@@ -65,8 +65,8 @@ def test_monte_carlo_is_not_drawn_towards_short_episodes(make):
 def test_held_out_error_is_not_flattered_by_unfinished_episodes():
     cut = td.fit(log_of(simulated.events_cut_by_the_calendar, 30_000, 0)).held_out.scores
     whole = td.fit(log_of(simulated.events, 30_000, 0)).held_out.scores
-    # The rows of a cut log lean to early states, whose returns vary a little more.
-    assert 1 <= cut["rmse"][0] / whole["rmse"][0] <= 1.15
+    # Scoring the ended episodes alone, without weights, gives 0.6.
+    assert cut["rmse"][0] / whole["rmse"][0] == approx(1, abs=0.04)
 
 
 @pytest.mark.parametrize("make", [*MARKOV, with_memory])

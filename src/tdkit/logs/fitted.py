@@ -1,7 +1,8 @@
 """What a log says about each of its states."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from inspect import signature
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +15,18 @@ from tdkit.files import PathLike
 from tdkit.forking import refuse_if_forked
 from tdkit.logs import read_log, summary
 from tdkit.logs.estimation import actions, history
-from tdkit.logs.estimation.estimators import DEFAULT_LAMBDA, MC, TD, Batch, Estimator, candidates
+from tdkit.logs.estimation.choice import overruled, vetted
+from tdkit.logs.estimation.estimators import (
+    DEFAULT_LAMBDA,
+    MC_EVERY,
+    TD,
+    Batch,
+    Estimator,
+    candidates,
+)
 from tdkit.logs.estimation.heldout import HeldOut, hold_out
 from tdkit.logs.estimation.horizons import Reach, chances_within, check_within
+from tdkit.logs.estimation.intervals import guarded_interval, own_interval
 from tdkit.logs.estimation.quantiles import column_name, source_of, state_quantiles
 from tdkit.logs.estimation.removal import removal_effects
 from tdkit.logs.estimation.uncertainty import Uncertainty
@@ -94,6 +104,7 @@ class Fit:
             self._chosen = chosen
         if tables:
             self.tables, self.table = tables, tables[-1]
+            self.v = self.table["value"].to_numpy()
 
     if not TYPE_CHECKING:  # or else any name would pass for a member
 
@@ -121,7 +132,7 @@ class Fit:
     @cached_property
     def v(self) -> Floats:
         """The value of each of `states`; NaN where the log cannot determine it."""
-        values = self._batch.values(self._estimators[self.estimator])
+        values = self._checked(self._batch.values, self.estimator)
         return np.where(self.reach.hides(values), np.nan, values)
 
     @cached_property
@@ -130,9 +141,14 @@ class Fit:
         refuse_if_forked()
         levels, quantiles = self.settings.quantiles, {}
         if levels:  # first, because they need the most memory
-            spread = state_quantiles(self._batch, self._estimators[self.quantile_estimator], levels)
+            find = partial(state_quantiles, self._batch, levels=levels)
+            spread = self._checked(find, self.quantile_estimator)
             quantiles = dict(zip(map(column_name, levels), spread.T, strict=True))
-        low, high = self._uncertainty.interval(self._estimators[self.estimator])
+        estimator = self._estimators[self.estimator]
+        if self.settings.estimator == "auto":
+            low, high = guarded_interval(self._uncertainty, estimator, self.v)
+        else:
+            low, high = own_interval(self._uncertainty, estimator)
         visits = actions.as_counts(self._batch.markov.visits)
         columns = {"state": self._batch.log.state_names, "value": self.v, "visits": visits}
         columns |= {"low": low, "high": high} | quantiles
@@ -155,9 +171,9 @@ class Fit:
         """state, td, mc: where they differ beyond sampling error, as the past then matters."""
         refuse_if_forked()
         batch = self._batch
-        both = {"state": batch.log.state_names, "td": batch.values(TD), "mc": batch.values(MC)}
-        differ = self._uncertainty.disagreements() & self.log.reading.chained
-        return pl.DataFrame(both).filter(differ)
+        both = {"td": batch.values(TD), "mc": batch.values(MC_EVERY)}
+        found = pl.DataFrame({"state": batch.log.state_names} | both)
+        return found.filter(self._uncertainty.disagreements())
 
     @cached_property
     def q(self) -> pl.DataFrame:
@@ -291,12 +307,20 @@ class Fit:
 
     @cached_property
     def _chosen(self) -> dict[str, str]:
-        value = spread = self.settings.estimator
-        if value == "auto":
-            value = spread = self.held_out.best("rmse") if self.held_out else TD.name
-            if self.held_out and self.settings.quantiles:
-                spread = self.held_out.best("quantile_loss")
-        return {"value": value, "quantiles": source_of(self._estimators[spread]).name}
+        if (name := self.settings.estimator) != "auto":
+            return {"value": name, "quantiles": source_of(self._estimators[name]).name}
+        value = spread = TD
+        if self.held_out:
+            value = spread = self._estimators[self.held_out.best("rmse")]
+            if self.settings.quantiles:
+                spread = self._estimators[self.held_out.best("quantile_loss")]
+        best = {"value": value, "quantiles": source_of(spread)}
+        return {use: vetted(each, self._uncertainty).name for use, each in best.items()}
+
+    def _checked(self, results: Callable[[Estimator], Floats], name: str) -> Floats:
+        if self.settings.estimator != "auto":
+            return results(self._estimators[name])
+        return overruled(results, self._estimators[name], self._uncertainty)
 
     @cached_property
     def _levels(self) -> list[history.Level]:

@@ -22,6 +22,7 @@ class Waits(NamedTuple):
     band: Ints  # of each row; an open row may turn out like the steps of its band or later ones
     firsts: Ints  # the bands of state s are firsts[s]:firsts[s + 1]
     weight: Floats  # of each row, after correction; 0 for an open one
+    since: Floats  # the wait at which each band begins
     silence: Floats  # of each unfinished episode, as `silences` gives it
     is_late: Mask  # whether that outlasts its state's steps, so that it counts as the longest
 
@@ -31,7 +32,10 @@ class Waits(NamedTuple):
             weight = np.where(log.next_state == OPEN, 0, weight)
         silence = silences(log)
         if log.lasted is None or not len(log.open_rows):
-            return Waits(log.state, np.arange(log.n_states + 1), weight, silence, silence > 0)
+            since = np.zeros(log.n_states)
+            return Waits(
+                log.state, np.arange(log.n_states + 1), weight, since, silence, silence > 0
+            )
         longest = longest_waits(log, np.where(weight > 0, log.lasted, np.float32(-1)))
         waited = np.minimum(silence.astype(np.float32), longest[log.state[log.open_rows]])
         is_late = silence.astype(np.float32) > waited.clip(0)
@@ -43,8 +47,9 @@ class Waits(NamedTuple):
         _find_bands(log.state, log.lasted, firsts, waited, band)
         band[log.open_rows] = (firsts + states)[log.state[log.open_rows]]
         band[rows] = np.arange(len(rows)) + log.state[rows] + 1
-        waits = Waits(band, firsts + states, weight, silence, is_late)
         size = len(rows) + log.n_states
+        since = sum_by(band[rows], waited, size)
+        waits = Waits(band, firsts + states, weight, since, silence, is_late)
         waiting = sum_by(band[rows], log.row_weight[rows], size)
         at_least = waits.onwards(sum_by(band, weight, size) + waiting)
         gains = -np.log1p(-np.divide(waiting, at_least, out=np.zeros(size), where=waiting > 0))
@@ -58,9 +63,13 @@ class Waits(NamedTuple):
 
     def expected(self, outcomes: Floats, open_rows: Ints) -> Floats:
         """For each open row, the mean of `outcomes` over the steps that it may turn out like."""
+        return self.by_band(outcomes)[self.band[open_rows]]
+
+    def by_band(self, outcomes: Floats) -> Floats:
+        """The mean of `outcomes` over the steps of each band and the later ones of its state."""
         weighted = np.where(self.weight > 0, self.weight * outcomes, 0)
         total, weight = (
-            self.onwards(sum_by(self.band, each, self.firsts[-1]))[self.band[open_rows]]
+            self.onwards(sum_by(self.band, each, self.firsts[-1]))
             for each in (weighted, self.weight)
         )
         return np.divide(total, weight, out=np.full(len(total), np.nan), where=weight > 0)

@@ -10,9 +10,12 @@ import numpy as np
 
 from tdkit.arrays import Floats, Ints, Mask
 from tdkit.errors import InputError, check_number, suggestion
+from tdkit.logs.estimation.followup import FollowUp, Reweighted
+from tdkit.logs.estimation.limits import Limits
 from tdkit.logs.estimation.markov import Markov
 from tdkit.logs.estimation.replay import Replay
 from tdkit.logs.estimation.returns import (
+    Rows,
     count_by_state,
     errors_by_state,
     first_visits,
@@ -59,10 +62,11 @@ class Batch:
     def __init__(self, log: Log, gamma: float) -> None:
         self.log, self.gamma, self.markov = log, gamma, Markov(log, gamma)
         self._solutions = {TD: self.markov.v}
+        self._counts: dict[tuple[bool, bool], Floats] = {}
 
     def values(self, estimator: Estimator) -> Floats:
         """NaN where the log cannot determine them."""
-        return np.where(self.markov.unknown, np.nan, self.solution(estimator))
+        return np.where(self.markov.unknown, np.nan, self.limits.clip(self.solution(estimator)))
 
     def solution(self, estimator: Estimator) -> Floats:
         if estimator not in self._solutions:
@@ -72,8 +76,29 @@ class Batch:
     def counted(self, estimator: Estimator) -> Mask:
         return self._first_visits if estimator.first_visit else self._every_visit
 
+    def weighted(self, estimator: Estimator) -> Rows:
+        """How much each row counts towards its state's mean."""
+        counted = self.counted(estimator)
+        return counted * self._reweighted.weight if self._reweights(estimator) else counted
+
     def counts(self, estimator: Estimator) -> Floats:
-        return self.episodes if estimator.first_visit else self._rows
+        key = estimator.first_visit, self._reweights(estimator)
+        if key not in self._counts:
+            self._counts[key] = count_by_state(self.log, self.weighted(estimator))
+        return self._counts[key]
+
+    def growth(self, estimator: Estimator) -> Floats:
+        """How much that grows over each row's step."""
+        reweights = self._reweights(estimator)
+        return self._reweighted.growth if reweights else np.ones(len(self.log.state))
+
+    @cached_property
+    def limits(self) -> Limits:
+        return Limits.of(self.log)
+
+    @cached_property
+    def follow_up(self) -> FollowUp:
+        return FollowUp.of(self.markov)
 
     @cached_property
     def episodes(self) -> Floats:
@@ -82,6 +107,11 @@ class Batch:
 
     def returns(self, estimator: Estimator, v: Floats) -> Floats:
         return lambda_returns(self.log, self.gamma, estimator.lam, v, self.markov.remainders)
+
+    def targets(self, estimator: Estimator, v: Floats) -> Floats:
+        """The returns whose weighted means are the values."""
+        reweights = self._reweights(estimator)
+        return self._reweighted.returns if reweights else self.returns(estimator, v)
 
     @cached_property
     def drawn_remainders(self) -> Floats:
@@ -93,8 +123,8 @@ class Batch:
 
     def errors(self, estimator: Estimator, v: Floats, weight: Floats, group: Ints | None) -> Floats:
         """The sums of return - value, for each group of episodes and each state."""
-        returns, counted = self.returns(estimator, v), self.counted(estimator)
-        return errors_by_state(self.log, returns, v, counted, weight, group)
+        targets, counted = self.targets(estimator, v), self.weighted(estimator)
+        return errors_by_state(self.log, targets, v, counted, weight, group)
 
     def mean_errors(self, estimator: Estimator, v: Floats) -> Floats:
         [sums] = self.errors(estimator, v, self.log.weight, None)
@@ -137,5 +167,8 @@ class Batch:
         return np.ones(len(self.log.state), bool)
 
     @cached_property
-    def _rows(self) -> Floats:
-        return count_by_state(self.log, self._every_visit)
+    def _reweighted(self) -> Reweighted:
+        return Reweighted.of(self.markov, self.follow_up)
+
+    def _reweights(self, estimator: Estimator) -> bool:
+        return estimator.lam == 1 and len(self.log.open_rows) > 0 and self.log.reading.chained

@@ -1,21 +1,28 @@
-"""Estimators, fitted on two thirds of the episodes and scored on the rest."""
+"""Estimators, fitted on two thirds of the episodes and scored on the rest.
 
-from collections.abc import Sequence
+Only returns that were observed are scored. Each is weighted by the inverse of the chance of being
+watched for that long, so that long episodes count as much as if none had been cut off.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from tdkit.arrays import Floats, Ints
-from tdkit.logs.estimation.estimators import MC_EVERY, Batch, Estimator
+from tdkit.logs.estimation.estimators import MC, MC_EVERY, Batch, Estimator
 from tdkit.logs.estimation.history import Level, is_trusted
 from tdkit.logs.estimation.quantiles import pooled_quantiles, source_of, state_quantiles
 from tdkit.logs.estimation.returns import lambda_returns
-from tdkit.logs.log import Log
+from tdkit.logs.log import OPEN, Log
 
 FEWEST_EPISODES = 30
 BASELINE = "constant"
 _BINS = 10
+_SETTLED = 0.01  # with a discount below this, the rest of a return no longer matters
+_ENOUGH_REACH = 0.98
+_SEED = 7_919_233  # not 0, whose draws a simulated log is likely to have used for something else
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +30,19 @@ class HeldOut:
     """How well each estimator forecast the episodes that it did not see."""
 
     split: str
+    episodes: float  # how many were held out
+    ended: float  # how many of those were seen to end
+    reach: float  # the share of episodes that are no longer than the held-out ones were watched
     scores: pl.DataFrame  # one row for each estimator, and one for the baseline
     calibration: pl.DataFrame  # estimator, forecast, outcome, visits
     coverage: pl.DataFrame  # estimator, level, and the share of outcomes at or below that quantile
 
     def best(self, score: str) -> str:
-        """The first of the estimators that are best, rounding apart."""
-        rivals = self.scores.filter(pl.col("estimator") != BASELINE)
+        """The first of the estimators that are best, rounding apart.
+
+        First visits alone are not in the running, since a forecast is for any visit.
+        """
+        rivals = self.scores.filter(~pl.col("estimator").is_in([BASELINE, MC.name]))
         return rivals.filter(pl.col(score) <= pl.col(score).min() * (1 + 1e-9))["estimator"][0]
 
 
@@ -37,19 +50,21 @@ def hold_out(
     levels: list[Level], whole: Batch, estimators: list[Estimator], quantiles: Sequence[float]
 ) -> HeldOut | None:
     """None if the log has too few episodes."""
-    log, remainders = whole.log, whole.drawn_remainders
+    log = whole.log
     if log.weight.sum() < FEWEST_EPISODES or not log.reading.chained:
         return None
-    split, held = _split(log)
-    if not held.any() or (held == log.weight).all():
+    for split, held in _splits(log):  # noqa: B007
+        seen, reach = _observed(whole, held)
+        if reach >= _ENOUGH_REACH:
+            break
+    if not seen.any() or (held == log.weight).all():
         return None
     forecasts = _forecasts(levels, log.weight - held, whole.gamma, estimators, quantiles)
-    test, remainders = _part(log, held), remainders[held[log.unfinished] > 0]
-    outcome = lambda_returns(test, whole.gamma, 1.0, whole.markov.v, remainders)
-    known = ~np.isnan(outcome)
-    if not forecasts or not known.any():
+    if not forecasts:
         return None
-    outcomes = _Outcomes(test.state[known], outcome[known], test.row_weight[known], quantiles)
+    nothing, rows = np.zeros(log.n_states), seen > 0
+    outcome = lambda_returns(log, whole.gamma, 1.0, nothing, np.zeros(len(log.open_rows)))[rows]
+    outcomes = _Outcomes(log.state[rows], outcome, seen[rows], quantiles)
     scores, bins, shares = [], [], []
     for name, forecast in forecasts.items():
         score, below = outcomes.score(forecast)
@@ -58,24 +73,44 @@ def hold_out(
         bins.append(outcomes.calibration(name, forecast[:, 0]))
     schema = {"estimator": str, "level": float, "share": float}
     coverage = pl.DataFrame(shares, schema, orient="row")
-    return HeldOut(split, pl.DataFrame(scores), pl.concat(bins), coverage)
+    counts = float(held.sum()), float(held[~log.unfinished].sum()), reach
+    return HeldOut(split, *counts, pl.DataFrame(scores), pl.concat(bins), coverage)
 
 
-def _split(log: Log) -> tuple[str, Floats]:
-    """A description, and how much of each episode's weight is held out."""
+def _splits(log: Log) -> Iterator[tuple[str, Floats]]:
+    """Descriptions, and how much of each episode's weight is held out.
+
+    The latest episodes make the truest test, unless they are too young for the long ones to end.
+    """
     if log.first_time is not None and np.ptp(log.first_time) > 0:
         order, held = log.first_time.argsort(kind="stable"), np.empty(len(log))
         totals = log.weight[order].cumsum()
         held[order] = (totals - np.ceil(2 * totals[-1] / 3)).clip(0, log.weight[order])
-        return "the latest third of the episodes", held
-    rng, (part, count) = np.random.default_rng(0), np.modf(log.weight)
+        yield "the latest third of the episodes", held
+    rng, (part, count) = np.random.default_rng(_SEED), np.modf(log.weight)
     held = rng.binomial(count.astype(np.int64), 1 / 3) + part * (rng.random(len(log)) < 1 / 3)
-    return "a random third of the episodes", held
+    yield "a random third of the episodes", held
+
+
+def _observed(whole: Batch, held: Floats) -> tuple[Floats, float]:
+    """The weight of each row's return in the scores, and `HeldOut.reach`."""
+    log, weight = whole.log, np.repeat(held, whole.log.lengths)
+    if not held[log.unfinished].any():
+        return weight, 1.0
+    settled = np.repeat(log.last_rows, log.lengths)
+    if whole.gamma < 1:
+        steps = int(np.log(_SETTLED) / np.log(max(whole.gamma, _SETTLED)))
+        settled = np.minimum(settled, np.arange(len(settled)) + steps)
+    rows = np.flatnonzero(weight)
+    settled = settled[rows]
+    weight[rows] *= whole.follow_up.weights(held, settled) * (log.next_state[settled] != OPEN)
+    return weight, min(1.0, float(weight[log.offsets[:-1]].sum() / held.sum()))
 
 
 def _part(log: Log, weight: Floats) -> Log:
     lasted = log.lasted if len(log.open_rows) else None  # what is not needed is not copied
-    return replace(log, weight=weight, keys=None, lasted=lasted).take(np.flatnonzero(weight))
+    bare = replace(log, keys=None, lasted=lasted, time=None, propensity=None, attributes=None)
+    return replace(bare, weight=weight).take(np.flatnonzero(weight))
 
 
 def _forecasts(

@@ -47,8 +47,11 @@ class Markov:
         log = self.log
         if not len(log.open_rows):
             return np.zeros(0)
-        outcomes = log.reward + self.gamma * np.append(self.v, [0, 0])[log.next_state]
-        return self.waits.expected(outcomes, log.open_rows)
+        return self.waits.expected(self.outcomes(), log.open_rows)
+
+    def outcomes(self) -> Floats:
+        """Each row's reward, with the value of the state that it leads to."""
+        return self.log.reward + self.gamma * np.append(self.v, [0, 0])[self.log.next_state]
 
     def solve(self, reward: Floats) -> Floats:
         """The values of the chain if each state paid `reward`, or each row of it in turn."""
