@@ -65,10 +65,10 @@ def _abridged(cases: "pl.DataFrame") -> "pl.DataFrame":
     import polars as pl
 
     if "due" in cases.columns:
-        cases = cases.top_k(_SHOWN, by="remaining").sort(
-            "remaining", descending=True, nulls_last=True
-        )
+        risk = cases.select("remaining", "^chance_within$").columns
+        cases = cases.top_k(_SHOWN, by=risk).sort(risk, descending=True, nulls_last=True)
         wanted = "episode", "state", "status", "waited", "remaining", "^due.*$", "^chance_within$"
         cases = cases.select(*wanted, "^best_action$")
+        cases = cases.select(column for column in cases if column.count())
         cases = cases.with_columns(pl.col(pl.Datetime).dt.strftime("%F %R"))
     return cases.head(_SHOWN).cast({"episode": str})

@@ -27,7 +27,8 @@ def save(fit: Fit, path: PathLike) -> None:
     if log.attributes is not None:
         frames["attributes"] = log.attributes
     packed = {name: _packed(frame) for name, frame in frames.items()}
-    FIT_FORMAT.write(path, header, {"offsets": log.offsets} | log.arrays | packed)
+    header["regression"], trees = fit.forecaster.attributes.packed(fit.settings.within)
+    FIT_FORMAT.write(path, header, {"offsets": log.offsets} | log.arrays | packed | trees)
 
 
 def load(path: PathLike) -> Fit:
@@ -42,7 +43,10 @@ def load(path: PathLike) -> Fit:
             raise ValueError("inconsistent arrays")
         settings = FitSettings.checked(log, **header["settings"])
         tables = [_unpacked(arrays[f"table/{depth}"]) for depth in range(settings.history + 1)]
-        return Fit(log, settings, chosen=header["chosen"], tables=tables)
+        fit = Fit(log, settings, chosen=header["chosen"], tables=tables)
+        if regression := header.get("regression"):
+            fit.forecaster.attributes.restore(regression, arrays, settings.within)
+        return fit
 
 
 def _packed(frame: pl.DataFrame) -> np.ndarray:

@@ -89,7 +89,19 @@ def silences(log: Log) -> Floats:
     limit = np.maximum(longest_waits(log, log.lasted), _MEAN_WAITS * mean)
     silence = log.end_time - log.last_time[log.unfinished]
     plausible = silence.astype(np.float32) <= limit[log.state[log.open_rows]]
-    return silence * plausible * (plausible.sum() > (1 - _MOST_LOST) * count)
+    is_watched = plausible.sum() > (1 - _MOST_LOST) * count and not _end_with_sightings(log)
+    if not log.reading.dated and log.first_time is not None and not np.ptp(log.first_time):
+        # Times probably count from each episode's own start, so it takes more to believe this.
+        is_watched &= silence.sum() <= _MEAN_WAITS * mean[log.state[log.open_rows]].sum()
+    return silence * plausible * is_watched
+
+
+def _end_with_sightings(log: Log) -> bool:
+    """Whether rows that repeat a state serve only to say when an open episode was last seen."""
+    repeats = np.count_nonzero(log.state == log.next_state)
+    rows = log.open_rows[log.lengths[log.unfinished] > 1]
+    last = np.count_nonzero(log.state[rows - 1] == log.state[rows])
+    return bool(repeats == last > (1 - _MOST_LOST) * len(log.open_rows))
 
 
 def longest_waits(log: Log, lasted: Floats) -> np.ndarray:

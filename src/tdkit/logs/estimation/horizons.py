@@ -135,6 +135,9 @@ def _follow_first_visits(log: Log, within: float) -> Floats:
     episodes = owners(log.offsets)[rows]
     watched = timeline.watched(log, rows, episodes)
     fate = np.select([log.unfinished, timeline.failures(log)], [_UNFINISHED, _FAILED], _REACHED)
+    if (silent := timeline.may_yet_succeed(log)).any():
+        fate[silent] = _UNFINISHED
+        watched = np.where(silent[episodes], timeline.time_left(log, rows), watched)
     watched[watched > within] = np.inf
     order = np.lexsort((watched, log.state[rows]))
     offsets, episodes = starts(np.bincount(log.state[rows], None, log.n_states)), episodes[order]

@@ -26,6 +26,25 @@ def is_time_to_go(log: Log, gamma: float) -> bool:
     return log.reading.measure == "time" and gamma == 1
 
 
+def has_calendar(log: Log) -> bool:
+    """Whether its episodes share a clock, rather than each counting time from its own start."""
+    if not is_timed(log) or log.end_time is None:
+        return False
+    begin_apart = np.ptp(times(log)[log.offsets[:-1]]) > 0
+    return bool(log.reading.dated or begin_apart or silences(log).any())
+
+
+def marks_endings(log: Log) -> bool:
+    """Whether an episode that has ended can be told from one that is silent."""
+    options = log.reading.options
+    return bool(options.get("terminal") or options.get("done") or log.unfinished.any())
+
+
+def may_yet_succeed(log: Log) -> Mask:
+    """The episodes that only fell silent short of the goal, and could reach it after the log."""
+    return failures(log) & (not marks_endings(log) and has_calendar(log))
+
+
 def times(log: Log) -> Floats:
     """Each row's time, or else its place in the log."""
     return np.arange(len(log.state), dtype=float) if log.time is None else log.time
@@ -49,6 +68,19 @@ def durations(log: Log) -> Floats:
 def failures(log: Log) -> Mask:
     """The episodes that ended without reaching the goal, if the log has one."""
     return ~log.unfinished & (log.reward[log.last_rows] == 0) & (log.reading.measure == "chance")
+
+
+def times_to_goal(log: Log) -> Floats:
+    """The durations, but a step that ends its episode short of the goal takes for ever."""
+    taken = durations(log)
+    taken[log.last_rows[failures(log)]] = np.inf
+    return taken
+
+
+def time_left(log: Log, rows: Ints) -> Floats:
+    """How long the log went on after each of `rows`."""
+    assert log.end_time is not None
+    return log.end_time - times(log)[rows]
 
 
 def watched(log: Log, rows: Ints, episodes: Ints) -> Floats:

@@ -9,6 +9,7 @@ import polars as pl
 from tdkit.arrays import Floats, Ints, group
 from tdkit.jit import kernel
 from tdkit.logs.estimation.estimators import MC_EVERY, Batch
+from tdkit.logs.forecast.precedents import watched_steps
 from tdkit.logs.log import Log
 
 FEWEST_STEPS = 40  # in a band
@@ -23,9 +24,12 @@ class AgeBands(NamedTuple):
 
     @staticmethod
     def of(batch: Batch, age: Floats) -> "AgeBands":
-        """The leaves of a regression tree on age, for each state."""
+        """The leaves of a regression tree on age, for each state.
+
+        Steps under way count too: those seen to end are the quicker ones, the more so at high ages.
+        """
         log, returns = batch.log, batch.returns(MC_EVERY, batch.markov.v)
-        weight = np.where(batch.markov.unknown[log.state], 0, batch.markov.waits.weight)
+        weight = watched_steps(batch.markov) * log.row_weight
         rows = np.flatnonzero((weight > 0) & (batch.markov.visits >= 2 * FEWEST_STEPS)[log.state])
         rows = rows[age[rows].argsort()]
         offsets, order = group(log.state[rows], log.n_states)

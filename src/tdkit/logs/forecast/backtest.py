@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tdkit.logs.fitted import Fit
 
 FORECAST, CONSTANT = "forecast", "constant"
+_FEW_CASES, _MOST_ENDED = 30, 0.9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +31,7 @@ class Backtest:
     """How forecasts for the cases open `at` a past time turned out.
 
     An outcome is what `remaining` forecasts in a log of times, and what `value` does in others.
+    Errors are over the cases that had a forecast and have ended, and are None if there are none.
     """
 
     at: datetime | float
@@ -48,22 +50,25 @@ class Backtest:
         return self.cases["outcome"].count()
 
     @property
-    def rmse(self) -> float:
+    def rmse(self) -> float | None:
         return self.scores["rmse"][0]
 
     @property
-    def constant_rmse(self) -> float:
+    def constant_rmse(self) -> float | None:
         return self.scores["rmse"][1]
 
     @property
     def facts(self) -> dict[str, str]:
         """The result in words, as labelled lines."""
         unit, ended = f" {self.unit}" if self.unit else "", self.n_ended
-        errors = f"{self.rmse:,.4g}{unit}, against {self.constant_rmse:,.4g} for a constant"
+        error = "unknown, since the log up to then gave no mean for the cases that have ended"
+        if self.rmse is not None:
+            error = f"{self.rmse:,.4g}{unit}, against {self.constant_rmse:,.4g} for a constant"
+            error += " (root mean square, over those that ended)"
         found = {
             "Backtest": f"as of {moment(self.at)}, from nothing later",
-            "Cases": f"{self.n_open:,} were open, and {ended:,} of them have since ended",
-            "Error": f"{errors} (root mean square, over those that ended)",
+            "Cases": f"{self.n_open:,} open then, of which {ended:,} ended later",
+            "Error": error,
             "Quantiles": "; ".join(
                 f"{share:.0%} came out at or below their {column_name(level)}"
                 for level, share, _ in self.coverage.drop_nulls().rows()
@@ -73,10 +78,10 @@ class Backtest:
             found[f"Within {within:g}"] = (
                 f"{forecast:.1%} were expected, and {share:.1%} came about"
             )
-        if ended < 0.9 * self.n_open:
-            found["Beware"] = (
-                "the cases that have ended are the quicker ones, which skews the error"
-            )
+        if ended < _MOST_ENDED * self.n_open and self.rmse is not None:
+            found["Beware"] = "those that ended are the quicker cases, which skews the error"
+        elif self.n_open < _FEW_CASES:
+            found["Beware"] = "so few cases say little; try other times too"
         return {label: text for label, text in found.items() if text}
 
     def to_dict(self) -> dict[str, object]:
@@ -100,6 +105,11 @@ def backtest(fit: "Fit", at: object, refit: Callable[[Log], "Fit"]) -> Backtest:
             f"A backtest replays a past date, and {source} has no times of events; name the time "
             "column, or see held_out."
         )
+    if at is None and not timeline.has_calendar(log):
+        raise InputError(
+            f"A backtest replays a past date, and the times of {source} count from each case's "
+            "own start; give dates, or see held_out."
+        )
     now = _default_time(log) if at is None else to_time(log.reading, at, "at")
     [when] = to_dates(log.reading, np.array([now]))
     past = timeline.until(log, now)
@@ -121,8 +131,8 @@ def backtest(fit: "Fit", at: object, refit: Callable[[Log], "Fit"]) -> Backtest:
     returns = lambda_returns(log, fit.gamma, 1.0, np.zeros(log.n_states), unknown)[rows]
     outcome = np.where(log.unfinished[episodes], np.nan, returns - waited * is_time)
     seen = _Seen(log, episodes, timeline.watched(log, rows, episodes) - waited)
-    constant = earlier.forecaster.constant()
-    forecast = np.nan_to_num(cases["remaining" if is_time else "value"].to_numpy(), nan=constant)
+    forecast = cases["remaining" if is_time else "value"].to_numpy()
+    constant = np.where(np.isnan(forecast), np.nan, earlier.forecaster.constant())
     scores = [
         (name, *seen.errors(each - outcome))
         for name, each in ((FORECAST, forecast), (CONSTANT, constant))
@@ -130,15 +140,15 @@ def backtest(fit: "Fit", at: object, refit: Callable[[Log], "Fit"]) -> Backtest:
     shares = []
     for level in fit.settings.quantiles:
         quantile = cases[column_name(level)].to_numpy() - waited * is_time
-        weight = (
-            seen.weights(quantile) if is_time else seen.weight * seen.ended * (quantile == quantile)
-        )
+        weight = seen.weights(quantile) if is_time else seen.weight * ~np.isnan(outcome - quantile)
         is_below = outcome <= quantile + timeline.ROUNDING * abs(quantile)
         shares.append((level, _mean(is_below, weight), np.count_nonzero(weight)))
     return Backtest(
         when,
         cases.with_columns(outcome=pl.Series(outcome, nan_to_null=True)),
-        pl.DataFrame(scores, ["estimator", "rmse", "mae", "bias"], orient="row"),
+        pl.DataFrame(
+            scores, {"estimator": str, "rmse": float, "mae": float, "bias": float}, orient="row"
+        ),
         pl.DataFrame(shares, {"level": float, "share": float, "cases": int}, orient="row"),
         _score_chances(cases, seen, fit.settings.within),
         log.reading.unit if is_time else None,
@@ -164,9 +174,10 @@ class _Seen:
         self.ended = ~log.unfinished[episodes]
         self.reached = self.ended & ~timeline.failures(log)[episodes]
 
-    def errors(self, miss: Floats) -> tuple[float, float, float]:
-        miss, weight = miss[self.ended], self.weight[self.ended] / self.weight[self.ended].sum()
-        return np.sqrt(weight @ miss**2), weight @ abs(miss), weight @ miss
+    def errors(self, miss: Floats) -> tuple[float | None, ...]:
+        weight = self.weight * ~np.isnan(miss)
+        square = _mean(miss**2, weight)
+        return square and square**0.5, _mean(abs(miss), weight), _mean(miss, weight)
 
     def weights(self, deadline: Floats) -> Floats:
         """For asking if each case ended by its deadline: 1 over the chance that the log can tell.

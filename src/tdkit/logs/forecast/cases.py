@@ -11,7 +11,6 @@ from tdkit.arrays import Floats
 from tdkit.errors import InputError
 from tdkit.forking import refuse_if_forked
 from tdkit.logs.estimation import timeline
-from tdkit.logs.estimation.censoring import silences
 from tdkit.logs.log import Log, Options
 from tdkit.logs.reading.dates import to_dates, to_time
 from tdkit.logs.reading.shapes import read_cases
@@ -72,8 +71,6 @@ def _latest(fitted: Log, cases: Log) -> float | None:
     """The latest time in either, unless times count from each episode's own start."""
     if not timeline.is_timed(fitted) or fitted.end_time is None or cases.end_time is None:
         return None
-    starts = [timeline.times(log)[log.offsets[:-1]] for log in (fitted, cases)]
-    begin_together = np.ptp(np.concatenate(starts)) == 0
-    if begin_together and not fitted.reading.dated and not silences(fitted).any():
+    if not (timeline.has_calendar(fitted) or np.ptp(timeline.times(cases)[cases.offsets[:-1]])):
         return None
     return max(fitted.end_time, cases.end_time)

@@ -11,13 +11,17 @@ from tdkit.logs.estimation import history, timeline
 from tdkit.logs.estimation.estimators import MC_EVERY, TD, Batch, Estimator
 from tdkit.logs.estimation.horizons import Chances, Reach, chances_within
 from tdkit.logs.estimation.quantiles import column_name
+from tdkit.logs.forecast.attributes import Attributes
 from tdkit.logs.forecast.cases import Cases
 from tdkit.logs.forecast.matching import Forecasts, Matching, Moments
+from tdkit.logs.log import Log
 from tdkit.logs.reading.dates import to_dates
 from tdkit.tables.parsing.labels import positions
 
 if TYPE_CHECKING:
     from tdkit.logs.fitted import Fit
+
+_WIDEST = 5  # of the logarithm of a time, on either side
 
 
 class Forecaster:
@@ -31,13 +35,16 @@ class Forecaster:
 
     @cached_property
     def matching(self) -> Matching:
-        log, options = self._log, self._log.reading.options
-        is_marked = bool(options.get("terminal") or options.get("done") or log.unfinished.any())
         fit = self._fit
         mean, spread = self._estimators[fit.estimator], self._estimators[fit.quantile_estimator]
         if fit.settings.estimator == "auto" and TD in (mean, spread) and len(fit.disagreements):
             mean = spread = MC_EVERY  # a case's past matters, and TD would forget it
-        return Matching(self._batches, mean, spread, is_marked)
+        return Matching(self._batches, mean, spread, timeline.marks_endings(self._log))
+
+    @cached_property
+    def attributes(self) -> Attributes:
+        named = self._estimators.get(self._fit.settings.estimator)  # None for "auto"
+        return Attributes(self._log, lambda: self.matching, named.lam if named else None)
 
     def predict(self, cases: Cases, within: float | None) -> pl.DataFrame:
         log, tables = cases.log, self._tables(within)
@@ -51,14 +58,20 @@ class Forecaster:
         status = np.select([~log.unfinished, depth >= 0, states[0] >= 0], [0, 1, 2], 3)
         is_open = status == 1
         columns: dict[str, pl.Series] = {}
-        if self._is_timed and log.time is not None:
-            age = timeline.ages(log, True)[log.last_rows]
+        is_clocked = self._is_timed and log.time is not None
+        is_described = self._can_use_attributes(log)
+        if is_clocked or is_described:
+            age = timeline.ages(log, self._is_timed)[log.last_rows]
             moments = Moments(np.where(is_open, states, -1), age, cases.waited)
             found = self.matching.forecast(moments, self._levels, within)
+            if is_described:
+                state = positions(log.state_names, tables[0]["state"])[log.state]
+                self.attributes.refine(found, log, state, cases.waited, self._levels, within)
             depth = np.where(np.isnan(found.value), depth, found.depth)
             rows = _rows(tables, states, np.where(is_open, depth, -1))
             rows = self._conditioned(rows, found, moments, within)
-            columns["overdue"] = pl.Series(found.overdue).set(pl.Series(~is_open), None)
+            if is_clocked:
+                columns["overdue"] = pl.Series(found.overdue).set(pl.Series(~is_open), None)
         else:
             rows = _rows(tables, states, np.where(is_open, depth, -1))
         if self._is_timed:
@@ -81,6 +94,11 @@ class Forecaster:
         outcome = batch.returns(MC_EVERY, batch.markov.v) - waits / 2 * self._is_time
         weight = np.where(np.isnan(outcome), 0, batch.markov.waits.weight * waits)
         return float(np.nansum(weight * outcome) / max(weight.sum(), 1e-300))
+
+    def _can_use_attributes(self, cases: Log) -> bool:
+        has_all = self._log.reading.attributes.items() <= cases.reading.attributes.items()
+        has_ages = not self._is_timed or cases.time is not None or len(cases.state) == len(cases)
+        return has_all and has_ages and self.attributes.regression is not None
 
     def _tables(self, within: float | None) -> list[pl.DataFrame]:
         """The fit's, with the chances for `within` and without what holds only for states."""
@@ -105,6 +123,10 @@ class Forecaster:
         columns = {"value": found.value}
         columns["low"] = (found.value - found.error).clip(least)
         columns["high"] = (found.value + found.error).clip(None, most)
+        if self._is_time:  # times are skewed, so the interval is even about their logarithm
+            left = found.value - waited
+            ratio = np.exp(np.minimum(found.error / left.clip(1e-300), _WIDEST))
+            columns["low"], columns["high"] = waited + left / ratio, waited + left * ratio
         columns |= dict(zip(map(column_name, self._levels), found.quantiles.T, strict=True))
         changed = pl.Series(~found.is_plain)
         for name, values in columns.items():

@@ -1,7 +1,7 @@
 """Forecasts from the closest match that has precedents: by history and age, or else by state."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -68,8 +68,9 @@ class Matching:
         self._levels = [_Level(self, batch) for batch in batches]
 
     def of_episodes(self, episodes: Ints) -> "Matching":
-        """As it would be had the log held only those."""
-        batches = [Batch(batch.log.take(episodes), self.gamma) for batch in self.batches]
+        """As it would be had the log held only those, each with a weight of 1."""
+        logs = (replace(b.log.take(episodes), weight=np.ones(len(episodes))) for b in self.batches)
+        batches = [Batch(log, self.gamma) for log in logs]
         return Matching(batches, self.mean, self.spread, self.is_marked)
 
     def moments(self, rows: Ints, waited: Floats) -> Moments:
@@ -96,7 +97,7 @@ class Matching:
             if len(levels):
                 found.quantiles[chosen] = precedents.quantiles(places, np.array(levels))
             if within is not None:
-                found.chance[chosen] = precedents.chances(places, wait + within)
+                found.chance[chosen] = precedents.chances(places, wait, within)
         found.is_plain &= ~late
         found.error[late] = np.nan
         if self.is_time:

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from tdkit.logs.estimation import timeline
+from tdkit.logs.estimation.heldout import FEWEST_EPISODES
 from tdkit.logs.estimation.quantiles import column_name
+from tdkit.logs.forecast.trees import can_grow
 
 if TYPE_CHECKING:
     from tdkit.logs.fitted import Fit
@@ -31,7 +33,39 @@ def forecast_notes(fit: "Fit") -> list[str]:
             f"The chance within {span(fit, within)} is unknown for {unseen:,} of the states, since "
             "the log followed no episode from there for that long; try a shorter time."
         )
-    return found
+    log = fit.log
+    is_own_clock = timeline.is_timed(log) and not timeline.has_calendar(log)
+    if within is not None and is_own_clock and not timeline.marks_endings(log):
+        found += [
+            "An episode that stops short of the goal counts as never reaching it. If it was only "
+            "followed no further, name that state as terminal in place of goal."
+        ] * (log.reading.measure == "chance")
+    return [*found, _attribute_note(fit)] if fit.log.reading.attributes else found
+
+
+def _attribute_note(fit: "Fit") -> str:
+    attributes, names = fit.forecaster.attributes, ", ".join(fit.log.reading.attributes)
+    if (trial := attributes.trial) is None:
+        return f"Forecasts do not use {names}, since " + (
+            f"that needs {FEWEST_EPISODES} episodes whose outcomes vary."
+            if can_grow()
+            else "that needs scikit-learn; install the attributes extra."
+        )
+    errors = f"{trial.rmse:,.4g} on held-out cases, against {trial.plain_rmse:,.4g} without them"
+    if fit.settings.estimator != "auto" or (trial.helps and trial.attributes_help):
+        return (
+            f"Forecasts for cases come from trees on {names} and each case's course so far. "
+            f"Their root mean square error is {errors}. The values of states do not use them."
+        )
+    if trial.helps:
+        return (
+            f"Forecasts do not use {names}, which did not clearly help. They come from trees on "
+            f"each case's course so far, whose root mean square error is {errors}."
+        )
+    return (
+        f"Forecasts do not use {names}, which did not clearly help: trees on them have a root mean "
+        f"square error of {errors}."
+    )
 
 
 def case_facts(
@@ -52,6 +86,13 @@ def case_facts(
         verb = "reach the goal" if fit.log.reading.measure == "chance" else "end"
         expected = f"{found['chance_within'].sum():,.1f} of {known:,} are expected to {verb}"
         facts[f"Within {span(fit, within)}"] = expected
+    if beyond := found.filter(status="open")["value"].null_count():
+        facts["Beyond the log"] = (
+            f"{beyond:,} have no mean, since the log followed no case for more than "
+            f"{span(fit, fit.reach.longest, 3)}"
+            + "; set within for the chance of ending by a given time"
+            * (within is None)
+        )
     if "overdue" in found.columns and (late := found["overdue"].sum()):
         facts["Overdue"] = (
             f"{late:,} have waited longer than any logged step from their state, so their "

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from tdkit.arrays import Floats, Ints, group, owners
+from tdkit.arrays import Floats, Ints, Mask, group, owners
 from tdkit.jit import inline, kernel
 from tdkit.logs.estimation import timeline
 from tdkit.logs.estimation.censoring import sums_onwards
@@ -39,6 +39,17 @@ def waits_of(log: Log, is_marked: bool) -> Floats:
     if log.lasted is None or not timeline.is_timed(log):
         return np.zeros(len(log.state), np.float32)
     return log.lasted if is_marked else np.where(log.lasted < 0, np.float32(np.inf), log.lasted)
+
+
+def watched_steps(markov: Markov) -> Mask:
+    """The rows whose steps were seen to end or to go on a while, and whose returns are known."""
+    log, watched = markov.log, markov.waits.weight > 0
+    watched[log.open_rows] = (markov.waits.silence > 0) & ~np.isnan(markov.remainders)
+    return watched & ~markov.unknown[log.state]
+
+
+def undiscounted(markov: Markov) -> Markov:
+    return markov if markov.gamma == 1 else Markov(markov.log, 1.0)
 
 
 class Precedents:
@@ -84,19 +95,23 @@ class Precedents:
         """(cases, levels), of the return."""
         distinct, back = np.unique(places, return_inverse=True)
         nothing = np.zeros(0)
-        return self._sweep(self._returns, distinct, levels, nothing)[back]
+        return self._sweep(self._returns, self._weight, distinct, levels, nothing)[back]
 
-    def chances(self, places: Ints, deadlines: Floats) -> Floats:
-        """Of ending, or of reaching the goal, by so long after the last row."""
-        order, found = places.argsort(), np.empty(len(places))
-        marks = deadlines[order] * (1 + timeline.ROUNDING)
-        found[order] = self._sweep(self._times, places[order], np.zeros(0), marks)[:, 0]
+    def chances(self, places: Ints, waited: Floats, within: float) -> Floats:
+        """Of ending, or of reaching the goal, within that much longer."""
+        log, order, found = self._batch.log, places.argsort(), np.empty(len(places))
+        marks, weight = (waited[order] + within) * (1 + timeline.ROUNDING), self._weight
+        if timeline.may_yet_succeed(log).any():  # recent steps have not had the time to
+            weight = weight * (timeline.time_left(log, self._rows) >= within)
+        found[order] = self._sweep(self._times, weight, places[order], np.zeros(0), marks)[:, 0]
         return found.clip(0, 1)
 
-    def _sweep(self, draws: "_Draws", places: Ints, levels: Floats, marks: Floats) -> Floats:
+    def _sweep(
+        self, draws: "_Draws", weight: Floats, places: Ints, levels: Floats, marks: Floats
+    ) -> Floats:
         found = np.empty((len(places), max(len(levels), 1)))
         tree = np.zeros(draws.rank.size + 1)
-        _sweep(self._offsets, self._weight, *draws, places, levels, marks, tree, found)
+        _sweep(self._offsets, weight, *draws, places, levels, marks, tree, found)
         return found
 
     @cached_property
@@ -111,16 +126,17 @@ class Precedents:
         batch, rows = self._batch, self._rows
         total = sums_onwards(self._offsets, self._weight)
 
-        def average(values: Floats) -> Floats:
+        def average(values: Floats | Mask) -> Floats:
             return sums_onwards(self._offsets, self._weight * values) / total
 
         mean = average(batch.returns(self._mean, batch.solution(self._mean))[rows])
         whole = lambda_returns(batch.log, batch.gamma, 1.0, batch.markov.v, batch.markov.remainders)
         centred = whole[rows] - batch.markov.v[batch.log.state[rows]]
         variance = (average(centred**2) - average(centred) ** 2).clip(0)
-        # Steps of one episode share its fate, and those that stand in for open ones count once.
+        # Steps of one episode share its fate, and only episodes that were seen to end count.
         count = total / average(self._weight / batch.log.row_weight[rows])
         count /= (batch.markov.visits / batch.episodes.clip(1e-300)).clip(1)[batch.log.state[rows]]
+        count *= average(np.repeat(~batch.log.unfinished, batch.log.lengths)[rows])
         spare = np.where(count >= 2, count - 1, np.nan)
         t = np.full(len(rows), stdtrit(1000, (1 + CONFIDENCE) / 2))
         t[spare < 1000] = stdtrit(spare[spare < 1000], (1 + CONFIDENCE) / 2)
@@ -134,13 +150,11 @@ class Precedents:
 
     @cached_property
     def _times(self) -> "_Draws":
-        """To the end, which never comes for an episode that fails to reach the goal."""
+        """To the end, or to the goal."""
         log, markov = self._batch.log, self._batch.markov
         if self._is_time:
             return self._returns
-        taken = timeline.durations(log)
-        taken[log.last_rows[timeline.failures(log)]] = np.inf
-        return self._draw(markov if markov.gamma == 1 else Markov(log, 1.0), taken, _far(log))
+        return self._draw(undiscounted(markov), timeline.times_to_goal(log), _far(log))
 
     def _draw(self, markov: Markov, reward: Floats, limit: float) -> "_Draws":
         """Sums of `reward` from each step on. Replays supply what was not logged, or TD's rest."""
@@ -217,7 +231,7 @@ def _sweep(
                 above = _descend(tree, (levels[column] + 1e-9) * total)
                 out[case, column] = (values[below] + values[above]) / 2
             if len(marks):
-                out[case, 0] = _weight_up_to(tree, values, marks[case]) / total
+                out[case, 0] = _weight_up_to(tree, values, marks[case]) / total if total else np.nan
             case -= 1
 
 
