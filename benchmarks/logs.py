@@ -1,33 +1,24 @@
-"""Times reading and fitting a log, beside the pandas and SciPy script that does the same.
+"""Times reading and fitting a log, beside scripts in Polars and pandas that do the same with SciPy.
 
-Each job runs in a fresh process, on all cores. "Work" leaves out starting Python and the imports.
-The script gets the faster of pandas' two parsers. `--huge` adds 100 million rows of Parquet.
+Each job runs in a fresh process on one core. "Work" leaves out starting Python and the imports.
+The ratios are against the fastest script. `--huge` adds 100 million rows of Parquet.
 """
 
-import importlib
-import json
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from benchmarks.processes import measure, report
 from benchmarks.timing import show
 
 ROUNDS = 3
 SUCCESSORS, MEAN_LENGTH = 10, 10
-
-
-class Measure(NamedTuple):
-    process: float  # seconds
-    work: float
-    gigabytes: float
-    checksum: float
+OURS = {"td": "tdkit td", "auto": "tdkit auto"}
+SCRIPTS = {"polars": "Polars + SciPy", "pyarrow": "pandas (pyarrow) + SciPy", "c": "pandas + SciPy"}
 
 
 def episodes(rows: int, n_states: int) -> Iterator[Any]:
@@ -64,24 +55,42 @@ def write(path: Path, rows: int, n_states: int) -> None:
         frame.write_parquet(path)
 
 
-def script(path: str, engine: str) -> np.ndarray:
-    """It trusts the rows to be clean and in order, which tdkit checks."""
+def with_pandas(path: str, engine: str) -> list[np.ndarray]:
+    """Each row's episode, the number of its state, and its reward or time."""
     import pandas as pd
-    from scipy import sparse
-    from scipy.sparse.linalg import bicgstab
 
     dates = ["time"] if Path(path).stem == "events" else None
     rows = pd.read_csv(path, engine=engine, dtype={"state": "category"}, parse_dates=dates)
-    state, n = rows["state"].cat.codes.to_numpy(), len(rows["state"].cat.categories)
-    episode = rows["episode"].to_numpy()
-    goes_on = episode[1:] == episode[:-1]
-    source, target = state[:-1][goes_on], state[1:][goes_on]
-    if dates:
-        days = np.diff(rows["time"].to_numpy())[goes_on] / np.timedelta64(1, "D")
-        earned = np.bincount(source, days, n)
+    return [each.to_numpy() for each in (rows["episode"], rows["state"].cat.codes, rows.iloc[:, 2])]
+
+
+def with_polars(path: str) -> list[np.ndarray]:
+    """The same columns as `with_pandas`."""
+    import polars as pl
+
+    if Path(path).stem == "events":
+        kind, outcome = pl.String, pl.col("outcome").str.to_datetime("%Y-%m-%d %H:%M:%S", cache=False)
     else:
-        earned = np.bincount(state, rows["reward"].to_numpy(), n)
-    visits = np.bincount(state, minlength=n)
+        kind, outcome = pl.Float64, pl.col("outcome")
+    schema = {"episode": pl.Int32, "state": pl.Categorical, "outcome": kind}
+    rows = pl.scan_csv(path, has_header=False, skip_rows=1, schema=schema)
+    rows = rows.select("episode", pl.col("state").to_physical(), outcome)
+    return [column.to_numpy() for column in rows.collect(engine="streaming")]
+
+
+def script(path: str, variant: str) -> np.ndarray:
+    """It trusts the rows to be clean and in order, which tdkit checks."""
+    from scipy import sparse
+    from scipy.sparse.linalg import bicgstab
+
+    episode, state, outcome = with_polars(path) if variant == "polars" else with_pandas(path, variant)
+    visits = np.bincount(state)
+    goes_on, n = episode[1:] == episode[:-1], len(visits)
+    source, target = state[:-1][goes_on], state[1:][goes_on]
+    if outcome.dtype.kind == "M":
+        earned = np.bincount(source, np.diff(outcome)[goes_on] / np.timedelta64(1, "D"), n)
+    else:
+        earned = np.bincount(state, outcome, n)
     counts = sparse.csr_array((np.ones(len(source)), (source, target)), (n, n))
     matrix = sparse.eye_array(n) - sparse.diags_array(1 / visits) @ counts
     return bicgstab(matrix, earned / visits, rtol=1e-10)[0]
@@ -99,34 +108,11 @@ def library(path: str, estimator: str) -> np.ndarray:
 
 
 def job(path: str, variant: str) -> None:
-    ours = variant in ("td", "auto")
-    modules = ("tdkit.api", "tdkit.logs.fitted") if ours else ("pandas", "pyarrow.csv")
-    for module in *modules, "scipy.sparse.linalg":
-        importlib.import_module(module)
-    start = time.perf_counter()
-    values = (library if ours else script)(path, variant)
-    work = time.perf_counter() - start
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    print(json.dumps([work, int(status["VmHWM"].split()[0]) * 1024 / 1e9, np.nanmean(values)]))
-
-
-def measure(path: Path, variants: list[str], rounds: int) -> dict[str, Measure]:
-    """Medians. The variants take turns, so that a slow spell of the machine hits them all."""
-    samples: dict[str, list[Measure]] = {variant: [] for variant in variants}
-    for _ in range(rounds):
-        for variant, found in samples.items():
-            command = [sys.executable, "-m", "benchmarks.logs", "job", str(path), variant]
-            start = time.perf_counter()
-            printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
-            found.append(Measure(time.perf_counter() - start, *json.loads(printed)))
-    medians = {
-        variant: Measure(*map(statistics.median, zip(*found, strict=True)))
-        for variant, found in samples.items()
-    }
-    for variant, (process, work, gigabytes, _) in medians.items():
-        label = f"tdkit {variant}" if variant in ("td", "auto") else f"pandas ({variant}) + SciPy"
-        print(f"  {label:28} process {process:6.2f} s  work {work:6.2f} s  peak {gigabytes:.2f} GB")
-    return medians
+    if variant in OURS:
+        modules, values = ["tdkit.api", "tdkit.logs.fitted"], library
+    else:
+        modules, values = ["polars"] if variant == "polars" else ["pandas", "pyarrow.csv"], script
+    report([*modules, "scipy.sparse.linalg"], lambda: float(np.nanmean(values(path, variant))))
 
 
 def main() -> None:
@@ -136,22 +122,19 @@ def main() -> None:
             library(str(path), "auto")  # compiles
             write(path, 10**7, 20_000)
             print(f"{path.name}: 10 million rows, 20,000 states")
-            found = measure(path, ["td", "auto", "c", "pyarrow"], ROUNDS)
-            ours, theirs = found["td"], min(found["c"], found["pyarrow"])
-            assert np.isclose(ours.checksum, theirs.checksum, rtol=1e-8, atol=0)
-            least = min(found["c"].gigabytes, found["pyarrow"].gigabytes)
-            show(
-                "td against the script with pandas' default parser", found["c"].work / ours.work, 2
-            )
-            show("td against the script, work", theirs.work / ours.work, 2)
-            show("td against the script, whole process", theirs.process / ours.process, 2)
-            show("the leaner script's memory over td's", least / ours.gigabytes, 1)
+            found = measure("benchmarks.logs", path, OURS | SCRIPTS, ROUNDS)
+            ours, theirs = found["td"], [found[variant] for variant in SCRIPTS]
+            assert np.allclose([each.checksum for each in theirs], ours.checksum, rtol=1e-8, atol=0)
+            process, work, gigabytes, _ = np.min(theirs, axis=0)
+            show("td against the fastest script, work", work / ours.work, 1)
+            show("td against the fastest script, whole process", process / ours.process)
+            show("the leanest script's memory over td's", gigabytes / ours.gigabytes, 1)
             show("td over the full default, work", ours.work / found["auto"].work, 0.1)
         for shape in ("steps", "events") if "--huge" in sys.argv else ():
             write(path := Path(folder, f"{shape}.parquet"), 10**8, 10**6)
             print(f"{path.name}: 100 million rows, a million states")
-            peak = max(each.gigabytes for each in measure(path, ["td", "auto"], 1).values())
-            show("8 GB over the peak", 8 / peak, 1)
+            found = measure("benchmarks.logs", path, OURS, 1)
+            show("8 GB over the peak", 8 / max(each.gigabytes for each in found.values()), 1)
 
 
 if __name__ == "__main__":

@@ -190,11 +190,13 @@ class Table:
         return pl.when(number.is_finite()).then(number)
 
     def _finish(
-        self, column: Labels | pl.Series, header: str, kind: Kind
+        self, column: Labels | pl.Series | np.ndarray, header: str, kind: Kind
     ) -> tuple[Labels | np.ndarray, np.ndarray]:
         """The result for a column, and the rows that it has nothing for."""
         if kind == "key" and isinstance(column, pl.Series) and column.has_nulls():
             [column] = self._gather(self._text(header))
+        if isinstance(column, np.ndarray):
+            return column, np.empty(0, int)
         if kind == "key" and isinstance(column, Labels):
             column = self._as_keys(column, header)
         if isinstance(column, Labels):
@@ -327,7 +329,7 @@ class Table:
     def _sample(self, header: str) -> pl.Series:
         return self._source.top.select(self._text(header)).to_series().drop_nulls()
 
-    def _gather(self, *columns: pl.Expr) -> list[Labels | pl.Series]:
+    def _gather(self, *columns: pl.Expr) -> list[Labels | pl.Series | np.ndarray]:
         with read_errors(self.name):
             return gather(self._source.frame, columns, self._source.likely_rows, self._kept)
 

@@ -54,8 +54,10 @@ class _ValueBuffer:
             cells = cells.fill_null(strategy="zero")
         self._values.more(len(cells))[:] = cells.to_numpy()
 
-    def result(self) -> pl.Series:
+    def result(self) -> pl.Series | np.ndarray:
         column = pl.Series(self._values.filled).cast(self._dtype)
+        if self._dtype.is_temporal() and not self._empty.size:
+            return self._values.filled.view(column.clear().to_numpy().dtype)
         return column.scatter(self._empty.filled, None) if self._empty.size else column
 
 
@@ -89,8 +91,11 @@ class _LabelBuffer:
 
 def gather(
     frame: pl.LazyFrame, cells: Sequence[pl.Expr], expected: int, kept: np.ndarray | None = None
-) -> list[Labels | pl.Series]:
-    """`Labels` for each column of text, and a series for each other; of the `kept` rows, or all."""
+) -> list[Labels | pl.Series | np.ndarray]:
+    """`Labels` for each column of text, and a series for each other; of the `kept` rows, or all.
+
+    Times with no gaps need no more care, so they come as an array that the caller may overwrite.
+    """
     dtypes = [frame.select(cell).collect_schema().dtypes()[0] for cell in cells]
     columns = [
         _LabelBuffer(cell, expected) if dtype == pl.String else _ValueBuffer(cell, dtype, expected)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tdkit.arrays import Floats
 from tdkit.errors import InputError
 from tdkit.logs.log import Reading
 from tdkit.logs.reading.columns import SECONDS, unit_of
@@ -11,6 +12,7 @@ from tdkit.logs.reading.rows import TableRows
 from tdkit.tables.parsing.times import likely_count
 
 _NATURAL_UNIT = {"spreadsheet": "days", "unix": "seconds"}
+_BLOCK = 2**15
 
 
 def measure_time(rows: TableRows, reading: Reading, latest: np.ndarray) -> tuple[Reading, float]:
@@ -34,9 +36,17 @@ def measure_time(rows: TableRows, reading: Reading, latest: np.ndarray) -> tuple
                 f"dates; set dates to numbers or {count}."
             )
     duration = cells["duration"] = np.zeros(len(time))
-    np.subtract(later, time[: len(later)], out=duration[: len(later)])
-    duration /= tick * fineness
-    if fineness > 1:  # so that an instant gives the same number however finely it is held
-        time, latest = (each // fineness + each % fineness / fineness for each in (time, latest))
-    cells["time"] = time / tick
-    return replace(reading, unit=unit, dated=kind == "M"), float(latest[0] / tick)
+    # A block at a time and over the times themselves, since fresh memory costs more than the sums.
+    counted = cells["time"] = time.view(float) if time.flags.writeable else np.empty(len(time))
+    for start in range(0, len(time), _BLOCK):
+        now, then = time[start : start + _BLOCK], later[start : start + _BLOCK]
+        duration[start : start + len(then)] = (then - now[: len(then)]) / (tick * fineness)
+        counted[start : start + _BLOCK] = _counted(now, tick, fineness)
+    return replace(reading, unit=unit, dated=kind == "M"), float(
+        _counted(latest, tick, fineness)[0]
+    )
+
+
+def _counted(time: np.ndarray, tick: float, fineness: int) -> Floats:
+    """An instant gives the same number however finely it is held."""
+    return (time if fineness == 1 else time // fineness + time % fineness / fineness) / tick
