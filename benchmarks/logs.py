@@ -69,7 +69,10 @@ def with_polars(path: str) -> list[np.ndarray]:
     import polars as pl
 
     if Path(path).stem == "events":
-        kind, outcome = pl.String, pl.col("outcome").str.to_datetime("%Y-%m-%d %H:%M:%S", cache=False)
+        kind, outcome = (
+            pl.String,
+            pl.col("outcome").str.to_datetime("%Y-%m-%d %H:%M:%S", cache=False),
+        )
     else:
         kind, outcome = pl.Float64, pl.col("outcome")
     schema = {"episode": pl.Int32, "state": pl.Categorical, "outcome": kind}
@@ -83,7 +86,9 @@ def script(path: str, variant: str) -> np.ndarray:
     from scipy import sparse
     from scipy.sparse.linalg import bicgstab
 
-    episode, state, outcome = with_polars(path) if variant == "polars" else with_pandas(path, variant)
+    episode, state, outcome = (
+        with_polars(path) if variant == "polars" else with_pandas(path, variant)
+    )
     visits = np.bincount(state)
     goes_on, n = episode[1:] == episode[:-1], len(visits)
     source, target = state[:-1][goes_on], state[1:][goes_on]

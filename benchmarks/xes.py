@@ -79,7 +79,9 @@ def main() -> None:
         label, is_default = READERS[variant], variant == "iterparse"
         show(f"Against {label}: work", theirs.work / ours.work, 2 if is_default else None)
         show(f"Against {label}: whole process", theirs.process / ours.process)
-        show(f"Against {label}: memory", theirs.gigabytes / ours.gigabytes, 1 if is_default else None)
+        show(
+            f"Against {label}: memory", theirs.gigabytes / ours.gigabytes, 1 if is_default else None
+        )
 
 
 if __name__ == "__main__":

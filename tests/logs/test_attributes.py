@@ -51,6 +51,10 @@ def test_blanks_carry_forward_within_a_case_and_never_back():
         (pl.Series(list("12345"), dtype=pl.Categorical), "categories"),
         (["2024-01-31", "NA", "1 Feb 2024", None, "2024-02-03"], "dates"),
         ([1, 2.5, float("nan"), 4, float("inf")], "numbers"),
+        (["$1,200.50", "-$3", "NA", "$ 4", "5"], "numbers"),
+        (["5%", "7.5 %", "12%", None, "0%"], "numbers"),
+        (["$1", "€2", "$3", "$4", "$5"], "categories"),
+        (["$", "$$", "$", "$$$", "$"], "categories"),
     ],
 )
 def test_the_kind_of_an_attribute(cells, kind):

@@ -30,7 +30,7 @@ def test_later_rows_are_counted_and_still_show_how_long_the_log_ran():
     assert traces(log) == ["new shut", "new shut", "new"]
     assert (log.reading.rows_after_ending, log.end_time, log[:1].end_time) == (3, 9, 9)
     assert log.states == ["new", "shut"]
-    assert "3 rows come after" in log.reading.notes[0]
+    assert "leaves out 3 of the rows" in log.reading.notes[0]
 
 
 def test_cases_that_may_reopen():
@@ -51,6 +51,11 @@ def test_any_log_is_cut_as_a_loop_would_cut_it(rows):
     log = td.read_log(frame.reverse(), terminal=["y", "z"])
     assert traces(log) == [" ".join(kept[case]) for case in sorted(kept)]
     assert log.reading.rows_after_ending == len(rows) - len(log.state)
+
+
+def test_false_can_be_the_terminal():
+    steps = {"episode": 1, "state": [True, False, True], "reward": [1, 2, 4]}
+    assert td.read_log(steps, terminal=False).reward.tolist() == [1, 2]
 
 
 def test_steps_and_paths_end_there_too():

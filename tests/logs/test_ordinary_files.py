@@ -1,5 +1,7 @@
 """Single decisions, blank rewards, and columns called time that are no clock."""
 
+import numpy as np
+import polars as pl
 import pytest
 
 import tdkit as td
@@ -27,8 +29,10 @@ def test_decisions_in_a_context():
 
 
 def test_episodes_are_not_taken_to_lack_a_state():
-    with pytest.raises(td.InputError, match="hold the states"):
-        td.read_log(OFFERS | {"episode": [1, 1, 2, 2], "screen": list("abab")})
+    rows = OFFERS | {"episode": [1, 1, 2, 2], "screen": list("abab")}
+    with pytest.raises(td.InputError, match=r"hold the states.*set that to ''"):
+        td.read_log(rows)
+    assert td.read_log(rows, state="").lengths.tolist() == [2, 2]
 
 
 def test_a_propensity_is_read_only_if_it_is_named():
@@ -48,7 +52,8 @@ def steps(reward, state="aabaab", **options):
         ([_, 3, _, _, _, 2], "aaaaaa"),  # no zero is written
         ([_, _, 0, _, _, 2], "aaaaaa"),  # only the last row earns
         ([0, 1, _, 1, 0, _], "aaaaaa"),  # the last row earns nothing
-        ([0, _, 1, _, 0, 1], "abcbac"),  # one state earns nothing
+        ([2, _, 1, _, 2, 1], "abcbac"),  # one state earns nothing
+        ([_, 0, _, 2, _, _], "ababaa"),  # only one state earns
     ],
 )
 def test_blank_rewards_that_plainly_mean_none(reward, state):
@@ -64,6 +69,34 @@ def test_other_blank_rewards_are_asked_about(reward):
     with pytest.raises(td.InputError, match=r"is empty in row [12] .*set blank_reward to 0"):
         steps(reward)
     assert steps(reward, blank_reward=-1).reward[1] == -1
+
+
+@pytest.mark.parametrize("role", ["state", "action"])
+def test_blanks_of_one_kind_are_unclear_where_the_others_write_their_zeros(role):
+    rows = {"episode": range(6), "state": "s", "action": "x", "reward": [_, _, 0, 2, 1, 0]}
+    with pytest.raises(td.InputError, match="set blank_reward to 0"):
+        td.read_log(rows | {role: list("aabbcc")})
+
+
+def test_a_mark_is_a_blank_only_if_blanks_have_a_worth():
+    reward = ["NA", "1", "-", _, "null", "2"]
+    with pytest.raises(td.InputError, match=r"has 'NA' in row 1 .*set blank_reward to 0"):
+        steps(reward)
+    assert steps(reward, blank_reward=0).reward.tolist() == [0, 1, 0, 0, 0, 2]
+    with pytest.raises(td.InputError, match="has 'lots' in row 6"):
+        steps([*reward[:5], "lots"], blank_reward=0)
+
+
+def test_a_reward_may_be_yes_or_no_but_is_not_a_slip_of_the_finger():
+    assert steps(["yes", "No", "TRUE", "false", "n", "y"]).reward.tolist() == [1, 0, 1, 0, 0, 1]
+    with pytest.raises(td.InputError, match="has 't' in row 2"):
+        steps(["4", "t", "5", "6", "1", "0"])
+
+
+def test_blank_revenue_of_paths_is_noted():
+    log = td.read_log({"path": ["a > b", "a", "a > a"], "reward": [6, _, _]})
+    assert log.reward.tolist() == [0, 6, 0, 0, 0]
+    assert "The 2 empty cells" in log.reading.notes[0]
 
 
 def test_a_step_under_way_needs_no_reward():
@@ -91,3 +124,34 @@ def test_events_are_not_sorted_by_how_long_they_took():
         td.read_log(rows)
     assert td.fit(td.read_log(rows, reward="time"), "td").v.tolist() == [9, 5, 2.5]
     assert td.read_log(rows, time="time").state.tolist() == [1, 2, 0, 2, 0, 1]
+
+
+def visits(time, state):
+    """Fifty cases of four events each."""
+    return pl.DataFrame({"case": np.arange(200) // 4, "activity": state, "time": time})
+
+
+def test_durations_are_noticed_however_cases_start_or_interleave():
+    rng = np.random.default_rng(0)
+    took, in_turn = rng.exponential(5, 200), np.arange(200) % 4
+    for rows in (
+        visits(took, rng.integers(4, size=200)),
+        visits(took * (in_turn > 0), in_turn),  # opening a case takes no time
+        visits(took, in_turn).sort("activity", maintain_order=True),
+    ):
+        with pytest.raises(td.InputError, match="set reward to it"):
+            td.read_log(rows)
+
+
+def test_a_clock_is_sorted_by_whatever_the_order_of_the_file():
+    rows = visits(np.random.default_rng(0).exponential(5, 200).cumsum(), np.arange(200) % 4)
+    shuffled, late = rows.sample(fraction=1, shuffle=True, seed=0), rows[[0, 2, 1, *range(3, 200)]]
+    for each in rows.reverse(), shuffled, shuffled.sort("case"), late:
+        assert td.read_log(each).state.tolist() == [0, 1, 2, 3] * 50
+
+
+def test_the_length_of_each_case_is_no_clock():
+    rows = visits(np.arange(200) // 4 + 0.5, np.arange(200) % 4)
+    with pytest.raises(td.InputError, match=r"stands still in row 2.*set time to the column"):
+        td.read_log(rows)
+    assert td.fit(td.read_log(rows, goal=3)).v.tolist() == [1, 1, 1]

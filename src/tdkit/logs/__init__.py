@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tdkit.logs.log import Log
 
 FIT_FORMAT = Format("a fit", "fit", "use another copy or fit again", migrations=(from_format_1,))
+_SWITCHES = "reopen", "drop_unfinished"
 OneOrMore = str | Sequence[str] | None
 
 
@@ -73,8 +74,8 @@ def read_log(
         decimal: "." or ",", for numbers that could be read both ways.
         spelling: "merge" or "keep", for names that differ only as "Open" and "open" do.
     """
-    options = {name: v for name, v in locals().items() if v is not None and v is not False}
-    options.pop("source", None)
+    options = {name: v for name, v in locals().items() if v is not None and name != "source"}
+    options = {name: v for name, v in options.items() if v or name not in _SWITCHES}
     from tdkit.logs.reading.shapes import read
 
     return read(source, options)

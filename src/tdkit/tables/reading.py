@@ -106,13 +106,15 @@ class Table:
         wanted: Sequence[tuple[str, Kind]],
         optional: Collection[str] = (),
         ways_out: Mapping[str, str] = {},
+        marked: Collection[str] = (),
     ) -> list[Any]:
         """One result for each header and kind, from one pass over the rows if they are clean.
 
         A name is `Labels`; a key is `Labels` or an array of integers; a number is an array of
         floats; a flag one of booleans; a time one of dates, durations or numbers. Only the
         `optional` headers may have empty cells, which give the code -1, NaN or false.
-        `ways_out` are, by header, further remedies for a cell that cannot be read.
+        `ways_out` are, by header, further remedies for a cell that cannot be read. Under the
+        `marked` headers, a mark such as NA counts as an empty cell.
         """
         for header, _ in wanted:
             self._refuse_flaws(header)
@@ -122,7 +124,7 @@ class Table:
             self._refuse_surplus()
         has_gaps = any(isinstance(c, pl.Series) and c.has_nulls() for c in columns)
         if has_gaps and self._drop_blank_rows():
-            return self.read(wanted, optional, ways_out)
+            return self.read(wanted, optional, ways_out, marked)
         self.n_rows = len(columns[0].codes if isinstance(columns[0], Labels) else columns[0])
         if not self.n_rows:
             raise InputError(f"{self.name} has no rows below its header; export it again.")
@@ -131,10 +133,11 @@ class Table:
             result, unread = self._finish(columns.pop(0), header, kind)
             if len(unread):
                 if self._drop_blank_rows():
-                    return self.read(wanted, optional, ways_out)
-                self._refuse_unread(
-                    unread, header, kind, header in optional, ways_out.get(header, "")
-                )
+                    return self.read(wanted, optional, ways_out, marked)
+                if header in marked:
+                    unread = unread[self._careful(header).is_given.to_numpy()[unread]]
+                way_out = ways_out.get(header, "")
+                self._refuse_unread(unread, header, kind, header in optional, way_out)
             found.append(result)
         self._refuse_total(wanted, found)
         return found
@@ -207,6 +210,8 @@ class Table:
         elif kind in ("number", "time") and (column.has_nulls() or self._is_doubtful(header)):
             careful = self._careful(header)
             column = careful.numbers if kind == "number" else careful.times
+            if kind == "number" and not column.count():  # such as whether each customer bought
+                column = careful.flags.cast(float)
             if column.dtype.is_float():
                 column = column.set(column.is_infinite().fill_null(False), None)
         if kind == "time" and column.dtype.is_numeric():

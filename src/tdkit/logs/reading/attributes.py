@@ -12,9 +12,8 @@ from tdkit.tables.reading import Table
 NUMBERS, DATES, CATEGORIES = "numbers", "dates", "categories"
 Kinds = dict[str, str]  # of each attribute, by name
 
-# What people and programs write in a column of numbers or dates that has nothing to say.
-_MISSING = r"(?i)^(#?n/?a|nan|nat|null|none|<na>|unknown|missing|[-–?.])$"
 _CODE = r"^0\d+$"  # 007 is a name
+_SIGN = r"\s*[\p{Sc}%]\s*"  # of a currency, or of a percentage
 
 
 def read_attributes(
@@ -29,13 +28,13 @@ def read_attributes(
     notes: list[str] = []
     for column in table.columns(headers):
         name = names.get(column.name, column.name)
-        is_given = column.is_filled & ~_matches(column.written, _MISSING)
-        kind = kinds[name] = earlier.get(name) or _kind_of(column, is_given, notes)
+        amounts = _without_sign(column)
+        kind = kinds[name] = earlier.get(name) or _kind_of(amounts, notes)
         if kind == CATEGORIES:
             found[name] = _categories(column, spelling)
             continue
-        values = column.numbers if kind == NUMBERS else column.dates.dt.epoch("ms") / 86_400_000
-        for row in (is_given & values.is_null()).arg_true()[:1]:
+        values = amounts.numbers if kind == NUMBERS else column.dates.dt.epoch("ms") / 86_400_000
+        for row in (column.is_given & values.is_null()).arg_true()[:1]:
             remedy = f"it held {kind} before, so correct it or leave it empty"
             raise table.fault(row, column.name, f"has {column.text[row][:60]!r}", remedy)
         found[name] = values.set(values.is_infinite().fill_null(False), None)
@@ -55,7 +54,19 @@ def carried_forward(attributes: pl.DataFrame, offsets: Ints) -> pl.DataFrame:
     return pl.DataFrame([filled(column) for column in attributes])
 
 
-def _kind_of(column: Column, is_given: pl.Series, notes: list[str]) -> str:
+def _without_sign(column: Column) -> Column:
+    """$30 and 5% are numbers, if the whole column has the same sign."""
+    if column.cells.dtype != pl.String:
+        return column
+    signs = column.written.unique().str.extract(f"({_SIGN})").str.strip_chars().drop_nulls()
+    if signs.n_unique() != 1:
+        return column
+    bare = Column(column.written.str.replace(_SIGN, ""), column.notation)
+    return bare if bare.numbers.count() else column  # $ and $$ are categories
+
+
+def _kind_of(column: Column, notes: list[str]) -> str:
+    is_given = column.is_given
     is_named = column.cells.dtype in (pl.Categorical, pl.Enum) or column.typed(FLAG).count()
     if is_named or _matches(column.written, _CODE).any():
         return CATEGORIES

@@ -87,8 +87,10 @@ def find_columns(table: Table, options: Options) -> Columns:
     roles = _OF_PATHS if is_paths else _OF_ROWS
     if not (is_paths or has("state") or "state" in options):
         are_decisions = has("action") and (has("reward") or "action" in options)
-        if not are_decisions or any(map(has, ("episode", "next_state", "done"))):
+        if not are_decisions:
             raise _missing(table, "states", _WAYS_TO_STATES)
+        if any(map(has, ("episode", "next_state", "done"))):
+            raise _missing(table, "states", "state, or set that to '' if there are none")
     if stray := [role for role in columns if columns[role] and role not in roles]:
         shape = "paths" if roles == _OF_PATHS else "rows with a state column"
         raise InputError(f"{stray[0]} does not apply to {shape}; leave it out.")

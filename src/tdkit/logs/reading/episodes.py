@@ -89,11 +89,8 @@ class Assembly:
         """Find the episodes of rows that have no key, and say whether they form any."""
         rows, cells = self.rows, self.cells
         if self.reading.shape == "decisions":
-            rows.offsets, cells["done"], self.marked = (
-                np.arange(len(rows) + 1),
-                np.ones(len(rows), bool),
-                True,
-            )
+            rows.offsets = np.arange(len(rows) + 1)
+            cells["done"], self.marked = np.ones(len(rows), bool), True
             self.notes.append(
                 "Each row is taken as one decision, with nothing to follow. If rows form episodes, "
                 "name the column that tells them apart with episode."
@@ -123,8 +120,8 @@ class Assembly:
         if dropped := stop_at_terminal(self.rows, self.terminal, self.goal):
             self.reading = replace(self.reading, rows_after_ending=dropped)
             self.notes.append(
-                f"{dropped:,} rows come after their episode first reached a terminal state, and "
-                "are left out. If episodes can go on from there, set reopen."
+                f"An episode ends at its first terminal state, which leaves out {dropped:,} of the "
+                "rows. If episodes can go on from there, set reopen."
             )
 
     def _fill_blank_rewards(self, finished: Mask) -> None:
@@ -132,7 +129,10 @@ class Assembly:
         if (count := fill_blank_rewards(self.rows, worth, finished)) and worth is None:
             self.options["blank_reward"] = 0  # for later files, which may be too short to tell
             header = self.rows.columns["reward"][0]
-            self.notes.append(f"The {count:,} empty cells of {header!r} are taken as no reward.")
+            self.notes.append(
+                f"The {count:,} empty cells of {header!r} are taken as no reward. If they are "
+                "unknown, fill them in or leave their rows out with where."
+            )
 
     def _weights(self) -> Floats:
         rows = self.rows

@@ -3,10 +3,9 @@
 import numpy as np
 import polars as pl
 
-from tdkit.arrays import Floats, spans, starts
+from tdkit.arrays import spans, starts
 from tdkit.errors import InputError
 from tdkit.logs.log import Options
-from tdkit.logs.reading.blanks import REMEDY, stand_for_zeros
 from tdkit.logs.reading.columns import Columns
 from tdkit.logs.reading.rows import TableRows, read_cells
 from tdkit.tables.parsing.labels import Labels, together
@@ -22,7 +21,7 @@ def read_paths(table: Table, columns: Columns, options: Options) -> TableRows:
 
     Beside such counts, a reward is the total that the path's conversions earned.
     """
-    cells = {role: found[0] for role, found in read_cells(table, columns).items()}
+    cells = {role: found[0] for role, found in read_cells(table, columns, options).items()}
     path = cells.pop("path")
     stops = _stops(path, table.lists(columns["path"][0]))
     flat = stops.explode().rename("stop")
@@ -33,15 +32,13 @@ def read_paths(table: Table, columns: Columns, options: Options) -> TableRows:
     for role in cells.keys() & {"conversions", "failures"}:
         if (negative := cells[role] < 0).any():
             raise table.fault(negative.argmax(), columns[role][0], "is negative", "give a count")
-    if "reward" in cells:
-        cells["reward"] = _without_blanks(table, columns, cells, options.get("blank_reward"))
     if "conversions" in cells:
         counts = np.column_stack([cells.pop("conversions"), cells.pop("failures")])
         origins, failed = np.nonzero(counts)
         if not len(origins):
             raise InputError(f"Every count in {table.name} is 0; give a path a weight above 0.")
         total = cells.pop("reward", counts[:, 0])
-        if (stray := (total != 0) & (counts[:, 0] == 0)).any():
+        if (stray := (np.nan_to_num(total) != 0) & (counts[:, 0] == 0)).any():
             remedy = "give the total that the path's conversions earned"
             raise table.fault(stray.argmax(), columns["reward"][0], "has no conversion", remedy)
         cells = {role: cell[origins] for role, cell in cells.items()}
@@ -60,19 +57,6 @@ def read_paths(table: Table, columns: Columns, options: Options) -> TableRows:
         final, cells["reward"] = cells["reward"][rows.last], np.zeros(len(rows))
         cells["reward"][rows.last] = final
     return rows
-
-
-def _without_blanks(
-    table: Table, columns: Columns, cells: dict[str, np.ndarray], worth: float | None
-) -> Floats:
-    """The rewards. A path that never converted earned nothing, however that is written."""
-    reward = cells["reward"]
-    if "conversions" in cells:
-        reward = np.where(np.isnan(reward) & (cells["conversions"] == 0), 0, reward)
-    is_blank = np.isnan(reward)
-    if worth is None and is_blank.any() and ("conversions" in cells or not stand_for_zeros(reward)):
-        raise table.fault(int(is_blank.argmax()), columns["reward"][0], "is empty", REMEDY)
-    return np.where(is_blank, worth or 0, reward)
 
 
 def _stops(path: Labels, lists: pl.Series | None) -> pl.Series:

@@ -8,6 +8,7 @@ import polars as pl
 
 from tdkit.arrays import Ints, Mask, spans, starts
 from tdkit.logs.log import Options
+from tdkit.logs.reading.clocks import NOT_A_TIME, check_clock
 from tdkit.logs.reading.columns import ROLES, Columns
 from tdkit.tables.parsing import labels
 from tdkit.tables.parsing.labels import Labels
@@ -15,9 +16,11 @@ from tdkit.tables.reading import Table
 
 _NO_ACTION = "(none)"
 _NO_STATE = "all"
-_NOT_A_TIME = ". If it does not say when rows happened, set time to the column that does, or to ''"
+_WAYS_OUT = {
+    "time": NOT_A_TIME,
+    "reward": ". If it is a mark such as NA that means no reward, set blank_reward to 0",
+}
 _JUMBLED = 0.1  # the share of steps back in time beyond which a file's order means nothing
-_DAY = np.timedelta64(24, "h")
 
 
 @dataclass
@@ -79,7 +82,7 @@ class TableRows:
             raise self.table.fault(int(row), self.columns[role][0], problem, remedy)
 
 
-def read_cells(table: Table, columns: Columns) -> dict[str, list[Any]]:
+def read_cells(table: Table, columns: Columns, options: Options) -> dict[str, list[Any]]:
     """Of every part but the attributes."""
     columns = {role: headers for role, headers in columns.items() if role != "attributes"}
     wanted = [(header, ROLES[role][0]) for role, headers in columns.items() for header in headers]
@@ -88,13 +91,15 @@ def read_cells(table: Table, columns: Columns) -> dict[str, list[Any]]:
     optional -= {header for role in columns.keys() - lenient for header in columns[role]}
     if not wanted:  # cases with no state, which have only to be counted
         wanted, optional = [(table.headers[0], "name")], {table.headers[0]}
-    found = iter(table.read(wanted, optional, dict.fromkeys(columns.get("time", []), _NOT_A_TIME)))
+    ways_out = {header: way for role, way in _WAYS_OUT.items() for header in columns.get(role, [])}
+    marked = columns.get("reward", []) if "blank_reward" in options else []
+    found = iter(table.read(wanted, optional, ways_out, marked))
     return {role: [next(found) for _ in headers] for role, headers in columns.items()}
 
 
 def read_rows(table: Table, columns: Columns, options: Options) -> TableRows:
     """Without an episode column, they are not yet split."""
-    read, spelling = read_cells(table, columns), options.get("spelling")
+    read, spelling = read_cells(table, columns, options), options.get("spelling")
     key, actions = read.pop("episode", None), read.pop("action", None)
     if "state" not in read:
         read["state"] = [Labels(np.zeros(table.n_rows, np.int32), pl.Series([_NO_STATE]))]
@@ -117,13 +122,13 @@ def read_rows(table: Table, columns: Columns, options: Options) -> TableRows:
             names = pl.concat([names, pl.Series([_NO_ACTION])])
         rows.cells["action"], rows.action_names = codes % len(names), names
     if key:
-        _sort_into_episodes(rows, key, "time" in options)
+        _sort_into_episodes(rows, key, options)
     elif "time" in rows.cells:
         rows.take(rows.cells["time"].argsort(kind="stable"))
     return rows
 
 
-def _sort_into_episodes(rows: TableRows, parts: list[Labels | Ints], time_was_named: bool) -> None:
+def _sort_into_episodes(rows: TableRows, parts: list[Labels | Ints], options: Options) -> None:
     """By key and then by time. Ties keep the order of the file."""
     codes = [part.codes if isinstance(part, Labels) else part for part in parts]
     key = codes[0] if len(codes) == 1 else labels.combinations(codes)[0]
@@ -139,21 +144,13 @@ def _sort_into_episodes(rows: TableRows, parts: list[Labels | Ints], time_was_na
         key = sort(key)
     ends = key[1:] != key[:-1]
     rows.split_after(ends)
-    time = rows.cells.get("time")
-    if time is not None and (early := (time[1:] < time[:-1]) & ~ends).any():
-        guessed = not time_was_named and rows.columns["time"][0].lower() == "time"
-        if guessed and time.dtype.kind != "M" and _may_be_durations(rows, early):
-            remedy = (
-                "set time to that column to sort by it, or to '' to keep the order of the file. "
-                "If it is how long each step took, set reward to it for the time to go"
-            )
-            rows.refuse(np.append(False, early), "time", "goes backwards", remedy)
-        if time.dtype.kind == "m" and time.max() < _DAY:
-            is_next_day = np.append(False, early & (time[:-1] - time[1:] > _DAY / 2))
-            remedy = "if that is past midnight, give dates with the times, or else sort the rows"
-            rows.refuse(is_next_day, "time", "goes back by over 12 hours", remedy)
-        rows.is_jumbled = early.sum() > _JUMBLED * ((time[1:] != time[:-1]) & ~ends).sum()
-        sort(key, time)
+    if (time := rows.cells.get("time")) is not None:
+        early = (time[1:] < time[:-1]) & ~ends
+        if early.any():
+            rows.is_jumbled = early.sum() > _JUMBLED * rows.varies("time").sum()
+        check_clock(rows, early, options)
+        if early.any():
+            sort(key, time)
     firsts = rows.offsets[:-1] if rows.origins is None else rows.origins[rows.offsets[:-1]]
     keys = [
         part.names.gather(part.codes[firsts])
@@ -162,21 +159,3 @@ def _sort_into_episodes(rows: TableRows, parts: list[Labels | Ints], time_was_na
         for part in parts
     ]
     rows.keys = keys[0] if len(keys) == 1 else labels.join_names([each.cast(str) for each in keys])
-
-
-def _may_be_durations(rows: TableRows, early: Mask) -> bool:
-    """Whether times that go backwards at the `early` rows may be how long each step took.
-
-    Among events, the sign is that episodes start alike in the file, and would not if sorted.
-    """
-    if "reward" in rows.cells:
-        return True
-    state, time, firsts = rows.cells["state"], rows.cells["time"], rows.offsets[:-1]
-    places = np.arange(len(rows)) if rows.origins is None else rows.origins
-    are_together = (places[rows.last] - places[firsts] == rows.last - firsts).all()
-    goes_forward = (rows.varies("time")[:-1] & ~early).any()
-    if not (are_together and goes_forward):  # they were shuffled, or are listed newest first
-        return False
-    earliest = np.lexsort((time, rows.episode_of(np.arange(len(rows)))))[firsts]
-    in_file, by_time = (np.bincount(state[each]).max() / len(firsts) for each in (firsts, earliest))
-    return bool(in_file > 0.9 > by_time)

@@ -61,13 +61,8 @@ def read_cases(source: object, reading: Reading, options: Options, known: pl.Ser
     if (cases := _typed(source, options, reading.shape == typed.SHAPE)) is not None:
         return cases
     kept = {n: v for n, v in reading.options.items() if n not in ("where", "drop_unfinished")}
-    return _tabular(
-        source,
-        kept | options | dict.fromkeys(_OUTCOMES, ""),
-        reading.attributes,
-        cases=True,
-        known=None,
-    )
+    options = kept | options | dict.fromkeys(_OUTCOMES, "")
+    return _tabular(source, options, reading.attributes, cases=True, known=None)
 
 
 def _typed(source: object, options: Options, expected: bool = False) -> Log | None:

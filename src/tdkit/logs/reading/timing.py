@@ -42,9 +42,8 @@ def measure_time(rows: TableRows, reading: Reading, latest: np.ndarray) -> tuple
         now, then = time[start : start + _BLOCK], later[start : start + _BLOCK]
         duration[start : start + len(then)] = (then - now[: len(then)]) / (tick * fineness)
         counted[start : start + _BLOCK] = _counted(now, tick, fineness)
-    return replace(reading, unit=unit, dated=kind == "M"), float(
-        _counted(latest, tick, fineness)[0]
-    )
+    [end_time] = _counted(latest, tick, fineness).tolist()
+    return replace(reading, unit=unit, dated=kind == "M"), end_time
 
 
 def _counted(time: np.ndarray, tick: float, fineness: int) -> Floats:

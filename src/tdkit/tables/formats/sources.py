@@ -40,12 +40,8 @@ def is_text_file(source: object) -> TypeGuard[PathLike]:
     """Whether it names a file that is in none of the other formats."""
     if not isinstance(source, str | os.PathLike) or (path := Path(source).expanduser()).is_dir():
         return False
-    return _suffix(path) not in (
-        *parquet.SUFFIXES,
-        *_JSON,
-        *_WORKBOOKS,
-        ".xes",
-    ) and not _is_foreign(path)
+    others = *parquet.SUFFIXES, *_JSON, *_WORKBOOKS, ".xes"
+    return _suffix(path) not in others and not _is_foreign(path)
 
 
 def open_source(source: object, expected: Collection[str]) -> RawTable:

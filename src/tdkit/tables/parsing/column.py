@@ -9,6 +9,8 @@ from tdkit.tables.parsing import numbers, times
 from tdkit.tables.parsing.contents import DATE, DURATION, FLAG, NUMBER, TEXT, contents, of_distinct
 from tdkit.tables.parsing.labels import tidy
 
+# What people and programs write in a column of numbers or dates that has nothing to say.
+_MISSING = r"(?i)^(#?n/?a|nan|nat|null|none|<na>|unknown|missing|[-–?.])$"
 _NO_ROW = pl.repeat(False, pl.len())
 _DTYPES = {NUMBER: pl.Float64(), FLAG: pl.Boolean(), DATE: pl.Datetime(), DURATION: pl.Duration()}
 
@@ -43,6 +45,11 @@ class Column:
     @cached_property
     def is_filled(self) -> pl.Series:
         return self._is_typed | self.written.is_not_null()
+
+    @cached_property
+    def is_given(self) -> pl.Series:
+        """Filled, and not with a mark such as NA."""
+        return self.is_filled & ~self.written.str.contains(_MISSING).fill_null(False)
 
     @cached_property
     def written(self) -> pl.Series:
