@@ -63,6 +63,33 @@ def test_the_kind_of_an_attribute(cells, kind):
     assert log.attributes["amount"].dtype == (pl.String if kind == "categories" else pl.Float64)
 
 
+@pytest.mark.parametrize("stray", ["#DIV/0!", "about 7", "inf"])
+@pytest.mark.parametrize(("cell", "kind"), [("{}.5", "numbers"), ("2024-01-{:02}", "dates")])
+def test_a_stray_cell_does_not_make_categories(stray, cell, kind):
+    rows = {"episode": range(30), "state": "a", "reward": 1}
+    rows["x"] = [stray, *map(cell.format, range(1, 30))]
+    log = td.read_log(rows, attributes="x")
+    assert (log.reading.attributes, log.attributes["x"][0]) == ({"x": kind}, None)
+    assert log.attributes["x"].diff()[2:].to_list() == [1] * 28
+    assert stray in log.reading.notes[-1]
+    assert len(td.fit(log, "td").update(rows).log) == 60
+
+
+def test_spellings_of_a_category():
+    rows = EVENTS | {"team": ["North", "north", "north", "NORTH.", None]}
+    with pytest.raises(td.InputError, match="set spelling"):
+        td.read_log(rows, attributes="team")
+    assert td.read_log(rows, attributes="team", spelling="keep").attributes.n_unique() == 3
+    fit = td.fit(td.read_log(rows, attributes="team", spelling="merge"))
+    more = EVENTS | {"case": list("dcccd"), "team": "NORTH"}
+    assert set(fit.update(more).log.attributes["team"]) == {"north"}
+
+
+def test_a_header_that_polars_cannot_select():
+    with pytest.raises(td.InputError, match="rename the column"):
+        td.read_log(EVENTS | {"^x$": 1}, attributes="^x$")
+
+
 def test_later_files_keep_the_kinds_of_the_first(tmp_path):
     td.fit(events()).save(tmp_path / "fit.npz")
     fit, more = td.load(tmp_path / "fit.npz"), EVENTS | {"case": list("dcccd"), "team": [1] * 5}

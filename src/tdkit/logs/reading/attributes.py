@@ -1,17 +1,21 @@
 """What else was known about a case at each of its events: numbers and categories."""
 
+import re
+
 import numpy as np
 import polars as pl
 
 from tdkit.arrays import Ints
+from tdkit.errors import InputError
 from tdkit.tables.parsing.column import Column
 from tdkit.tables.parsing.contents import DATE, FLAG, of_distinct
-from tdkit.tables.parsing.labels import Labels, together, without_points
+from tdkit.tables.parsing.labels import loosely, refuse_slips, without_points
 from tdkit.tables.reading import Table
 
 NUMBERS, DATES, CATEGORIES = "numbers", "dates", "categories"
 Kinds = dict[str, str]  # of each attribute, by name
 
+_STRAYS = 0.05  # the share of other cells that a column of numbers or dates may have
 _CODE = r"^0\d+$"  # 007 is a name
 _SIGN = r"\s*[\p{Sc}%]\s*"  # of a currency, or of a percentage
 
@@ -23,6 +27,8 @@ def read_attributes(
 
     Dates are counted in days from the start of 1970.
     """
+    for header in (each for each in headers if re.fullmatch(r"\*|\^.*\$", each)):
+        raise InputError(f"Polars takes the header {header!r} for a pattern; rename the column.")
     names = {table.find(name): name for name in earlier}
     found, kinds = {}, {}
     notes: list[str] = []
@@ -34,9 +40,15 @@ def read_attributes(
             found[name] = _categories(column, spelling)
             continue
         values = amounts.numbers if kind == NUMBERS else column.dates.dt.epoch("ms") / 86_400_000
-        for row in (column.is_given & values.is_null()).arg_true()[:1]:
-            remedy = f"it held {kind} before, so correct it or leave it empty"
-            raise table.fault(row, column.name, f"has {column.text[row][:60]!r}", remedy)
+        if len(strays := (column.is_given & values.is_null()).arg_true()):
+            example = column.text[strays[0]][:60]
+            if len(strays) > column.is_given.sum() / 2:
+                remedy = f"it held {kind} before, so correct it or leave it empty"
+                raise table.fault(strays[0], column.name, f"has {example!r}", remedy)
+            notes.append(
+                f"{column.name!r} holds {kind}, so cells such as {example!r} count as empty "
+                f"({len(strays):,} in all)."
+            )
         found[name] = values.set(values.is_infinite().fill_null(False), None)
     return pl.DataFrame(found), kinds, notes
 
@@ -70,34 +82,29 @@ def _kind_of(column: Column, notes: list[str]) -> str:
     is_named = column.cells.dtype in (pl.Categorical, pl.Enum) or column.typed(FLAG).count()
     if is_named or _matches(column.written, _CODE).any():
         return CATEGORIES
-    others = is_given & column.numbers.is_null()
-    if not others.any():
+    others, allowed = is_given & column.numbers.is_null(), _STRAYS * is_given.sum()
+    if others.sum() <= allowed:
         return NUMBERS
     if others.sum() < is_given.sum() / 2:
         example = column.text[others.arg_true()[0]][:60]
         notes.append(f"{column.name!r} is taken as categories, since it has {example!r}.")
         return CATEGORIES
     is_dated = column.typed(DATE).is_not_null() | _matches(column.written, r"\d\D+\d{2}")
-    could_be = (is_dated | ~is_given).all()
-    return DATES if could_be and column.dates.count() == is_given.sum() else CATEGORIES
+    could_be = (is_given & ~is_dated).sum() <= allowed
+    return DATES if could_be and is_given.sum() - column.dates.count() <= allowed else CATEGORIES
 
 
 def _categories(column: Column, spelling: str | None) -> pl.Series:
-    """Unlike states, two spellings of a category do too little harm to stop the reading."""
-    is_flag = _matches(column.text, "(?i)^(true|false)$")
+    """Merged spellings take one plain form, so that later files agree with the first."""
 
     def named(texts: pl.Series) -> pl.Series:
-        return without_points(
-            texts.str.to_lowercase() if is_flag.sum() == column.text.count() else texts
-        )
+        if spelling == "merge" or texts.str.contains("(?i)^(true|false)$").all():
+            texts = loosely(texts)
+        elif spelling is None:
+            refuse_slips(texts)
+        return without_points(texts)
 
-    text = of_distinct(column.text, named)
-    if spelling != "merge":
-        return text
-    [(codes, names)] = together(
-        [Labels(np.arange(len(text), dtype=np.int32), text).renamed(text)], spelling
-    )
-    return names.extend_constant(None, 1).gather(codes)
+    return of_distinct(column.text, named)
 
 
 def _matches(text: pl.Series, pattern: str) -> pl.Series:

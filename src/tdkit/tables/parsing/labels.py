@@ -45,19 +45,24 @@ def together(columns: Sequence[Labels], spelling: str | None) -> list[Labels]:
         columns = written_alike(columns)
         names = sorted_names(pl.concat([column.names for column in columns]))
         columns = [Labels(_recode(codes.copy(), own, names), names) for codes, own in columns]
-    loose = loosely(names)
-    if spelling == "keep" or loose.n_unique() == len(names):
-        return list(columns)
     if spelling is None:
+        refuse_slips(names)
+    if spelling != "merge" or (loose := loosely(names)).n_unique() == len(names):
+        return list(columns)
+    rows = sum(np.bincount(column.codes + 1, minlength=len(names) + 1)[1:] for column in columns)
+    spellings = pl.DataFrame({"name": names, "loose": loose, "rows": rows})
+    usual = spellings.select(pl.col("name").get(pl.col("rows").arg_max()).over("loose"))
+    return [column.renamed(usual.to_series()) for column in columns]
+
+
+def refuse_slips(names: pl.Series) -> None:
+    """Among distinct names, two that may be spellings of one."""
+    if (loose := loosely(names)).n_unique() < len(names):
         first, second = names.filter(loose == loose.filter(loose.is_duplicated())[0])[:2]
         raise InputError(
             f"{first!r} and {second!r} may be one name or two; "
             "set spelling to merge such names, or to keep them apart."
         )
-    rows = sum(np.bincount(column.codes + 1, minlength=len(names) + 1)[1:] for column in columns)
-    spellings = pl.DataFrame({"name": names, "loose": loose, "rows": rows})
-    usual = spellings.select(pl.col("name").get(pl.col("rows").arg_max()).over("loose"))
-    return [column.renamed(usual.to_series()) for column in columns]
 
 
 def written_alike(columns: Sequence[Labels]) -> list[Labels]:
