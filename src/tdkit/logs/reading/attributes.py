@@ -82,7 +82,7 @@ def _kind_of(column: Column, notes: list[str]) -> str:
     is_named = column.cells.dtype in (pl.Categorical, pl.Enum) or column.typed(FLAG).count()
     if is_named or _matches(column.written, _CODE).any():
         return CATEGORIES
-    others, allowed = is_given & column.numbers.is_null(), _STRAYS * is_given.sum()
+    others, allowed = is_given & column.numbers.is_null(), _STRAYS * int(is_given.sum())
     if others.sum() <= allowed:
         return NUMBERS
     if others.sum() < is_given.sum() / 2:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 NOT_A_TIME = ". If it does not say when rows happened, set time to the column that does, or to ''"
 _ALIKE = 0.9  # the share of episodes that must start in one state for them to start alike
+_SLIPS = 2  # so few rows out of order show nothing, even in a short file
 _DAY = np.timedelta64(24, "h")
 
 
@@ -54,4 +55,4 @@ def _may_be_durations(rows: "TableRows", early: Mask) -> bool:
         return bool(alike_in_file)
     places = np.arange(len(rows)) if rows.origins is None else rows.origins
     are_together = (places[rows.last] - places[firsts] == rows.last - firsts).all()
-    return bool(are_together and rows.is_jumbled)
+    return bool(are_together and rows.is_jumbled and early.sum() > _SLIPS)
