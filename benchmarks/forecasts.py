@@ -60,7 +60,9 @@ def main() -> None:
         for attributes in None, ["team", "amount"]:
             for rows in log.head(2000), log:  # the first warms up
                 start = time.process_time()
-                fit = td.fit(td.read_log(rows, terminal=f"s{STAGES}", attributes=attributes), within=30)
+                fit = td.fit(
+                    td.read_log(rows, terminal=f"s{STAGES}", attributes=attributes), within=30
+                )
                 fit.save(saved)
             taken = time.process_time() - start
             print(f"attributes {attributes}: fitting and saving {len(log):,} rows {taken:.1f} s")

@@ -57,6 +57,27 @@ def test_quantiles_and_chances_hold_for_each_team(fit):
         assert np.mean(pace * lengths < 15) == approx(case["chance_within"], abs=0.08)
 
 
+def test_rare_and_brief_states_keep_their_own_forecasts():
+    """The size sets only the first wait. One case in 50 spends 100 days in "legal"."""
+    rng, rows = np.random.default_rng(0), []
+    for case in range(200):
+        size, time = 1 + 3 * (case % 2), float(case)
+        means = {"new": 8 * size}
+        means |= ({"legal": 100} if case % 50 == 7 else {}) | {"sign": 0.04, "closed": 0}
+        for state, mean in means.items():
+            rows.append((case, state, time, size))
+            time += mean * rng.uniform(0.8, 1.2)
+    frame = pl.DataFrame(rows, ["case", "state", "time", "size"], orient="row")
+    cases = {
+        "case": range(3),
+        "state": ["new", "legal", "sign"],
+        "time": [999] * 3,
+        "size": [1, 4, 4],
+    }
+    found = fitted(frame, attributes="size").predict(cases)
+    assert found["value"].to_list() == approx([8, 100, 0.04], rel=0.15)
+
+
 def test_noise_changes_no_forecast():
     frame = paced(300, 0, slowness=1)
     fit = fitted(frame)

@@ -43,8 +43,9 @@ class Attributes:
     ) -> None:
         """Replace the forecasts whose precedents vary. `state` is the fit's for each row."""
         assert self.regression
-        features, trees, spreads = self.regression
-        chosen, is_time = np.flatnonzero(~np.isnan(found.error)), self._matching().is_time
+        features, trees, spreads, serves = self.regression
+        chosen = np.flatnonzero(~np.isnan(found.error) & serves[state[cases.last_rows]])
+        is_time = self._matching().is_time
         matrix = features.of(cases, state, cases.last_rows[chosen], waited[chosen])
         value, is_chance = features.forecast(trees, matrix), self._log.reading.measure == "chance"
         least = 0 if self._log.reward.min() >= 0 else -np.inf

@@ -8,7 +8,7 @@ import polars as pl
 
 from tdkit.arrays import Floats, Ints
 from tdkit.logs.estimation import history, timeline
-from tdkit.logs.estimation.estimators import MC_EVERY, TD, Batch, Estimator
+from tdkit.logs.estimation.estimators import MC_EVERY, Batch, Estimator
 from tdkit.logs.estimation.horizons import Chances, Reach, chances_within
 from tdkit.logs.estimation.quantiles import column_name
 from tdkit.logs.forecast.attributes import Attributes
@@ -37,7 +37,7 @@ class Forecaster:
     def matching(self) -> Matching:
         fit = self._fit
         mean, spread = self._estimators[fit.estimator], self._estimators[fit.quantile_estimator]
-        if fit.settings.estimator == "auto" and TD in (mean, spread) and len(fit.disagreements):
+        if fit.settings.estimator == "auto" and len(fit.disagreements):
             mean = spread = MC_EVERY  # a case's past matters, and TD would forget it
         return Matching(self._batches, mean, spread, timeline.marks_endings(self._log))
 
