@@ -99,11 +99,12 @@ def test_the_age_counts_without_attributes():
     """Every case is chased about every other day, and closes on day 20."""
     rng, rows = np.random.default_rng(0), []
     for case in range(200):
-        rows += [(case, "chased", case + age) for age in (0, *rng.uniform(0, 20, 9))]
-        rows.append((case, "closed", case + 20))
-    cases = [(age, "chased", number) for age in (3, 16) for number in (300 - age, 300)]
+        rows += [(case, "chased", case + age) for age in rng.uniform(0, 20, 9)]
+        rows += [(case, "new", case), (case, "closed", case + 20)]
+    cases = [(age, "new", 300 - age) for age in (3, 16)]
+    cases += [(case, "chased", 300) for case in (3, 16, 99)]  # the last comes without its start
     found = fitted(events(rows)).predict(events(cases))
-    assert found["remaining"].to_list() == approx([17, 4], abs=0.7)
+    assert found["remaining"].to_list() == approx([17, 4, 10], abs=0.7)
 
 
 def test_the_chance_of_a_goal_falls_as_a_case_waits():

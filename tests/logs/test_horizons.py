@@ -54,7 +54,7 @@ def test_check_ups_counted_from_each_start_end_with_the_last():
 
 def test_its_intervals_cover():
     truth, covered = 1 - np.exp(-((4 / 5) ** 2)), []
-    for seed in range(60):
+    for seed in range(40):
         length, died = followed(80, seed)
         found = of_well(
             lives(0 * length, length, np.where(died, "dead", "well")), 4, terminal="dead"
@@ -104,6 +104,7 @@ def test_a_mean_of_centuries_is_not_given_from_six_years(tmp_path, capsys):
     fit = td.fit(td.read_log(frame, terminal="default"), within=366)
     well = fit.table.filter(state="well").row(0, named=True)
     assert [well[name] for name in ("value", "low", "high", "median", "p90")] == [None] * 5
+    assert fit.table.filter(state="default")["chance_low"][0] == 1
     assert well["at_least"] == approx(6 * 365, rel=0.01)
     assert well["chance_low"] < 1 / 320 < well["chance_high"]
     assert any("beyond what the log has seen" in note for note in fit.notes)

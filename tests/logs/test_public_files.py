@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import replace
 
 import pytest
 from logs.test_command import DATA, public
@@ -38,6 +39,9 @@ def test_loans(fit, tmp_path):
     log = td.load(tmp_path / "fit.npz").log
     assert (log.last_time - log.first_time)[~log.unfinished].mean() == approx(8.295, abs=5e-4)
     assert log.attributes.row(0) == (20000,)
+    plain = td.fit(replace(log, attributes=None, reading=replace(log.reading, attributes={})))
+    for date, constant in ("2011-12-15", 12.23), ("2012-01-15", 11.0), ("2012-02-01", 9.23):
+        assert plain.backtest(date).rmse < constant
 
 
 def test_orders(fit):
@@ -53,3 +57,11 @@ def test_patients(fit):
 def test_shop(fit, policy, clicks):
     line = f"obd_{policy}_men.csv.gz --action item_id --reward click --propensity propensity_score"
     assert fit(line)["values"] == approx({"all": clicks})
+
+
+@pytest.mark.parametrize(("years", "died"), [(5, 0.201), (10, 0.482)])
+def test_the_patients_chances_are_kaplan_and_meiers(fit, years, died):
+    found = fit(f"cav.csv --episode PTNUM --time years --terminal 4 --within {years}")
+    [well] = [row for row in found["table"] if row["state"] == "1"]
+    assert well["chance_within"] == approx(died, abs=5e-4)
+    assert well["chance_low"] < died < well["chance_high"]

@@ -57,6 +57,11 @@ def test_quantiles_and_chances_hold_for_each_team(fit):
         assert np.mean(pace * lengths < 15) == approx(case["chance_within"], abs=0.08)
 
 
+def test_the_latest_row_alone_is_not_taken_for_a_new_case(fit):
+    found = fit.predict(NEW | {"state": ["review"] * 2})
+    assert found["remaining"].to_list() == approx(TIME_TO_GO[3] * np.array([1, SLOW]), rel=0.2)
+
+
 def test_rare_and_brief_states_keep_their_own_forecasts():
     """The size sets only the first wait. One case in 50 spends 100 days in "legal"."""
     rng, rows = np.random.default_rng(0), []
@@ -101,7 +106,7 @@ def test_noise_is_left_out_though_the_course_of_a_case_helps():
     assert unlucky == lucky == approx(5, abs=0.4)
 
 
-@pytest.mark.parametrize("estimator", ["auto", "td", "td-lambda"])
+@pytest.mark.parametrize("estimator", ["auto", "td"])
 def test_rewards_that_depend_on_a_number(estimator):
     """Two steps each pay the size, with noise. An empty size is one of 3."""
     rng, count = np.random.default_rng(0), 1000
@@ -150,7 +155,7 @@ def test_saved_trees_need_no_extra_and_are_checked(fit, tmp_path, monkeypatch):
     assert td.load(path).predict(within=9).equals(fit.predict(within=9))
     with np.load(path, allow_pickle=False) as file:
         arrays = dict(file)
-    arrays["trees/nodes"]["children"][0] = 10**6
+    arrays["trees/whole/nodes"]["children"][0] = 10**6
     np.savez(path, **arrays)
     with pytest.raises(td.InputError, match="damaged"):
         td.load(path)

@@ -20,6 +20,7 @@ from tdkit.errors import InputError, check_number
 from tdkit.jit import kernel
 from tdkit.logs.estimation import timeline
 from tdkit.logs.estimation.censoring import longest_waits
+from tdkit.logs.estimation.limits import terminals
 from tdkit.logs.estimation.markov import Markov
 from tdkit.logs.estimation.quantiles import column_name
 from tdkit.logs.estimation.returns import first_visits
@@ -50,7 +51,8 @@ def chances_within(markov: Markov, within: float) -> Chances:
     if not markov.log.reading.chained:
         return _of_transitions(markov, within)
     chance, episodes, _ = _follow_first_visits(markov.log, within * (1 + timeline.ROUNDING))
-    return _with_interval(chance, episodes)
+    found = _with_interval(chance, episodes)
+    return found._replace(chance_low=np.where(terminals(markov.log), chance, found.chance_low))
 
 
 class Reach:

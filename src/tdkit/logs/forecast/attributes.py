@@ -8,9 +8,10 @@ import numpy as np
 
 from tdkit.archive import Arrays, Header, under
 from tdkit.arrays import Ints
-from tdkit.logs.forecast.matching import Forecasts, Matching
-from tdkit.logs.forecast.regression import Learner, Regression, Trial
-from tdkit.logs.forecast.trees import Trees, can_grow
+from tdkit.logs.forecast.features import COURSE
+from tdkit.logs.forecast.matching import Forecasts, Matching, Moments
+from tdkit.logs.forecast.regression import Learner, Models, Regression, Trial
+from tdkit.logs.forecast.trees import can_grow
 from tdkit.logs.log import Log
 
 
@@ -19,7 +20,7 @@ class Attributes:
 
     def __init__(self, log: Log, matching: Callable[[], Matching], lam: float | None) -> None:
         self._log, self._matching, self._lam = log, matching, lam
-        self._chance_trees: dict[float, Trees] = {}
+        self._chance_trees: dict[float, Models] = {}
 
     @cached_property
     def trial(self) -> Trial | None:
@@ -37,17 +38,21 @@ class Attributes:
         found: Forecasts,
         cases: Log,
         state: Ints,
-        waited: np.ndarray,
+        moments: Moments,
         levels: Sequence[float],
         within: float | None,
     ) -> None:
         """Replace the forecasts whose precedents vary. `state` is the fit's for each row."""
         assert self.regression
-        features, trees, spreads, serves = self.regression
-        chosen = np.flatnonzero(~np.isnan(found.error) & serves[state[cases.last_rows]])
-        is_time = self._matching().is_time
+        features, models, spreads, serves = self.regression
+        is_whole, waited, is_time = ~np.isnan(moments.age), moments.waited, self._matching().is_time
+        knows_more = is_whole | (features.width > COURSE.stop)
+        chosen = np.flatnonzero(~np.isnan(found.error) & serves[moments.states[0]] & knows_more)
         matrix = features.of(cases, state, cases.last_rows[chosen], waited[chosen])
-        value, is_chance = features.forecast(trees, matrix), self._log.reading.measure == "chance"
+        value, is_chance = (
+            models.forecast(features, matrix, is_whole[chosen]),
+            self._log.reading.measure == "chance",
+        )
         least = 0 if self._log.reward.min() >= 0 else -np.inf
         value, past = value.clip(least, 1 if is_chance else np.inf), waited[chosen] * is_time
         quantiles = spreads.quantiles(value, np.array([levels]), is_time).clip(least)
@@ -59,7 +64,11 @@ class Attributes:
             found.chance[chosen] = spreads.chances(value, within)
         elif within is not None:
             timely = self._timely(within)
-            chance = found.chance[chosen] if timely is None else features.forecast(timely, matrix)
+            chance = (
+                found.chance[chosen]
+                if timely is None
+                else timely.forecast(features, matrix, is_whole[chosen])
+            )
             is_bound = is_chance and self._matching().gamma == 1
             found.chance[chosen] = chance.clip(0, value if is_bound else 1)
 
@@ -70,7 +79,7 @@ class Attributes:
         features, arrays = self.regression.packed() if self.regression else (None, {})
         needs_more = self.regression and not self._matching().is_time
         if within is not None and needs_more and (timely := self._timely(within)):
-            arrays |= {f"timely/{name}": each for name, each in timely._asdict().items()}
+            arrays |= timely.packed("timely/")
         return {"trial": asdict(self.trial), "features": features}, arrays
 
     def restore(self, header: Header, arrays: Arrays, within: float | None) -> None:
@@ -79,12 +88,12 @@ class Attributes:
         if header["features"] is None:
             return
         self.regression = Regression.unpacked(header["features"], arrays, self._log)
-        if within is not None and (saved := under("timely/", arrays)):
-            self._chance_trees[within] = Trees(**saved)
-            if not self._chance_trees[within].is_sound(self.regression.features.width):
-                raise ValueError("inconsistent trees")
+        if within is not None and under("timely/", arrays):
+            self._chance_trees[within] = Models.unpacked(
+                "timely/", arrays, self.regression.features
+            )
 
-    def _timely(self, within: float) -> Trees | None:
+    def _timely(self, within: float) -> Models | None:
         if within not in self._chance_trees and can_grow():
             self._chance_trees[within] = self._learner.chances(within)
         return self._chance_trees.get(within)

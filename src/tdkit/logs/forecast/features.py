@@ -114,6 +114,13 @@ class Features(NamedTuple):
         return found
 
 
+def without_course(matrix: Floats) -> Floats:
+    """Trees that are grown on this never ask about the course."""
+    matrix = matrix.copy()
+    matrix[:, COURSE] = 0
+    return matrix
+
+
 def _cells(log: Log, name: str) -> pl.Series:
     assert log.attributes is not None
     return log.attributes[name]

@@ -14,7 +14,7 @@ from tdkit.logs.estimation.quantiles import column_name
 from tdkit.logs.forecast.attributes import Attributes
 from tdkit.logs.forecast.cases import Cases
 from tdkit.logs.forecast.matching import Forecasts, Matching, Moments
-from tdkit.logs.log import Log
+from tdkit.logs.log import Log, sum_by
 from tdkit.logs.reading.dates import to_dates
 from tdkit.tables.parsing.labels import positions
 
@@ -61,12 +61,12 @@ class Forecaster:
         is_clocked = self._is_timed and log.time is not None
         is_described = self._can_use_attributes(log)
         if is_clocked or is_described:
-            age = timeline.ages(log, self._is_timed)[log.last_rows]
+            state = positions(log.state_names, tables[0]["state"])[log.state]
+            age = self._ages(log, state)
             moments = Moments(np.where(is_open, states, -1), age, cases.waited)
             found = self.matching.forecast(moments, self._levels, within)
             if is_described:
-                state = positions(log.state_names, tables[0]["state"])[log.state]
-                self.attributes.refine(found, log, state, cases.waited, self._levels, within)
+                self.attributes.refine(found, log, state, moments, self._levels, within)
             depth = np.where(np.isnan(found.value), depth, found.depth)
             rows = _rows(tables, states, np.where(is_open, depth, -1))
             rows = self._conditioned(rows, found, moments, within)
@@ -97,8 +97,16 @@ class Forecaster:
 
     def _can_use_attributes(self, cases: Log) -> bool:
         has_all = self._log.reading.attributes.items() <= cases.reading.attributes.items()
-        has_ages = not self._is_timed or cases.time is not None or len(cases.state) == len(cases)
-        return has_all and has_ages and self.attributes.regression is not None
+        return has_all and self.attributes.regression is not None
+
+    def _ages(self, cases: Log, state: Ints) -> Floats:
+        """NaN for a case that begins where logged ones do not, as its early rows are missing."""
+        log = self._log
+        begun = sum_by(log.state[log.offsets[:-1]], log.weight, log.n_states + 1)
+        is_whole = begun[state[cases.offsets[:-1]]] >= min(history.FEWEST_VISITS, begun.max())
+        if self._is_timed and cases.time is None:
+            is_whole &= cases.lengths == 1
+        return np.where(is_whole, timeline.ages(cases, self._is_timed)[cases.last_rows], np.nan)
 
     def _tables(self, within: float | None) -> list[pl.DataFrame]:
         """The fit's, with the chances for `within` and without what holds only for states."""

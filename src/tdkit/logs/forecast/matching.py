@@ -19,7 +19,7 @@ class Moments(NamedTuple):
     """Cases, each at some moment after its last row."""
 
     states: Ints  # (lengths of history, cases); -1 for one that the log never had
-    age: Floats  # at the last row
+    age: Floats  # at the last row; NaN if the case came without its beginning
     waited: Floats
 
     def take(self, cases: Ints | Mask) -> "Moments":
@@ -142,7 +142,7 @@ class _Level:
 
     def band(self, state: Ints, age: Floats) -> Ints:
         """-1 where the age does not matter."""
-        matters = np.append(self._bands.is_split, False)[state]
+        matters = np.append(self._bands.is_split, False)[state] & ~np.isnan(age)
         return np.where(matters, self._bands.find(state.clip(0), age), -1)
 
     @cached_property

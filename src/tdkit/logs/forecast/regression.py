@@ -16,7 +16,7 @@ from tdkit.logs.estimation import timeline
 from tdkit.logs.estimation.heldout import FEWEST_EPISODES
 from tdkit.logs.estimation.replay import Replay
 from tdkit.logs.estimation.returns import lambda_returns
-from tdkit.logs.forecast.features import COURSE, Category, Features
+from tdkit.logs.forecast.features import COURSE, Category, Features, without_course
 from tdkit.logs.forecast.matching import Matching
 from tdkit.logs.forecast.precedents import undiscounted
 from tdkit.logs.forecast.samples import Samples, spaced
@@ -41,31 +41,54 @@ class Trial:
     n_trees: int
 
 
+class Models(NamedTuple):
+    """Trees for cases that come with their whole course, and for those that do not."""
+
+    whole: Trees
+    partial: Trees
+
+    def forecast(self, features: Features, matrix: Floats, is_whole: Mask) -> Floats:
+        found = np.empty(len(matrix))
+        for trees, cases in (self.whole, is_whole), (self.partial, ~is_whole):
+            found[cases] = features.forecast(trees, matrix[cases])
+        return found
+
+    def packed(self, prefix: str) -> Arrays:
+        return _named(f"{prefix}whole/", self.whole) | _named(f"{prefix}partial/", self.partial)
+
+    @staticmethod
+    def unpacked(prefix: str, arrays: Arrays, features: Features) -> "Models":
+        found = Models(*(Trees(**under(f"{prefix}{name}/", arrays)) for name in Models._fields))
+        if not all(trees.is_sound(features.width) for trees in found):
+            raise ValueError("inconsistent trees")
+        return found
+
+
 class Regression(NamedTuple):
     """It forecasts what remains of a time, or else the return."""
 
     features: Features
-    trees: Trees
+    models: Models
     spreads: Spreads
     serves: Mask  # the states in which it is used
 
     def packed(self) -> tuple[Header, Arrays]:
-        arrays = {f"trees/{name}": each for name, each in self.trees._asdict().items()}
-        arrays |= {f"spreads/{name}": each for name, each in self.spreads._asdict().items()}
+        arrays = self.models.packed("trees/") | _named("spreads/", self.spreads)
         return self.features._asdict(), arrays | {"serves": self.serves}
 
     @staticmethod
     def unpacked(header: Header, arrays: Arrays, log: Log) -> "Regression":
         categories = {name: Category(*each) for name, each in header["categories"].items()}
         features = Features(**header)._replace(categories=categories)
-        trees, spreads = Trees(**under("trees/", arrays)), Spreads(**under("spreads/", arrays))
-        serves = arrays["serves"].astype(bool)
-        fits_log = (len(features.values),) == serves.shape == (log.n_states,)
-        fits_log &= {*categories, *features.gaps} <= log.reading.attributes.keys()
-        fits_log &= all(each.is_sound() for each in categories.values())
-        if not (fits_log and trees.is_sound(features.width) and spreads.is_sound()):
-            raise ValueError("inconsistent trees")
-        return Regression(features, trees, spreads, serves)
+        spreads, serves = Spreads(**under("spreads/", arrays)), arrays["serves"].astype(bool)
+        if not (
+            (len(features.values),) == serves.shape == (log.n_states,)
+            and {*categories, *features.gaps} <= log.reading.attributes.keys()
+            and all(each.is_sound() for each in categories.values())
+            and spreads.is_sound()
+        ):
+            raise ValueError("inconsistent regression")
+        return Regression(features, Models.unpacked("trees/", arrays, features), spreads, serves)
 
 
 class Learner:
@@ -90,31 +113,29 @@ class Learner:
     def regression(self) -> Regression:
         assert self._held_out
         _, held_out, serves = self._held_out
-        samples, is_time = self._samples, self._samples.matching.is_time
+        samples = self._samples
         log, markov, rest = samples.log, samples.markov, self._remainders(serves)
-        trees = self._grown(self._matrix, samples.outcomes(rest))
+        target, is_time = samples.outcomes(rest), samples.matching.is_time
         if self._lam is not None and self._lam < 1:
             for _ in range(_TD_ROUNDS):
-                trees = self._grown(self._matrix, samples.lambda_returns(trees, self._lam, rest))
+                target = samples.lambda_returns(self._grown(self._matrix, target), self._lam, rest)
         known, drawn = ~np.isnan(held_out), Replay(markov).remainders()
         past = markov.waits.silence * is_time
         for _ in range(2):  # the rest of an unfinished episode is drawn from the last estimate
             spreads = Spreads.of(held_out[known], samples.outcomes(drawn)[known], len(log), is_time)
             luck = self._rng.random((len(log.open_rows), 1))
             drawn = past + spreads.quantiles(rest - past, luck, is_time)[:, 0]
-        return Regression(self._features, trees, spreads, serves)
+        return Regression(self._features, self._models(target), spreads, serves)
 
-    def chances(self, within: float) -> Trees:
+    def chances(self, within: float) -> Models:
         """Trees for the chance of ending within a time, where the return is not that time."""
-        assert self._held_out
         samples, log = self._samples, self._samples.log
         taken, markov = timeline.times_to_goal(log), undiscounted(samples.markov)
         rest = Replay(markov, taken, within + samples.waited.max() + 1).remainders()
         never = np.full(log.n_states, np.finfo(float).max)
         left = lambda_returns(replace(log, reward=taken), 1.0, 1.0, never, rest)[samples.rows]
         is_in_time = left <= (samples.waited + within) * (1 + timeline.ROUNDING)
-        count = self._held_out[0].n_trees
-        return Trees.grown(self._matrix, is_in_time.astype(float), samples.leaf, False, count)
+        return self._models(is_in_time.astype(float))
 
     def _remainders(self, serves: Mask) -> Floats:
         """What the unfinished episodes have yet to collect, by fitted value iteration.
@@ -127,8 +148,7 @@ class Learner:
         share = log.unfinished[samples.episode].mean()
         if not share:
             return rest
-        waiting = samples.matrix_of(log.open_rows, silence)[:, : self._features.width]
-        matrix, waiting = (np.delete(each, COURSE, axis=1) for each in (self._matrix, waiting))
+        matrix, waiting = without_course(self._matrix), samples.matrix_of(log.open_rows, silence)
         is_served = serves[log.state[log.open_rows]] & ~np.isnan(rest)
         for done in range(1, _MOST_ROUNDS + 1):
             found = self._grown(matrix, samples.outcomes(rest)).predict(waiting)
@@ -136,6 +156,11 @@ class Learner:
             if share ** (done + 1) < _SETTLED:
                 break
         return rest
+
+    def _models(self, target: Floats) -> Models:
+        return Models(
+            *(self._grown(m, target) for m in (self._matrix, without_course(self._matrix)))
+        )
 
     def _grown(self, matrix: Floats, target: Floats) -> Trees:
         assert self.trial
@@ -191,6 +216,10 @@ class Learner:
         return Trial(rmse, plain_rmse, help_, matter, int(np.mean(counts))), ours, serves
 
 
+def _named(prefix: str, parts: Trees | Spreads) -> Arrays:
+    return {prefix + name: array for name, array in parts._asdict().items()}
+
+
 def _served(samples: Samples, forecasts: Floats) -> Mask:
     """The states in which the trees' held-out forecasts, the first of the two, hold their own.
 
@@ -200,4 +229,4 @@ def _served(samples: Samples, forecasts: Floats) -> Mask:
     cell = (2 * log.state[samples.rows] + (samples.waited > 0))[known]
     squares = (forecasts - samples.target)[:, known] ** 2
     ours, plain = (sum_by(cell, each, 2 * log.n_states).reshape(-1, 2) for each in squares)
-    return (ours <= _MOST_WORSE * plain).all(axis=1) & plain.any(axis=1)
+    return (plain.sum(axis=1) > 0) & (ours <= _MOST_WORSE * plain).all(axis=1)
