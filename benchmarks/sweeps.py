@@ -13,7 +13,7 @@ import numpy as np
 
 import tdkit as td
 from benchmarks.timing import show
-from tdkit.studies.pieces import TASK_SECONDS
+from tdkit.studies.tasks import task_seconds
 
 ALPHAS, EPSILONS = np.linspace(0.1, 1, 40), np.linspace(0.01, 0.25, 25)
 RUNS, EPISODES = 1000, 100
@@ -81,10 +81,9 @@ def main() -> None:
     dask, per_task = on_a_cluster()
     show("two Dask workers over two threads", dask / sweep, 0.8, f"{dask:.0f} M steps/s")
     print(f"A setting costs {1e3 * per_setting:.1f} ms besides its runs.")
-    print(
-        f"A task costs the client and the scheduler {1e3 * per_task:.1f} ms, so at "
-        f"{TASK_SECONDS} s a task they can keep about {TASK_SECONDS / per_task:.0f} cores busy."
-    )
+    seconds = task_seconds(200)
+    detail = f"a task costs {1e3 * per_task:.1f} ms, and lasts {seconds:g} s"
+    show("cores that one scheduler can feed, over 200", seconds / per_task / 200, 1, detail)
 
 
 if __name__ == "__main__":

@@ -40,10 +40,17 @@ class AverageLearner(NamedTuple):
         if self.last.is_waiting:
             self.last.is_waiting = False
             self._count(-1)  # the learner counts it again
+            self.learner.foresee(state, False)
             self._learn(self.last.reward, state, True)
 
     def begin(self, state: State) -> None:
         self.learner.begin(state)
+
+    def foresee(self, state: State, ended: bool) -> None:
+        self.learner.foresee(state, ended)
+
+    def act(self) -> None:
+        self.learner.act()
 
     def observe(
         self, reward: float, duration: float, state: State, sign: float, ended: bool, last: bool
@@ -54,6 +61,10 @@ class AverageLearner(NamedTuple):
             self._count(1)
         else:
             self._learn(reward, state, last)
+
+    def conclude(self) -> None:
+        if not self.last.is_waiting:  # which has been counted already
+            self.learner.conclude()
 
     def abandon(self) -> None:
         if not self.last.is_waiting:

@@ -46,9 +46,17 @@ class Budget:
             return cls("steps", min(max(200_000, 100 * pairs), 2_000_000))
         return cls("steps", min(max(20_000_000, 5_000 * pairs), 1_000_000_000))
 
+    def guessed_steps(self, world: World) -> int:
+        """Of one run, with no look at it."""
+        length = world.n_states + 10 if world.n_states else world.time_limit or 100
+        return self.total * (1 if self.unit == "steps" else min(length, world.episode_limit))
+
     def spent(self, memory: Memory) -> np.ndarray:
         origin = memory.arrays["tally"]["origin"]
         return np.asarray(memory.arrays["clock"][self.unit] - origin)
+
+    def is_spent(self, memory: Memory) -> bool:
+        return bool((self.spent(memory) >= self.total).all())
 
     def positions(self) -> np.ndarray:
         """The number of each episode, or the last step of each bin."""

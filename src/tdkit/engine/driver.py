@@ -24,7 +24,7 @@ class Driver(ABC):
         """Ask `memory` for every array, and say what a saved one must be like."""
 
     @abstractmethod
-    def compile(self, budget: Budget, memory: Memory) -> None:
+    def compile(self, budget: Budget, memory: Memory, threads: int | None) -> None:
         """So that the time that this takes is no part of the training's."""
 
     @abstractmethod

@@ -8,9 +8,10 @@ from tdkit.engine.divergence import Watchdog
 from tdkit.engine.setup import Setup
 from tdkit.jit import Memory, Record, Stream
 from tdkit.jit.faithful.generator import Generator
+from tdkit.jit.memory import record_dtype
 from tdkit.methods import PerVisit, parts
 from tdkit.methods.differential import Differential, Metered, RewardRate
-from tdkit.methods.exploration import Behaviour, TargetPolicy
+from tdkit.methods.exploration import Behaviour, TargetPolicy, without_branches
 from tdkit.methods.guard import CheckedValues, Guard
 from tdkit.methods.memory import RuleAllocator
 from tdkit.methods.step import RulePart, Step
@@ -31,6 +32,8 @@ class Learner(NamedTuple):
     now: Record  # the state that the agent is in, and the action that it has chosen there
     gamma: float
     looks_ahead: bool
+    in_stages: bool  # it is told when to `foresee` and to `act`, and does not choose as it observes
+    foreseen: Record
 
     @classmethod
     def create(
@@ -67,7 +70,7 @@ class Learner(NamedTuple):
         return cls(
             values,
             rule,
-            behaviour,
+            without_branches(behaviour) if memory.in_lanes else behaviour,
             parts.target_part(method, behaviour, (setup.world.states.size, n_actions)),
             rng,
             clock,
@@ -75,6 +78,8 @@ class Learner(NamedTuple):
             memory.record("now", state=np.uint64, action=np.int64),
             setup.gamma,
             method.looks_ahead,
+            memory.in_lanes,
+            memory.scratch((), record_dtype(action=np.int64)),
         )
 
     def is_waiting(self) -> bool:
@@ -86,7 +91,23 @@ class Learner(NamedTuple):
 
     def begin(self, state: State) -> None:
         """Choose an episode's first action."""
-        self.now.state, self.now.action = state, self._choose(state)
+        is_put_off = self.in_stages and not self.looks_ahead
+        self.now.state, self.now.action = state, 0 if is_put_off else self._choose(state)
+
+    def foresee(self, state: State, ended: bool) -> None:
+        """Before it observes a step, make the choice that its rule needs."""
+        if self.in_stages and self.looks_ahead:
+            word, clock = self.rng.counter.word, self.clock
+            clock.steps += 1  # as schedules will see it
+            action = self._choose(state)  # even after an ending, which then undoes the draws
+            clock.steps -= 1
+            self.foreseen.action = self.now.action if ended else action
+            self.rng.counter.word = word if ended else self.rng.counter.word
+
+    def act(self) -> None:
+        """After it has observed a step or begun an episode, make any choice that is still due."""
+        if self.in_stages and not self.looks_ahead:
+            self.now.action = self._choose(self.now.state)
 
     def observe(
         self, reward: float, duration: float, state: State, sign: float, ended: bool, last: bool
@@ -104,17 +125,26 @@ class Learner(NamedTuple):
             self.watchdog.note_reward(reward)
             self.watchdog.note_reward(self.values.largest_known_reward(now.state))
             self.watchdog.note_value(self.values.value(now.state, now.action))
-        action = self._choose(state) if self.looks_ahead and not ended else now.action
+        action = now.action
+        if self.looks_ahead and self.in_stages:
+            action = self.foreseen.action
+        elif self.looks_ahead and not ended:
+            action = self._choose(state)
         step = Step(
             now.state, now.action, reward, state, action, discount, ended, self.target, self.rng
         )
         self.rule.learn(self.values, step)
         if last:
             self.rule.end(self.values, step)
-            self.values.forget()
-            self.clock.episodes += 1
+            self.conclude()
         else:
-            now.state, now.action = state, action if self.looks_ahead else self._choose(state)
+            is_settled = self.looks_ahead or self.in_stages
+            now.state, now.action = state, action if is_settled else self._choose(state)
+
+    def conclude(self) -> None:
+        """Count the episode whose last step it has just observed."""
+        self.values.forget()
+        self.clock.episodes += 1
 
     def abandon(self) -> None:
         """Drop the episode in progress, as if a time limit had struck on the previous step."""

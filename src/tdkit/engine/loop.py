@@ -1,5 +1,6 @@
 """The compiled loop: world × learner, with its curve."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from tdkit.jit import Bundle, Memory, close_run, inline, kernel, open_run
 from tdkit.worlds.world import Dynamics
 
 AnyLearner = Learner | AverageLearner
+Slice = Callable[[int, int, int], tuple[int, int]]  # `run_slice`, bound to its parts
 
 
 class Run(NamedTuple):
@@ -57,10 +59,7 @@ def run_slice(bundle: Bundle, first: int, runs: int, allowance: int) -> tuple[in
             clock.until = min(last, curve.rates.next_pause())
             while clock.steps < clock.until and curve.steps_left() > 0:
                 if not curve.is_playing():
-                    position = world.reset()
-                    if learner.is_waiting():
-                        learner.restart(learner.values.locate(position))
-                    learner.begin(learner.values.locate(position))
+                    begin_episode(world, learner)
                 _play(world, learner, curve)
             curve.pause(learner)
         allowance -= clock.steps - before
@@ -69,6 +68,14 @@ def run_slice(bundle: Bundle, first: int, runs: int, allowance: int) -> tuple[in
         if curve.steps_left() > 0:
             return number, max(allowance, int(is_short_of_room))
     return runs, allowance
+
+
+@inline
+def begin_episode(world: Dynamics, learner: AnyLearner) -> None:
+    position = world.reset()
+    if learner.is_waiting():
+        learner.restart(learner.values.locate(position))
+    learner.begin(learner.values.locate(position))
 
 
 @inline

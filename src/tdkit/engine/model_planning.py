@@ -56,7 +56,7 @@ class Planning(Rounds):
         memory.record("planning", basis=np.int64)
         memory.bound("planning", len(_BASES), "basis")
 
-    def compile(self, budget: Budget, memory: Memory) -> None:
+    def compile(self, budget: Budget, memory: Memory, threads: int | None) -> None:
         """What has to be compiled shows only on the way."""
 
     def is_enough(self, memory: Memory) -> bool:

@@ -8,7 +8,7 @@ from tdkit.engine.driver import Driver
 from tdkit.engine.history import History
 from tdkit.engine.live import run_live
 from tdkit.engine.loop import assemble
-from tdkit.engine.pool import bind_loop, run_compiled, thread_count
+from tdkit.engine.pool import chosen_loop, run_compiled, thread_count
 from tdkit.engine.stepper import Stepper
 from tdkit.errors import InputError
 from tdkit.jit import Memory
@@ -25,8 +25,12 @@ class Playing(Driver):
     def allocate(self, budget: Budget, memory: Memory) -> None:
         assemble(self.setup, budget, memory)
 
-    def compile(self, budget: Budget, memory: Memory) -> None:
-        (Stepper if self.setup.world.is_live else bind_loop)(self.setup, budget, memory.view(0, 0))
+    def compile(self, budget: Budget, memory: Memory, threads: int | None) -> None:
+        if self.setup.world.is_live:
+            Stepper(self.setup, budget, memory.view(0, 0))
+        elif not budget.is_spent(memory):
+            loop, _ = chosen_loop(self.setup, budget, memory, _thread_count(memory, threads))
+            loop(self.setup, budget, memory.view(0, 0))
 
     def advance(
         self, budget: Budget, memory: Memory, threads: int | None, tick: Callable[[], None]
@@ -38,11 +42,13 @@ class Playing(Driver):
             divergence.check(setup, memory)
             tick()
 
-        count = 1 if threads is None and memory.runs == 1 else thread_count(threads)
+        count = _thread_count(memory, threads)
         if setup.world.is_live:
             undisturbed = run_live(setup, budget, memory, check)
         else:
-            undisturbed = run_compiled(setup, budget, memory, count, check)
+            undisturbed = budget.is_spent(memory) or run_compiled(
+                setup, budget, memory, count, check
+            )
         divergence.check(setup, memory, thorough=True)
         if undisturbed:
             self._check_episodes_end(budget, memory)
@@ -66,3 +72,7 @@ class Playing(Driver):
                 f"Episodes of {world.name} do not end: a run's first {PATIENCE} each went on for "
                 f"{world.episode_limit:,} steps; give the budget as {steps}, or set a time_limit."
             )
+
+
+def _thread_count(memory: Memory, asked: int | None) -> int:
+    return 1 if asked is None and memory.runs == 1 else thread_count(asked)

@@ -11,15 +11,14 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from tdkit.engine.curve import Budget
-from tdkit.engine.loop import assemble, run_slice
+from tdkit.engine.loop import Slice, assemble, run_slice
+from tdkit.engine.queues import Job, Queue, lane_count
 from tdkit.engine.setup import Setup
 from tdkit.errors import check_count
 from tdkit.jit import Bundle, Memory
 from tdkit.jit.directory import OutOfRoom
 from tdkit.jit.faithful.user_errors import raised
 from tdkit.signals import Stop
-
-Slice = Callable[[int, int, int], tuple[int, int]]
 
 _SLICE_SECONDS = 0.02
 _FIRST_SLICE_STEPS = 16  # a step of Dyna-Q or of an uncompiled simulator can be slow
@@ -29,18 +28,21 @@ _GUESSED_STATES = 2**11  # for a simulator
 _COHORT_WITH_TAPES = 64  # every run's tape is as long as the longest in its cohort
 
 
+Loop = Callable[[Setup, Budget, Memory], Slice]  # binds a compiled loop to a cohort
+
+
 def run_compiled(
     setup: Setup, budget: Budget, memory: Memory, threads: int, tick: Callable[[], None]
 ) -> bool:
     """Advance `memory` in place. Returns False if Ctrl-C stopped it. `tick` is called meanwhile."""
-    size = _cohort_size(setup, memory, threads)
+    loop, size = chosen_loop(setup, budget, memory, threads)
     cohorts = {
         first: memory.view(first, min(first + size, memory.runs))
         for first in range(0, memory.runs, size)
     }
     try:
         with Stop() as stop, ThreadPoolExecutor(threads) as pool:
-            jobs = {pool.submit(_work, setup, budget, c, stop) for c in cohorts.values()}
+            jobs = {pool.submit(_work, loop, setup, budget, c, stop) for c in cohorts.values()}
             try:
                 while jobs:
                     done, jobs = wait(jobs, 0.1, FIRST_EXCEPTION)
@@ -66,10 +68,21 @@ def thread_count(asked: int | None) -> int:
     return min(cores, math.ceil(proclimits.get_cpu_limit() or cores))
 
 
-def _cohort_size(setup: Setup, memory: Memory, threads: int) -> int:
+def chosen_loop(setup: Setup, budget: Budget, memory: Memory, threads: int) -> tuple[Loop, int]:
+    """The faster loop for this job, and how many runs a cohort has."""
     share = memory.runs if threads == 1 else memory.runs // (threads * _COHORTS_PER_THREAD)
     largest = _COHORT_WITH_TAPES if memory.can_grow else 1024
-    return max(1, min(share, largest, _COHORT_STATES // (setup.store.n_rows or _GUESSED_STATES)))
+    size = max(1, min(share, largest, _COHORT_STATES // (setup.store.n_rows or _GUESSED_STATES)))
+    each, steps = -(-memory.runs // threads), memory.runs * budget.guessed_steps(setup.world)
+    queues = Queue.sorted([Job(setup, budget, memory.view(0, 0))] * (each > 1))
+    if queues and queues[0].is_worthwhile(each, steps):
+        return bind_lanes, min(each, -(-size // lane_count()) * lane_count())
+    return bind_loop, size
+
+
+def bind_lanes(setup: Setup, budget: Budget, cohort: Memory) -> Slice:
+    [queue] = Queue.sorted([Job(setup, budget, cohort)])
+    return queue.bind()
 
 
 def bind_loop(setup: Setup, budget: Budget, cohort: Memory) -> Slice:
@@ -77,11 +90,13 @@ def bind_loop(setup: Setup, budget: Budget, cohort: Memory) -> Slice:
     return Bundle(assemble(setup, budget, cohort)).bind(run_slice, 0, 0, 0)
 
 
-def advance_in_slices(bind: Callable[[], Slice], runs: int, stop: Stop | None = None) -> None:
+def advance_in_slices(
+    bind: Callable[[], Slice], runs: int, is_stopped: Callable[[], bool] = bool
+) -> None:
     """Call a kernel like `run_slice` until its runs are done. `bind` builds its parts anew."""
     run, allowance, advance = 0, _FIRST_SLICE_STEPS, None
     try:
-        while run < runs and not (stop and stop.requested):
+        while run < runs and not is_stopped():
             advance = advance or bind()
             began = time.perf_counter()
             try:
@@ -97,8 +112,8 @@ def advance_in_slices(bind: Callable[[], Slice], runs: int, stop: Stop | None = 
         raise OutOfRoom("The machine ran out of memory; make the states coarser.") from None
 
 
-def _work(setup: Setup, budget: Budget, cohort: Memory, stop: Stop) -> None:
+def _work(loop: Loop, setup: Setup, budget: Budget, cohort: Memory, stop: Stop) -> None:
     try:
-        advance_in_slices(lambda: bind_loop(setup, budget, cohort), cohort.runs, stop)
+        advance_in_slices(lambda: loop(setup, budget, cohort), cohort.runs, lambda: stop.requested)
     finally:
         cohort.trim()

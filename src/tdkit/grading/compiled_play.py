@@ -7,7 +7,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from tdkit.engine.pool import Slice, advance_in_slices
+from tdkit.engine.loop import Slice
+from tdkit.engine.pool import advance_in_slices
 from tdkit.grading.play import NEGLIGIBLE, STRETCH, Draws, Played, Task, TooMuchWork, continued
 from tdkit.jit import Bundle, Memory, Record, Stream, close_run, kernel, open_run, u64
 from tdkit.methods.exploration import Behaviour, EpsilonGreedy, FirstBest, NoChoice
@@ -187,7 +188,9 @@ class _Greedy(NamedTuple):
     def create(cls, policy: Policy, kit: Kit) -> "_Greedy":
         behaviour: Behaviour = NoChoice()
         if policy.world.n_actions > 1:
-            behaviour = EpsilonGreedy(Constant(policy.epsilon)) if policy.epsilon else FirstBest()
+            behaviour = (
+                EpsilonGreedy(Constant.of(policy.epsilon)) if policy.epsilon else FirstBest()
+            )
         return cls(kit.values, behaviour, kit.rng, kit.clock, kit.now, kit.cost)
 
     def prepare(self) -> None:

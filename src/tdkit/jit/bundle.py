@@ -25,16 +25,20 @@ class Bundle:
 
     def __init__(self, parts: tuple[object, ...]) -> None:
         words: list[int] = []
-        self._type = _bundle_type(lay_out(parts, words, {}))
-        self._parts, self._words = parts, np.array(words, np.int64)
+        self.type = _bundle_type(lay_out(parts, words, {}))
+        self._parts, self.words = parts, np.array(words, np.int64)
 
     def bind(self, kernel: Any, *examples: object) -> Callable[..., Any]:
         """`kernel` with this bundle as its first argument and others typed like `examples`."""
         with explained():
-            entry = kernel.compile((self._type, *map(_type_of, examples)))
-        bound = functools.partial(entry, self._words.ctypes.data)
+            entry = kernel.compile((self.type, *map(_type_of, examples)))
+        bound = functools.partial(entry, self.words.ctypes.data)
         vars(bound)["bundle"] = self  # keeps the arrays alive
         return bound
+
+    def is_compiled_for(self, kernel: Any) -> bool:
+        """Whether this process already has `kernel` for bundles of this type."""
+        return any(first == self.type for first, *_ in kernel.signatures)
 
 
 def _type_of(example: object) -> types.Type:
@@ -57,6 +61,10 @@ def _bundle_type(layout: Part) -> BundleType:
     bundle_type = BundleType("Bundle" + fingerprint(repr(layout), layout.classes()))
     _LAYOUTS[bundle_type] = layout
     return bundle_type
+
+
+def layout_of(bundle_type: BundleType) -> Part:
+    return _LAYOUTS[bundle_type]
 
 
 @unbox(BundleType)

@@ -43,6 +43,17 @@ class Emitter:
         kinds = self.context.typing_context
         callee = kinds.resolve_value_type(function)
         signature = callee.get_call_type(kinds, tuple(each.type for each in given), {})
+        return self._invoke(callee, signature, given)
+
+    def call_method(self, part: Typed, name: str) -> Typed:
+        """One that takes no arguments."""
+        kinds = self.context.typing_context
+        callee = kinds.resolve_getattr(part.type, name)
+        return self._invoke(callee, callee.get_call_type(kinds, (), {}).as_function(), (part,))
+
+    def _invoke(
+        self, callee: types.Type, signature: typing.Signature, given: tuple[Typed, ...]
+    ) -> Typed:
         values = [self.cast(*each).value for each in zip(given, signature.args, strict=True)]
         result = self.context.get_function(callee, signature)(self.builder, values)
         return Typed(result, signature.return_type)
@@ -85,3 +96,9 @@ def emitted(
 def real(emit: Emitter, number: Typed) -> ir.Value:
     """Any number as a float, by the cast that Numba makes of an argument."""
     return number.value
+
+
+@emitted(lambda *_: types.float64(types.boolean, types.float64, types.float64))
+def either(emit: Emitter, condition: Typed, yes: Typed, no: Typed) -> ir.Value:
+    """`yes if condition else no`, of which LLVM does not make a branch."""
+    return emit.builder.select(condition.value, yes.value, no.value)

@@ -31,13 +31,27 @@ class Reader(Emitter):
     words: ir.Value
     run: ir.Value
     records: dict[int, ir.Value] = field(default_factory=dict)
+    kept: set[int] = field(default_factory=set)
 
-    def word(self, at: int) -> ir.Value:
-        return self.builder.load(self.builder.gep(self.words, [WORD(at)]))
+    def word(self, at: int, kind: ir.Type = WORD) -> ir.Value:
+        address = self.builder.gep(self.words, [WORD(at)])
+        return self.builder.load(self.builder.bitcast(address, kind.as_pointer()))
 
     def pointer(self, at: int, pointer_type: ir.Type) -> ir.Value:
         offset = self.builder.mul(self.run, self.word(at + 1))
         return self.builder.inttoptr(self.builder.add(self.word(at), offset), pointer_type)
+
+    def fetch(self, at: int, dtype: np.dtype, copy: ir.Value) -> None:
+        """Copy a record to the stack."""
+        cgutils.raw_memcpy(self.builder, copy, self.pointer(at, copy.type), WORD(1), dtype.itemsize)
+
+    def keep(self, at: int, dtype: np.dtype, copy: ir.Value) -> None:
+        """Copy it back."""
+        cgutils.raw_memcpy(self.builder, self.pointer(at, copy.type), copy, WORD(1), dtype.itemsize)
+
+
+def words_in(size: int) -> int:
+    return -(-size // 8)
 
 
 class Fixed(int):
@@ -93,8 +107,7 @@ class Number:
         return numba.from_dtype(self.dtype)
 
     def load(self, reader: Reader) -> ir.Value:
-        word = reader.word(self.at)
-        return reader.builder.bitcast(word, ir.DoubleType()) if self.dtype is np.float64 else word
+        return reader.word(self.at, ir.DoubleType() if self.dtype is np.float64 else WORD)
 
 
 @dataclass(frozen=True)
@@ -133,17 +146,16 @@ class Registers:
         return numba.from_dtype(self.dtype)
 
     def load(self, reader: Reader) -> ir.Value:
+        builder, size = reader.builder, self.dtype.itemsize
         if self.at not in reader.records:  # parts that share a record share its copy
-            copy = cgutils.alloca_once(reader.builder, reader.context.get_data_type(self.type()))
-            self._copy(reader, reader.pointer(self.at, copy.type), copy)
-            reader.records[self.at] = copy
-        return reader.records[self.at]
+            reader.records[self.at] = cgutils.alloca_once(builder, WORD, words_in(size))
+            reader.fetch(self.at, self.dtype, reader.records[self.at])
+        return builder.bitcast(reader.records[self.at], reader.context.get_value_type(self.type()))
 
     def store(self, reader: Reader, copy: ir.Value) -> None:
-        self._copy(reader, copy, reader.pointer(self.at, copy.type))
-
-    def _copy(self, reader: Reader, source: ir.Value, target: ir.Value) -> None:
-        cgutils.raw_memcpy(reader.builder, target, source, WORD(1), self.dtype.itemsize)
+        if self.at not in reader.kept:
+            reader.kept.add(self.at)
+            reader.keep(self.at, self.dtype, reader.builder.bitcast(copy, WORD.as_pointer()))
 
 
 @dataclass(frozen=True)
@@ -208,6 +220,7 @@ def _lay_out_array(array: np.ndarray, words: list[int]) -> Layout:
         raise TypeError("Compiled code needs contiguous arrays.")
     words += [array.ctypes.data, 0 if shared else array.strides[0], *shape]
     if not shape:
+        words += [0] * words_in(array.itemsize)  # for the record itself, in a lane
         return Registers(at, array.dtype)
     rows = (length if length <= SHORT_ROW else None for length in shape[1:])
     return Block(at, array.dtype, (None, *rows), shared)

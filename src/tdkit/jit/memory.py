@@ -45,6 +45,7 @@ class Memory:
         self.runs, self.first = runs, first  # how many, and the number of the first
         self.arrays = {} if arrays is None else arrays
         self.scratch_bytes = 0  # per run
+        self.in_lanes = False
         self._fills: dict[str, Fill] = {}
         self._elastic: dict[str, tuple[str, int]] = {}
         self._upgrades: dict[str, Callable[[Arrays], np.ndarray]] = {}
@@ -157,6 +158,12 @@ class Memory:
     def view(self, first: int, last: int) -> "Memory":
         arrays = {name: array[first:last] for name, array in self.arrays.items()}
         return Memory(last - first, arrays, self.first + first)
+
+    def for_lanes(self) -> "Memory":
+        """The same arrays, for parts that are to advance side by side."""
+        memory = Memory(self.runs, self.arrays, self.first)
+        memory.in_lanes = True
+        return memory
 
     def copy(self) -> "Memory":
         return Memory(self.runs, {name: _copy(a) for name, a in self.arrays.items()}, self.first)

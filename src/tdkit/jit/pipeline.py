@@ -22,7 +22,7 @@ class InlineCompiler(compiler.Compiler):
     """Stops at LLVM's intermediate form, for a kernel to link in."""
 
     def compile_extra(self, function: FunctionType) -> compiler.CompileResult:
-        self.state.library = _Unoptimised(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library = Unoptimised(self.state.targetctx.codegen(), function.__qualname__)
         return super().compile_extra(function)
 
     def define_pipelines(self) -> list[PassManager]:
@@ -70,7 +70,7 @@ class _Whole(codegen.JITCodeLibrary):
         passes.run(self._final_module, builder)
 
 
-class _Unoptimised(codegen.JITCodeLibrary):
+class Unoptimised(codegen.JITCodeLibrary):
     @property
     def codegen(self) -> "_NothingLoaded":
         return _NothingLoaded(self._codegen)
@@ -83,7 +83,7 @@ class _Unoptimised(codegen.JITCodeLibrary):
         ours, numbas = [self], list[codegen.CodeLibrary]()
         for library in ours:  # which grows as it goes
             for callee in library._linking_libraries:
-                group = ours if isinstance(callee, _Unoptimised) else numbas
+                group = ours if isinstance(callee, Unoptimised) else numbas
                 if callee not in group:
                     group.append(callee)
         module = self._final_module.clone()

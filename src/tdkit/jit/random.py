@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from tdkit.jit.compiler import Record, i64, u64
 from tdkit.jit.intrinsics import WORD, Emitter, Typed, emitted
@@ -21,12 +22,22 @@ _INCREMENT, _MASK = u64(0x2D358DCCAA6C78A5), u64(0x8BB84B93962EACC9)
 Law = tuple[float, float, float, float, float, float, float, float, float]
 
 
+PRODUCT = "tdkit.wide_product"  # a function of its own, because lanes need another way to do it
+
+
 @emitted(lambda *_: types.UniTuple(types.uint64, 2)(types.uint64, types.uint64))
 def wide_product(emit: Emitter, left: Typed, right: Typed) -> list[ir.Value]:
     """The high and low words of a 128-bit product."""
-    builder, wide = emit.builder, ir.IntType(128)
-    product = builder.mul(builder.zext(left.value, wide), builder.zext(right.value, wide))
-    return [builder.trunc(half, WORD) for half in (builder.lshr(product, wide(64)), product)]
+    product = emit.call(PRODUCT, ir.LiteralStructType([WORD] * 2), left.value, right.value)
+    if (function := product.callee).is_declaration:
+        function.linkage = "linkonce_odr"
+        function.attributes.add("readnone")
+        function.attributes.add("nounwind")
+        builder, wide = ir.IRBuilder(function.append_basic_block()), ir.IntType(128)
+        whole = builder.mul(*(builder.zext(each, wide) for each in function.args))
+        halves = [builder.trunc(half, WORD) for half in (builder.lshr(whole, wide(64)), whole)]
+        builder.ret(cgutils.pack_struct(builder, halves))
+    return [emit.builder.extract_value(product, index) for index in range(2)]
 
 
 def stream_keys(seed: int, name: str, runs: np.ndarray) -> np.ndarray:
@@ -60,7 +71,11 @@ class Stream(NamedTuple):
 
     def chance(self, probability: float) -> bool:
         """The same as `random() < probability`, but known several cycles sooner."""
-        return i64(self.bits() >> u64(11)) < i64(probability * 2.0**53)
+        return self.is_below(i64(probability * 2.0**53))
+
+    def is_below(self, odds: int) -> bool:
+        """True with a chance of `odds` in 2**53."""
+        return i64(self.bits() >> u64(11)) < odds
 
     def integers(self, high: int) -> int:
         """Uniform on 0 to `high` - 1."""

@@ -1,13 +1,13 @@
 """Policies over a value store: how to choose, with what probability, and to what expected value."""
 
 import math
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tdkit.errors import InputError, check_number
-from tdkit.jit import Stream
+from tdkit.jit import Stream, u64
 from tdkit.values import ActionValues, State
 from tdkit.values.protocols import SchedulePart
 
@@ -68,6 +68,20 @@ class EpsilonGreedy(NamedTuple):
         for index in range(q.n_legal(state)):
             shortfall += best - q.value(state, q.nth_legal(state, index))
         return best - self.epsilon.at(q.state_visits(state)) / q.n_legal(state) * shortfall
+
+
+class Blended(NamedTuple):
+    """Makes the choices of `EpsilonGreedy` with no branch, for a table in lanes."""
+
+    epsilon: SchedulePart
+
+    def choose(self, q: Any, state: State, rng: Stream) -> int:
+        explores = self.epsilon.happens(q.state_visits(state), rng)
+        return q.ranking.choose(u64(state), explores, rng)
+
+
+def without_branches(policy: Behaviour) -> Behaviour:
+    return Blended(policy.epsilon) if isinstance(policy, EpsilonGreedy) else policy
 
 
 class Softmax(NamedTuple):

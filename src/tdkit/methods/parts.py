@@ -9,6 +9,7 @@ import numpy as np
 from tdkit.errors import InputError
 from tdkit.jit import Record
 from tdkit.jit.faithful.user_code import part_class
+from tdkit.jit.identity.bytecode import has_loop
 from tdkit.jit.layout import is_number
 from tdkit.jit.memory import shared
 from tdkit.methods.exploration import (
@@ -66,7 +67,7 @@ def target_part(method: Method, behaviour: Exploration, shape: tuple[int, int]) 
     if target is None:
         return behaviour
     if isinstance(target, float):
-        return EpsilonGreedy(Constant(target))
+        return EpsilonGreedy(Constant.of(target))
     if np.shape(target) != shape:
         raise InputError(f"target has shape {np.shape(target)}; give one of shape {shape}.")
     return Given(shared(target))
@@ -75,6 +76,13 @@ def target_part(method: Method, behaviour: Exploration, shape: tuple[int, int]) 
 def explores_by_visits(method: Method) -> bool:
     """Whether the store has to count each state's visits."""
     return any(isinstance(method.settings.get(n), PerVisit) for n in ("epsilon", "temperature"))
+
+
+def is_one_step(method: Method) -> bool:
+    """Whether it learns with no loop, and has nothing to do at an episode's end."""
+    own = (value for name, value in members(type(method)).items() if name not in _NOT_THE_RULES)
+    loops = any(isinstance(each, FunctionType) and has_loop(each) for each in own)
+    return method.plays and type(method).end is Method.end and not loops
 
 
 def keeps_states(method: Method) -> bool:

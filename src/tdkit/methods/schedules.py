@@ -61,12 +61,17 @@ class Constant(NamedTuple):
     """A setting that does not change."""
 
     value: float
+    odds: int  # the same as a chance, in the form that a draw is compared with
+
+    @classmethod
+    def of(cls, value: float) -> "Constant":
+        return cls(float(value), int(min(value, 1) * 2.0**53))
 
     def at(self, visits: int) -> float:
         return self.value
 
     def happens(self, visits: int, rng: Stream) -> bool:
-        return rng.chance(self.value)
+        return rng.is_below(self.odds)
 
 
 class Ramp(NamedTuple):
@@ -112,4 +117,4 @@ def schedule_part(schedule: Schedule, clock: Record) -> SchedulePart:
         case PerVisit(scale, power=power, start=start, end=end):
             return Harmonic(scale, power, start, end, power != 1)
         case _:
-            return Constant(float(schedule))
+            return Constant.of(schedule)

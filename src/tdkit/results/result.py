@@ -14,6 +14,7 @@ from tdkit.files import PathLike
 from tdkit.grading.by_rollouts import try_baselines
 from tdkit.grading.grade import grade
 from tdkit.grading.report import Report
+from tdkit.jit import Memory
 from tdkit.policies.baselines import Baseline, as_baselines
 from tdkit.policies.given import AnyPolicy
 from tdkit.policies.policy import Policy
@@ -37,9 +38,10 @@ class Result(Runs):
         threads: int | None = None,
         progress: Progress | None = None,
         first: int = 0,
+        memory: Memory | None = None,
     ) -> Self:
         try_baselines(setup)
-        return super().start(setup, budget, runs, threads, progress, first)
+        return super().start(setup, budget, runs, threads, progress, first, memory)
 
     @cached_property
     def q(self) -> np.ndarray:

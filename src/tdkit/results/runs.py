@@ -71,9 +71,10 @@ class Runs:
         threads: int | None = None,
         progress: Progress | None = None,
         first: int = 0,
+        memory: Memory | None = None,
     ) -> Self:
-        """Do the runs numbered from `first`."""
-        memory = fresh_memory(setup, budget, check_count("runs", runs, high=10**9), first)
+        """Do the runs numbered from `first`, or what is left of them in their `memory`."""
+        memory = memory or fresh_memory(setup, budget, check_count("runs", runs, high=10**9), first)
         endless.check_before(setup)
         return cls._trained(setup, budget, memory, 0.0, threads, progress)
 
@@ -192,7 +193,7 @@ class Runs:
             if progress:
                 progress(min(1.0, float(budget.spent(memory).mean()) / budget.total))
 
-        (driver := driver_for(setup)).compile(budget, memory)
+        (driver := driver_for(setup)).compile(budget, memory, threads)
         began, failure = time.perf_counter() - seconds, None
         try:
             if not driver.advance(budget, memory, threads, tick):

@@ -12,10 +12,11 @@ from tdkit.studies.folder import Folder
 from tdkit.studies.grid import ParameterGrid
 from tdkit.studies.pieces import Piece, Span, runs_per_piece
 from tdkit.studies.series import Series
+from tdkit.studies.tasks import Task, spans_per_batch, task_seconds
 from tdkit.studies.workers import Workers
 
 _TASKS_PER_WORKER = 2  # one at work and one waiting
-_MOST_SPANS = 32  # in a task
+_FIRST_SPANS = 32  # in a task, until one shows that it has time for more
 _TICK_SECONDS, _RECOUNT_SECONDS = 0.1, 2.0
 
 
@@ -31,6 +32,7 @@ class Dispatcher:
         self.report = progress or (lambda share: None)
         self.computed = self.reused = 0  # runs
         self._count, self._counted = 1, -_RECOUNT_SECONDS
+        self._most_spans = _FIRST_SPANS
 
     def fill(self, wanted: dict[Series, int], later: int = 0) -> None:
         """Bring each series to so many runs. About `later` more will be asked for afterwards."""
@@ -42,14 +44,13 @@ class Dispatcher:
 
         def send(spans: list[Span], with_grid: bool) -> None:
             if spans := [span for span in spans if by_cell[span.cell].ok]:
-                pending[future := self._workers.submit(spans, with_grid)] = spans
+                task = Task(spans, task_seconds(self._worker_count()))
+                pending[future := self._workers.submit(task, with_grid)] = spans
                 future.add_done_callback(finished.put)
 
         while todo or pending:
             while todo and len(pending) < (room := _TASKS_PER_WORKER * self._worker_count()):
-                # Tasks shrink towards the end, so that all workers finish together.
-                size = min(max(1, len(todo) // (2 * room)), _MOST_SPANS)
-                send([todo.popleft() for _ in range(size)], False)
+                send([todo.popleft() for _ in range(self._task_size(todo, room))], False)
             with contextlib.suppress(queue.Empty):
                 future = finished.get(timeout=_TICK_SECONDS)
                 spans, done = pending.pop(future), future.result()
@@ -60,7 +61,14 @@ class Dispatcher:
                     send(spans, True)
             self.report(self.computed / total)
 
+    def _task_size(self, todo: deque[Span], room: int) -> int:
+        """Tasks shrink towards the end, so that all workers finish together, but fill the lanes."""
+        batch = spans_per_batch(self._grid.cells[todo[0].cell], len(todo[0].runs))
+        size = min(len(todo) // (2 * room), self._most_spans)
+        return max(1, size, min(batch, -(-len(todo) // room)))
+
     def _accept(self, done: list[tuple[Span, Piece]], by_cell: dict[int, Series]) -> None:
+        self._most_spans = max(_FIRST_SPANS, 2 * len(done))
         if self._folder:
             self._folder.keep(done)
         for span, piece in done:

@@ -1,8 +1,6 @@
 """The unit of work: some consecutive runs of one cell, boiled down to scores and mean curves."""
 
 import contextlib
-import time
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +11,7 @@ from tdkit.engine.playing import Endless
 from tdkit.engine.running import Progress
 from tdkit.engine.setup import Setup
 from tdkit.errors import InputError
+from tdkit.jit import Memory
 from tdkit.jit.directory import OutOfRoom
 from tdkit.results.prediction import Prediction
 from tdkit.results.result import Result
@@ -29,7 +28,6 @@ MOST_POINTS = 1000  # of a curve; more episodes are averaged in blocks
 
 # What a piece should come to. Each step of a simulator may add a state, which takes memory.
 _STEPS, _SIMULATOR_STEPS, _PYTHON_STEPS, _BYTES = 2**23, 2**21, 2**15, 2**25
-TASK_SECONDS = 0.5
 _WORTH_A_TRIAL = 256  # runs
 
 
@@ -47,34 +45,20 @@ class Piece(NamedTuple):
     is_rate: bool = False  # as for a result
 
 
-def run_task(
-    grid: ParameterGrid, spans: Sequence[Span], tick: Progress | None = None
-) -> list[tuple[Span, Piece]]:
-    """One task: as many of `spans` as fit in a moment, so that little is ever in flight."""
-    done, deadline = [], time.monotonic() + TASK_SECONDS
-    for span in spans:
-        with np.errstate(all="ignore"):  # overflow is reported as divergence
-            piece = _piece(grid.cells[span.cell], grid.measure, span.runs, tick)
-        done.append((span, piece))
-        if piece.status != OK or time.monotonic() > deadline:
-            break
-    return done
-
-
 def runs_per_piece(cell: Cell) -> int:
     """Never from a clock or a count of workers: the cuts decide how a mean curve is rounded."""
     setup, world, budget = cell.setup, cell.setup.world, cell.budget
     if not setup.method.plays:
         return 1
-    store = setup.store
-    steps, size = budget.total, 16 * store.layers * (store.n_rows or 0) * store.columns + 4096
-    if budget.unit == "episodes":
-        length = world.n_states + 10 if world.n_states else world.time_limit or 100  # a guess
-        steps, size = steps * min(length, world.episode_limit), size + 32 * budget.total
     most = _STEPS if world.model else _SIMULATOR_STEPS if world.compiled else _PYTHON_STEPS
     if setup.features and most > _PYTHON_STEPS:
         most //= setup.features.n_active
-    return max(1, min(most // steps, _BYTES // size))
+    return max(1, min(most // budget.guessed_steps(world), _BYTES // bytes_per_run(cell)))
+
+
+def bytes_per_run(cell: Cell) -> int:
+    store, episodes = cell.setup.store, cell.budget.total * (cell.budget.unit == "episodes")
+    return 16 * store.layers * (store.n_rows or 0) * store.columns + 4096 + 32 * episodes
 
 
 def curve_names(setup: Setup) -> tuple[str, ...]:
@@ -88,9 +72,13 @@ def thinned(curves: np.ndarray) -> np.ndarray:
     return np.add.reduceat(curves, starts, axis=-1) / np.diff(starts, append=points)
 
 
-def _piece(cell: Cell, measure: Measure, runs: range, tick: Progress | None) -> Piece:
+def piece_of(
+    grid: ParameterGrid, span: Span, tick: Progress | None, memory: Memory | None
+) -> Piece:
+    """Do the span's runs, or carry them on from their `memory`."""
+    cell, measure, runs = grid.cells[span.cell], grid.measure, span.runs
     try:
-        result = _run(cell.setup, cell.budget, runs, tick)
+        result = _run(cell.setup, cell.budget, runs, tick, memory)
     except Diverged:
         return _failed(DIVERGED)
     except Endless:
@@ -106,11 +94,13 @@ def _piece(cell: Cell, measure: Measure, runs: range, tick: Progress | None) -> 
     return Piece(OK, int(result.steps.sum()), scores, np.stack(curves, axis=1), result.is_rate)
 
 
-def _run(setup: Setup, budget: Budget, runs: range, tick: Progress | None) -> Runs:
+def _run(
+    setup: Setup, budget: Budget, runs: range, tick: Progress | None, memory: Memory | None
+) -> Runs:
     kind = Prediction if setup.predicts else Result
     if len(runs) >= _WORTH_A_TRIAL and budget.unit == "episodes" and not setup.world.time_limit:
         kind.start(setup, budget, 1, 1, tick, runs.start)  # endless runs are slow to give up
-    return kind.start(setup, budget, len(runs), 1, tick, runs.start)
+    return kind.start(setup, budget, len(runs), 1, tick, runs.start, memory)
 
 
 def _scores(measure: Measure, result: Runs) -> np.ndarray:

@@ -5,7 +5,6 @@ import sys
 import threading
 import uuid
 import weakref
-from collections.abc import Sequence
 from types import ModuleType
 from typing import NamedTuple
 
@@ -13,7 +12,8 @@ from tdkit.errors import InputError
 from tdkit.jit.identity.origins import is_users
 from tdkit.studies.grid import ParameterGrid
 from tdkit.studies.identity import ENGINE
-from tdkit.studies.pieces import Piece, Span, run_task
+from tdkit.studies.pieces import Piece, Span
+from tdkit.studies.tasks import Task, run_task
 
 _GRIDS_KEPT = 4
 _unpickled: dict[str, ParameterGrid] = {}
@@ -60,12 +60,12 @@ def _is_source(module: object, name: str) -> bool:
     return is_file and vars(module).get("__name__") == name
 
 
-def run_remote_task(pickled: PickledGrid, spans: Sequence[Span]) -> list[tuple[Span, Piece]]:
+def run_remote_task(pickled: PickledGrid, task: Task) -> list[tuple[Span, Piece]]:
     """Does nothing if this process needs the grid's content and it was left out."""
     if pickled.engine != ENGINE:
         raise InputError("A worker has another version of tdkit; install the same one everywhere.")
     if grid := _originals.get(pickled.name):
-        return run_task(grid, spans)
+        return run_task(grid, task)
     with _lock:
         if pickled.name not in _unpickled:
             if pickled.content is None:
@@ -74,4 +74,4 @@ def run_remote_task(pickled: PickledGrid, spans: Sequence[Span]) -> list[tuple[S
         grid = _unpickled[pickled.name]
         for name in list(_unpickled)[:-_GRIDS_KEPT]:
             del _unpickled[name]
-    return run_task(grid, spans)
+    return run_task(grid, task)

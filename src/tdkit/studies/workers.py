@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,8 +14,8 @@ from tdkit.engine.pool import thread_count
 from tdkit.errors import InputError
 from tdkit.signals import TERMINATIONS
 from tdkit.studies.grid import ParameterGrid
-from tdkit.studies.pieces import Span, run_task
 from tdkit.studies.remote import PickledGrid, pickle_grid, run_remote_task
+from tdkit.studies.tasks import Task, run_task
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _CONNECT_SECONDS = 10
 
 # Gives a future of the finished pieces. The flag says that a worker has asked for the grid.
-Submit = Callable[[Sequence[Span], bool], Future]
+Submit = Callable[[Task, bool], Future]
 
 
 class Workers(NamedTuple):
@@ -57,7 +57,7 @@ def _threads(grid: ParameterGrid, count: int) -> Iterator[Workers]:
 
     pool = ThreadPoolExecutor(count)
     try:
-        yield Workers(lambda spans, _: pool.submit(run_task, grid, spans, tick), lambda: count)
+        yield Workers(lambda task, _: pool.submit(run_task, grid, task, tick), lambda: count)
     finally:
         cancelled.set()
         pool.shutdown(wait=False, cancel_futures=True)  # a compiler cannot be interrupted
@@ -138,4 +138,4 @@ def _connected(address: str) -> "Client":
 def _sender(submit: Callable[..., Future], pickled: PickledGrid) -> Submit:
     """A model may be large, so it is sent only when a worker turns out to lack it."""
     light = pickled._replace(content=None)
-    return lambda spans, asked: submit(run_remote_task, pickled if asked else light, spans)
+    return lambda task, asked: submit(run_remote_task, pickled if asked else light, task)

@@ -1,9 +1,4 @@
-"""A table with one row per state.
-
-Each row keeps its maximum, the actions that reach it, and a ceiling over all the others. Most
-updates leave the leader in the lead, which the ceiling shows without reading the row. So acting
-and learning take constant time, however many actions there are.
-"""
+"""A table with one row per state."""
 
 from typing import Any, NamedTuple, Protocol
 
@@ -15,12 +10,8 @@ from tdkit.jit.rows import RowAllocator
 from tdkit.values.gauge import Gauge, NoGauge
 from tdkit.values.legal import Legal
 from tdkit.values.protocols import Rng, SchedulePart, State, StorePart
+from tdkit.values.ranking import Ranks, Scans
 from tdkit.worlds.numbering import Observation
-
-_RANK = record_dtype(best=float, ceiling=float, ties=np.int64, visits=np.int64)
-_TIED = 2**32 - 1
-# So early, the lead changes too often to predict, and ranking a short row beats a wrong guess.
-_YOUNG, _SHORT = 40, 4  # steps for each value, and actions
 
 
 class RowFinder(Protocol):
@@ -47,10 +38,8 @@ class DenseTable(NamedTuple):
 
     q: np.ndarray  # a state's row is followed by those of its twins, if it has any
     visits: np.ndarray
-    ranks: np.ndarray
-    leaders: np.ndarray  # apart from the ranks, because each step waits for this one
+    ranking: Ranks | Scans
     status: Record
-    clock: Record
     finder: RowFinder
     legal: Legal
     gauge: Gauge | NoGauge
@@ -60,16 +49,23 @@ class DenseTable(NamedTuple):
 
     @classmethod
     def create(
-        cls, rows: RowAllocator, n_actions: int, initial: np.ndarray, **parts: Any
+        cls,
+        rows: RowAllocator,
+        n_actions: int,
+        initial: np.ndarray,
+        legal: Legal,
+        clock: Record,
+        **parts: Any,
     ) -> StorePart:
         """`initial` broadcasts to (states, actions)."""
         layered = np.repeat(initial, rows.layers, axis=0) if initial.ndim else initial
+        q = rows.array("q", n_actions, float, layered if initial.any() else None)
         return cls(
-            q=rows.array("q", n_actions, float, layered if initial.any() else None),
+            q=q,
             visits=rows.array("visits", n_actions, np.int64),
-            ranks=rows.scratch(_RANK),
-            leaders=rows.scratch(np.uint32),
+            ranking=(Scans if rows.memory.in_lanes else Ranks).create(rows, q, legal, clock),
             status=rows.memory.scratch((), record_dtype(ranked=bool)),
+            legal=legal,
             has_twins=rows.layers > 1,
             **parts,
         )
@@ -80,21 +76,13 @@ class DenseTable(NamedTuple):
         return self.q[u64(state), u64(action)]
 
     def best(self, state: State) -> float:
-        return self.q[u64(state), 0] if self.q.shape[1] == 1 else self.ranks[u64(state)].best
+        return self.ranking.best(u64(state))
 
     def greedy(self, state: State, rng: Rng) -> int:
-        row = u64(state)
-        rank = self.ranks[row]
-        if self.leaders[row] != _TIED:
-            return i64(self.leaders[row])
-        skip, seen, index = rng.integers(rank.ties), 0, 0
-        for other in range(self.legal.number(row) - u64(1)):
-            seen += self.q[row, self.legal.nth(row, other)] == rank.best
-            index += seen <= skip
-        return i64(self.legal.nth(row, index))
+        return self.ranking.greedy(u64(state), rng)
 
     def ties(self, state: State) -> int:
-        return i64(self.ranks[u64(state)].ties)
+        return self.ranking.ties(u64(state))
 
     def n_legal(self, state: State) -> int:
         return i64(self.legal.number(u64(state)))
@@ -106,7 +94,7 @@ class DenseTable(NamedTuple):
         return u64(state) // self._layers()
 
     def state_visits(self, state: State) -> int:
-        return self.ranks[u64(state)].visits
+        return self.ranking.notes[u64(state)].visits
 
     def move(self, state: State, action: int, target: float) -> None:
         self.count_visit(state, action)
@@ -118,9 +106,10 @@ class DenseTable(NamedTuple):
     def move_twin(self, state: State, which: int, action: int, target: float) -> None:
         row, column = u64(state), u64(action)
         self.count_visit(state, action)
-        if self._move(self.twin(state, which), column, target):
-            total = self.q[row + u64(1), column] + self.q[row + u64(2), column]
-            self._write(row, column, total / 2)
+        other = self.q[self.twin(state, 1 - which), column]
+        mean = (self._move(self.twin(state, which), column, target) + other) / 2
+        if not self.ranking.is_kept or mean != self.q[row, column]:
+            self._write(row, column, self.q[row, column], mean)
 
     # What traces use. Each value is its own weight.
 
@@ -135,7 +124,7 @@ class DenseTable(NamedTuple):
 
     def count_visit(self, state: State, action: int) -> None:
         if self.counts_states:
-            self.ranks[u64(state)].visits += 1
+            self.ranking.notes[u64(state)].visits += 1
 
     def step_size(self, row: int, column: int) -> float:
         earlier = self.visits[row, column]
@@ -143,9 +132,9 @@ class DenseTable(NamedTuple):
         return self.alpha.at(earlier)
 
     def nudge(self, row: int, column: int, amount: float) -> None:
-        new = self.q[row, column] + amount
-        if new != self.q[row, column]:
-            self._write(u64(row), u64(column), new)
+        old = self.q[row, column]
+        if old + amount != old:
+            self._write(u64(row), u64(column), old, old + amount)
 
     # What the loop uses.
 
@@ -154,9 +143,9 @@ class DenseTable(NamedTuple):
         if not self.status.ranked:
             n_states = self.finder.prepare(len(self.q) // i64(self._layers()))
             for row in range(u64(n_states) * self._layers()):
-                self._rank(row)
+                self.ranking.rank(row)
                 if self.counts_states:
-                    owner = self.ranks[row - row % self._layers()]
+                    owner = self.ranking.notes[row - row % self._layers()]
                     for column in range(u64(self.q.shape[1])):
                         owner.visits += self.visits[row, column]
             self.status.ranked = True
@@ -171,13 +160,13 @@ class DenseTable(NamedTuple):
                 self.q[row, column] = initial
             if self.legal.masked:
                 self.legal.set(row, mask)
-            self._rank(row)
+            self.ranking.rank(row)
 
     def restrict(self, state: State, mask: np.ndarray) -> bool:
         for row in range(u64(state), u64(state) + self._layers()):
             if not self.legal.set(row, mask):
                 return False
-            self._rank(row)
+            self.ranking.rank(row)
         return True
 
     def forget(self) -> None:
@@ -207,42 +196,15 @@ class DenseTable(NamedTuple):
     def _layers(self) -> int:
         return u64(3 if self.has_twins else 1)
 
-    def _move(self, row: int, column: int, target: float) -> bool:
+    def _move(self, row: int, column: int, target: float) -> float:
         old = self.q[row, column]
         new = old + self.step_size(row, column) * (target - old)
-        if new != old or self.q.shape[1] == 1:  # with no ranks to keep, a test saves nothing
-            self._write(row, column, new)
-        return new != old
+        if new != old or not self.ranking.is_kept:  # with no ranks to keep, a test saves nothing
+            self._write(row, column, old, new)
+        return new
 
-    def _write(self, row: int, column: int, new: float) -> None:
-        old, rank = self.q[row, column], self.ranks[row]
+    def _write(self, row: int, column: int, old: float, new: float) -> None:
         self.q[row, column] = new
         self.gauge.note(row, old, new)
-        if self.q.shape[1] == 1:
-            return
-        is_short = self.q.shape[1] <= _SHORT and not self.has_twins
-        if is_short and self.clock.steps < _YOUNG * self.q.size:
-            self._rank(row)
-        elif self.leaders[row] == column and new > rank.ceiling:
-            rank.best = new
-        elif old < rank.best and new < rank.best:
-            rank.ceiling = new if new > rank.ceiling else rank.ceiling
-        else:
-            self._rank(row)
-
-    def _rank(self, row: int) -> None:
-        best = second = -np.inf
-        count = self.legal.number(row)
-        for index in range(count):
-            value = self.q[row, self.legal.nth(row, index)]
-            loser = value if value < best else best
-            second = loser if loser > second else second
-            best = value if value > best else best
-        ties = leader = u64(0)
-        for index in range(count):
-            column = self.legal.nth(row, index)
-            is_best = u64(self.q[row, column] == best)
-            ties, leader = ties + is_best, leader + is_best * column
-        rank = self.ranks[row]
-        rank.best, rank.ceiling, rank.ties = best, second, ties
-        self.leaders[row] = leader if ties == 1 else u64(_TIED)
+        if self.ranking.is_kept:
+            self.ranking.revise(row, column, old, new)

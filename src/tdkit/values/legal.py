@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tdkit.jit import Memory, u64
+from tdkit.jit.layout import SHORT_ROW
 from tdkit.jit.memory import shared
 from tdkit.jit.rows import RowAllocator
 
@@ -14,12 +15,16 @@ class Legal(NamedTuple):
 
     lists: np.ndarray
     masked: bool
+    bits: np.ndarray = shared(np.zeros(0, np.int64))  # the same as a word, if short and fixed
 
     @classmethod
     def fixed(cls, mask: np.ndarray, layers: int) -> "Legal":
         if mask.all():
             return cls(shared(np.zeros((0, mask.shape[1] + 1), np.int32)), False)
-        return cls(shared(np.repeat(lists_of(mask), layers, axis=0)), True)
+        short = mask if mask.shape[1] <= SHORT_ROW else mask[:0]
+        bits = short @ (1 << np.arange(mask.shape[1]))
+        lists, bits = (shared(np.repeat(each, layers, axis=0)) for each in (lists_of(mask), bits))
+        return cls(lists, True, bits)
 
     @classmethod
     def learned(cls, rows: RowAllocator, n_actions: int) -> "Legal":
@@ -40,6 +45,10 @@ class Legal(NamedTuple):
 
     def nth(self, row: int, index: int) -> int:
         return u64(self.lists[row, u64(index)]) if self.masked else u64(index)
+
+    def allows(self, row: int, action: int) -> bool:
+        """Only where there are `bits`."""
+        return not self.masked or self.bits[row] >> action & 1 != 0
 
     def set(self, row: int, mask: np.ndarray) -> bool:
         """Returns whether anything changed."""

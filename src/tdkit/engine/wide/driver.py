@@ -50,7 +50,7 @@ class Wide(Rounds):
         memory.bound("plan", 2**62, "cycles", "began", "ends")
         memory.bound("trainer", 2**62, "rounds")
 
-    def compile(self, budget: Budget, memory: Memory) -> None:
+    def compile(self, budget: Budget, memory: Memory, threads: int | None) -> None:
         Trainer(self.setup, _store(self.setup), memory.view(0, 1))
 
     def rounds(self, budget: Budget, run: Memory, threads: int) -> Iterator[Stage | None]:

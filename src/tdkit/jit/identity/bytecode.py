@@ -50,6 +50,10 @@ def names_in(code: CodeType) -> list[str]:
     return [*code.co_names, *inner]
 
 
+def has_loop(function: FunctionType) -> bool:
+    return any("BACKWARD" in operation for operation, _ in operations(function.__code__))
+
+
 def imports_in(code: CodeType) -> list[str]:
     return [module for operation, module in operations(code) if operation == "IMPORT_NAME"]
 

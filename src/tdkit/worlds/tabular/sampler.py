@@ -13,7 +13,7 @@ from tdkit.mdp import MDP
 from tdkit.worlds.tabular.alias_table import AliasTable
 from tdkit.worlds.world import Transition
 
-_OUTCOME = record_dtype(reward=float, terminated=bool)
+_OUTCOME = record_dtype(reward=float, ending=np.int64)  # lanes read two words at once
 _SPAN = record_dtype(first=np.uint32, count=np.uint32)
 _WIDEST, _SMALL = 16, 2**16  # slots for a pair, and in all
 
@@ -48,9 +48,10 @@ class Tables(NamedTuple):
         source = source[owners]
         outcomes, positions = np.zeros(len(source), _OUTCOME), model.next_state[source]
         outcomes["reward"] = model.reward[source]
-        outcomes["terminated"] = model.terminated[source]
+        terminated = model.terminated[source]
         if ends_at_rest:
-            outcomes["terminated"] |= model.at_rest()[positions]
+            terminated |= model.at_rest()[positions]
+        outcomes["ending"] = positions * 2 + terminated
         noise = np.zeros(0) if model.reward_std is None else model.reward_std[source]
         starts = np.flatnonzero(model.start)
         openings, owners = AliasTable.create(model.start[starts], np.array([0, len(starts)]))
@@ -138,9 +139,9 @@ class Sampler(NamedTuple):
         reward = outcome.reward
         if tables.noisy and tables.noise[index] > 0:
             reward += tables.noise[index] * self.rng.standard_normal()
-        self.place.position = tables.positions[index]
+        self.place.position = u64(outcome.ending) >> u64(1)
         if tables.width and tables.moves.is_large:  # while the agent looks up its action
             first = self.place.position * u64(tables.spans.shape[1] * tables.width)
             tables.moves.anticipate(first, tables.positions)
         duration = tables.durations[index] if tables.timed else 1.0
-        return self.place.position, reward, outcome.terminated, 1.0, reward, duration
+        return self.place.position, reward, outcome.ending & 1 != 0, 1.0, reward, duration
