@@ -60,9 +60,9 @@ def main() -> None:
                 "simulator": partial(ours, simulator, 1_000_000),
             }
         )
-        for name, mark in ("simulator", 100), ("live", None):
-            detail = f"{found[name]:,.0f} against {found['numpy']:,.0f} steps/s"
-            show(f"Sarsa(λ), {name}, over NumPy", found[name] / found["numpy"], mark, detail)
+        detail = f"{found['live']:,.0f} against {found['numpy']:,.0f} steps/s"
+        show("Sarsa(λ) on Gymnasium, over NumPy", found["live"] / found["numpy"], 2, detail)
+        print(f"On the compiled simulator, which is other work: {found['simulator']:,.0f} steps/s")
         td.train("2048", episodes=1)
         result = td.train("2048", episodes=100_000 if "--full" in sys.argv else GAMES)
     scores, rate = result.returns[0, -1000:], result.steps[0] / result.seconds / 1e6

@@ -1,11 +1,15 @@
-"""Simulators beside a plain Python loop and beside a table, and ten million states."""
+"""Simulators beside loops in Numba and plain Python and beside a table, and many states."""
 
 import random
 import resource
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
+
+import numba
+import numpy as np
 
 import tdkit as td
 from benchmarks.timing import one_core, rates, show
@@ -78,6 +82,40 @@ def plain_python(simulator: Any, steps: int = 320_000) -> int:
     return steps
 
 
+def in_numba(simulator: Any, steps: int = 16 * 320_000) -> Callable[[], int]:
+    """The loop that a user of Numba would write, with a dict from each state to its row."""
+    reset, step = numba.njit(type(simulator).reset), numba.njit(type(simulator).step)
+    n = simulator.n_actions
+
+    @numba.njit
+    def loop(rng: np.random.Generator) -> int:
+        state = reset(None, rng)
+        q, rows, row = np.zeros((4096, n)), {state: 0}, 0
+        for _ in range(steps):
+            action, ties = 0, 1
+            if rng.random() < EPSILON:
+                action = int(n * rng.random())
+            else:
+                for other in range(1, n):
+                    if q[row, other] > q[row, action]:
+                        action, ties = other, 1
+                    elif q[row, other] == q[row, action]:
+                        ties += 1
+                        action = other if rng.random() * ties < 1 else action
+            state, reward, terminated = step(None, state, action, rng)
+            state = reset(None, rng) if terminated else state
+            if (following := rows.get(state, -1)) < 0:
+                following = rows[state] = len(rows)
+            best = q[following, 0]
+            for other in range(1, n):
+                best = max(best, q[following, other])
+            q[row, action] += ALPHA * (reward + GAMMA * best * (not terminated) - q[row, action])
+            row = following
+        return steps
+
+    return partial(loop, np.random.default_rng(0))
+
+
 def many_states(count: int) -> None:
     before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
     result = td.train(Wanderer(), METHOD, steps=count)
@@ -96,12 +134,19 @@ def main() -> None:
             name = type(simulator).__name__
             jobs |= {
                 name: partial(ours, td.make(simulator)),
-                (name,): partial(plain_python, simulator),
+                (name, "Numba"): in_numba(simulator),
+                (name, "plain Python"): partial(plain_python, simulator),
             }
         rate = rates(jobs)
         for name in "Cliff", "Shop":
-            detail = f"ours {rate[name] / 1e6:.0f}, Python {rate[name,] / 1e6:.2f} M steps/s"
-            show(f"{name}: over plain Python with a dict", rate[name] / rate[name,], 50, detail)
+            for rival, mark in ("Numba", 2), ("plain Python", 50):
+                detail = f"{rate[name] / 1e6:.0f} and {rate[name, rival] / 1e6:.3g} M steps/s"
+                show(
+                    f"{name}: over {rival} with a dict",
+                    rate[name] / rate[name, rival],
+                    mark,
+                    detail,
+                )
         show("Cliff: over its table form", rate["Cliff"] / rate["table"], 0.4)
         td.train(Wanderer(), METHOD, steps=1)
         many_states(10_000_000)

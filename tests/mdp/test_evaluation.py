@@ -12,7 +12,8 @@ from mdp.truth import (
 )
 
 from tdkit.errors import InputError
-from tdkit.mdp import MDP, end_probabilities, evaluate, start_values
+from tdkit.mdp import MDP, end_probabilities, evaluate, evaluation, start_values
+from tdkit.mdp.evaluation import series
 
 
 def only_action(mdp, gamma=1):
@@ -134,3 +135,28 @@ def test_bad_batches():
         start_values(grid(2), [0, 0, 0, 0], 0.9)
     with pytest.raises(InputError, match="from 0 to 3"):
         end_probabilities(grid(2), [[0, 0, 0, 4]])
+
+
+@pytest.mark.parametrize(
+    ("reach", "ending", "is_summed"), [(400, 0, True), (400, 0.3, True), (1, 0, False)]
+)
+def test_summing_a_large_chain_agrees_with_its_equations(monkeypatch, reach, ending, is_summed):
+    rng, n, gamma = np.random.default_rng(0), 400, 0.99
+    state = np.repeat(np.arange(n), 6)
+    following = (state + rng.integers(-reach, reach + 1, len(state))) % n
+    reward, ends = rng.normal(1, size=len(state)), rng.random(len(state)) < ending
+    mdp = MDP.from_outcomes(n, 1, state, 0, following, 1 / 6, reward, ends, start=0)
+    moves, gain = np.zeros((n, n)), np.bincount(state, reward) / 6
+    np.add.at(moves, (state, following), ~ends / 6)
+    limited = np.zeros(n)
+    for _ in range(300):
+        limited = gain + moves @ limited
+
+    found, discounted = [], series.discounted
+    monkeypatch.setattr(evaluation, "_LARGE", n)
+    monkeypatch.setattr(series, "discounted", lambda c: found.append(discounted(c)) or found[-1])
+    actions, exact = np.zeros((1, n), int), np.linalg.solve(np.eye(n) - gamma * moves, gain)
+    assert start_values(mdp, actions, gamma) == pytest.approx(exact[0], abs=1e-8 * exact.max())
+    assert (found[0] is not None) == is_summed
+    within = start_values(mdp, actions, 1, horizon=300)
+    assert within == pytest.approx(limited[0], abs=1e-8 * limited.max())

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from tdkit.arrays import Floats, Ints, Mask
 from tdkit.errors import InputError, check_count
+from tdkit.mdp.evaluation import series
 from tdkit.mdp.evaluation.average import gains, long_run, relative_q
 from tdkit.mdp.evaluation.chains import Chain
 from tdkit.mdp.graph import strong_components
@@ -18,6 +19,7 @@ from tdkit.mdp.objective import UNDISCOUNTED, Gamma, Objective
 from tdkit.mdp.policies import chain_of, per_pair, rows_of, side_by_side
 from tdkit.mdp.process import Process
 
+_LARGE = 10**5  # states whose values outgrow the cache, so that each pass over them is slow
 _CHUNK = 2**15  # outcomes in one chain of many policies: few enough to stay in the cache
 
 
@@ -150,13 +152,12 @@ def start_values(
     if horizon is None and objective.is_average:
         return _each(mdp, actions, objective, partial(gains, mdp))
     if horizon is None:
-        unit = mdp.largest_reward
-        return _each(mdp, actions, objective, lambda chain: _started(mdp, chain).values(unit))
-    steps = check_count("horizon", horizon)
-    paid = _each(mdp, actions, objective, lambda chain: _within(chain, steps))
+        return _each(mdp, actions, objective, partial(_values, mdp))
+    steps, aim = check_count("horizon", horizon), series.AIM * (mdp.n_states >= _LARGE)
+    paid = _each(mdp, actions, objective, lambda chain: series.within(chain, steps, aim))
     if not objective.is_average:
         return paid
-    time = _each(mdp, actions, objective, lambda chain: _within(chain.clock(), steps))
+    time = _each(mdp, actions, objective, lambda chain: series.within(chain.clock(), steps, aim))
     return paid / np.where(time > 0, time, np.nan)
 
 
@@ -208,7 +209,7 @@ def _timed_rows(mdp: MDP, policy: ArrayLike, horizon: int | None) -> Ints:
 def _repeated(mdp: MDP, policy: ArrayLike, steps: int, process: Process) -> tuple[Floats, Floats]:
     """The values before the first of so many steps, and after it."""
     chain = chain_of(mdp, process, policy)
-    later = _within(chain, steps - 1)
+    later = series.within(chain, steps - 1)
     return np.append(chain.backup(later), 0.0), later
 
 
@@ -238,13 +239,10 @@ def _started(mdp: MDP, chain: Process) -> Chain:
     return Chain(chain, (copies[:, None] + np.flatnonzero(mdp.start)).ravel())
 
 
-def _within(chain: Process, steps: int) -> Floats:
-    v, earlier = chain.zeros(), chain.zeros()
-    for step in range(steps):
-        v, earlier = chain.backup(v, out=earlier), v
-        if step % 16 == 15 and np.array_equal(v, earlier):
-            break
-    return v
+def _values(mdp: MDP, chain: Process) -> Floats:
+    is_summed = mdp.n_states >= _LARGE and chain.objective.is_discounted
+    found = series.discounted(chain) if is_summed else None
+    return _started(mdp, chain).values(mdp.largest_reward) if found is None else found
 
 
 def _each(
