@@ -6,6 +6,14 @@ import numpy as np
 import polars as pl
 
 import tdkit as td
+from tdkit.logs.log import END, OPEN, Log, Reading
+
+NOISES = {
+    "normal": lambda rng, mean: mean + rng.normal(size=len(mean)),
+    "clicks": lambda rng, mean: 1.0 * (rng.random(len(mean)) < mean),
+    "skewed": lambda rng, mean: mean * rng.lognormal(-0.5, 1, len(mean)),
+    "none": lambda rng, mean: mean,
+}
 
 
 class Task(NamedTuple):
@@ -13,7 +21,7 @@ class Task(NamedTuple):
     means: np.ndarray  # of the rewards, by state and action
     start: np.ndarray
     logging: np.ndarray  # the chance of each action in each state
-    noise: str = "normal"  # or "clicks" or "skewed"
+    noise: str = "normal"
 
     def values(self, policy, gamma=1.0):
         chain = np.einsum("sa,san->sn", policy, self.moves)
@@ -29,30 +37,51 @@ class Task(NamedTuple):
             policy[int(state)] = np.arange(policy.shape[1]) == int(action)
         return policy
 
-    def rows(self, count, seed, cut=0.0):
-        """After each step, the log loses the episode with the chance `cut`."""
+    def steps(self, count, seed, cut=0.0):
+        """Columns, by episode. After each step, the log loses the episode with the chance `cut`."""
         rng, parts, n = np.random.default_rng(seed), [], len(self.start)
         episode, state = np.arange(count), rng.choice(n, count, p=self.start)
         while len(episode):
             action = _draw(rng, self.logging[state])
             after, mean = _draw(rng, self.moves[state, action]), self.means[state, action]
-            reward = {
-                "normal": mean + rng.normal(size=len(mean)),
-                "clicks": 1.0 * (rng.random(len(mean)) < mean),
-                "skewed": mean * rng.lognormal(-0.5, 1, len(mean)),
-            }[self.noise]
+            reward = NOISES[self.noise](rng, mean)
             parts.append((episode, state, action, reward, after, self.logging[state, action]))
             goes_on = (after < n) & (rng.random(len(after)) >= cut)
             episode, state = episode[goes_on], after[goes_on]
+        columns = [np.concatenate(part) for part in zip(*parts, strict=True)]
+        order = columns[0].argsort(kind="stable")
+        return [column[order] for column in columns]
+
+    def rows(self, count, seed, cut=0.0):
         names = "episode", "state", "action", "reward", "next_state", "p"
-        frame = pl.DataFrame([np.concatenate(part) for part in zip(*parts, strict=True)], names)
-        return frame.with_columns(done=pl.col("next_state") == n).sort(
-            "episode", maintain_order=True
+        frame = pl.DataFrame(self.steps(count, seed, cut), names)
+        return frame.with_columns(done=pl.col("next_state") == len(self.start))
+
+    def log(self, count, seed, logged=False, cut=0.0):
+        """What `read_log` makes of the `rows`, in a small part of the time."""
+        episode, state, action, reward, after, p = self.steps(count, seed, cut)
+        n, k = self.means.shape
+        ends = np.bincount(episode).cumsum()
+        at = ends[after[ends - 1] < n]  # an open row goes here
+
+        def opened(column, filling, kind=float):
+            return np.insert(column, at, filling).astype(kind)
+
+        return Log(
+            Reading("the log", "steps", len(state)),
+            pl.Series(range(n)).cast(str),
+            np.append(0, np.bincount(opened(episode, episode[at - 1], int)).cumsum()),
+            opened(state, after[at - 1], np.int32),
+            opened(np.where(after == n, END, after), OPEN, np.int32),
+            opened(reward, 0),
+            np.ones(count),
+            action=opened(action, 0, np.int32),
+            action_names=pl.Series(range(k)).cast(str),
+            propensity=opened(p, 1) if logged else None,
         )
 
     def fit(self, count, seed, logged=False, cut=0.0, **settings):
-        log = td.read_log(self.rows(count, seed, cut), propensity="p" if logged else None)
-        return td.fit(log, "td", **settings)
+        return td.fit(self.log(count, seed, logged, cut), "td", **settings)
 
 
 def _draw(rng, chances):

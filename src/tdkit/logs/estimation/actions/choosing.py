@@ -6,18 +6,19 @@ import numpy as np
 
 from tdkit.arrays import Floats, Ints, Mask, starts
 from tdkit.logs.estimation.actions.decisions import Decisions, divided
+from tdkit.logs.estimation.actions.evidence import Evidence
 from tdkit.logs.estimation.transitions import Transitions
 from tdkit.logs.log import sum_by
 from tdkit.mdp import Chain, Objective, Process
 
 AS_LOGGED = -1
-FALSE_DISCOVERIES = 0.1  # the expected share of changed states in which no action is better
-_MOST_ROUNDS = 50
+_ROUNDS, _EFFORT = (3, 50), 1_000_000  # a model with many moves gets few rounds
 _LOOKAHEAD = 5  # steps over which the errors of later values count
 
 
 class Choice(NamedTuple):
     pair: Ints  # for each state, or AS_LOGGED
+    is_evident: bool  # whether the actions differ by more than chance
     looping: Ints  # the pairs that looked best, but with which episodes would never end
 
 
@@ -57,24 +58,28 @@ class Chooser:
             Objective(decisions.gamma),
         )
 
-    def choose(self) -> Choice:
+    def choose(self, v: Floats | None = None) -> Choice:
+        """`v` has the values under the logged behaviour, if they are known already."""
         rows, logged, offered = self._logged, self._logged, self._allowed.copy()
-        chain, is_open = Chain(self._process.take(rows)), np.zeros(len(rows), bool)
-        for _ in range(_MOST_ROUNDS):
-            v = np.nan_to_num(chain.rough_values(), posinf=0, neginf=0)
+        chain, is_open, is_evident = None, np.zeros(len(rows), bool), False
+        for turn in range(np.clip(_EFFORT // len(self._moves.source), *_ROUNDS)):
+            if turn or v is None:
+                v = (chain or Chain(self._process.take(rows))).rough_values()
+            v = np.nan_to_num(v, posinf=0, neginf=0)
             q = self._process.backup(v)
             best = self._best(q)
             rounding = 1e-9 * np.maximum(abs(q[best]), abs(q[logged]))
-            z = self._evidence(v, q, rows, best) * (q[best] > q[logged] + rounding)
-            is_open |= self._discoveries(z)
+            z = self._lead(v, q, rows, best) * (q[best] > q[logged] + rounding)
+            evidence = self._evidence(z)
+            is_open |= evidence.promising()
+            is_evident |= not turn and evidence.rules_out_chance()
             # Ties never change an action, so a cycle that costs nothing is never entered.
             changes = is_open & (q[best] > q[rows] + rounding)
             if not changes.any():
                 break
             rows, chain = self._without_loops(rows, np.where(changes, best, rows), z)
-        return Choice(
-            np.where(rows == logged, AS_LOGGED, rows), np.flatnonzero(offered & ~self._allowed)
-        )
+        looping = np.flatnonzero(offered & ~self._allowed)
+        return Choice(np.where(rows == logged, AS_LOGGED, rows), is_evident, looping)
 
     def _best(self, q: Floats) -> Ints:
         """The row with the highest `q` in each state."""
@@ -85,7 +90,7 @@ class Chooser:
         best[state[leads]] = pairs[leads]
         return best
 
-    def _evidence(self, v: Floats, q: Floats, rows: Ints, best: Ints) -> Floats:
+    def _lead(self, v: Floats, q: Floats, rows: Ints, best: Ints) -> Floats:
         """By how many standard errors each state's `best` row beats acting as logged."""
         moves, process, logged = self._moves, self._process, self._logged
         miss = moves.reward + self._decisions.gamma * v[moves.target] - q[moves.source]
@@ -115,18 +120,9 @@ class Chooser:
             variance[:-1] = local + onward @ variance
         return np.asarray((steps[best] - steps[self._logged]).power(2) @ variance)
 
-    def _discoveries(self, z: Floats) -> Mask:
-        """Benjamini and Hochberg's test, with Storey's count of the states that do not matter."""
-        from scipy.special import stdtr
-
-        decisions, tries = self._decisions, self._tries[self._logged]
-        rivals = decisions.over_actions(self._allowed & (decisions.share < 1))
-        tested, found = np.flatnonzero(rivals), np.zeros(len(z), bool)
-        p = rivals[tested] * stdtr(np.maximum(tries[tested] - 1, 1), -z[tested])
-        idle, ordered = min(len(p), 2 + 2 * (p > 0.5).sum()), np.sort(p)
-        passed = ordered * idle <= FALSE_DISCOVERIES * np.arange(1, len(p) + 1)
-        found[tested] = p <= min(ordered[passed].max(initial=-1), 0.5)
-        return found
+    def _evidence(self, z: Floats) -> Evidence:
+        rivals = self._decisions.over_actions(self._allowed & (self._decisions.share < 1))
+        return Evidence(z, rivals, self._tries[self._logged])
 
     def _without_loops(self, old: Ints, new: Ints, z: Floats) -> tuple[Ints, Chain]:
         """In each cycle that has no way out, the change with the least evidence is barred."""

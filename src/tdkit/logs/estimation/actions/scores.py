@@ -40,11 +40,11 @@ class Score:
     def standard_error(self) -> float:
         return float(np.sqrt(self._cumulants[0]))
 
-    def interval(self, widening: float = 1.0, skewed: bool = True) -> tuple[float, float]:
-        """A score interval: the variance is the one that would hold at each end.
+    def interval(self, widening: float = 1.0) -> tuple[float, float]:
+        """Student's interval, but on the side of the skew a score interval.
 
-        It is taken to grow along the skew, as that of a count does. For a plain share of clicks,
-        that gives very nearly Wilson's interval.
+        There the variance is the one that would hold at the end, if it grew as that of a count
+        does. For a plain share of clicks, that is very nearly Wilson's limit.
         """
         from scipy.special import stdtrit
 
@@ -57,8 +57,7 @@ class Score:
         (variance, third), ends = self._cumulants, []
         for side, extreme in zip((-1, 1), self._extremes, strict=True):
             spread, skew = variance + _UNSEEN * extreme**2, side * third + _UNSEEN * extreme**3
-            slope = skew / spread if spread else 0.0
-            pull = t**2 * (slope if skewed else max(slope, 0)) / 2
+            pull = t**2 * skew / spread / 2 if skew > 0 else 0.0
             ends.append(float(self.value + side * (pull + np.sqrt(pull**2 + t**2 * spread))))
         return ends[0], ends[1]
 
@@ -100,5 +99,12 @@ class Score:
             low, high = log.reward.min(), log.reward.max()
             low, high = (low, high) if low < high else (min(low, 0), max(high, 0) if low else 1)
             down, up = seen - low, high - seen
-        size = self._squares.sum() / (log.row_weight @ abs(self.weight))
-        return size * down, size * up
+        # In a gain, the rows of the policy that is subtracted have the opposite effect.
+        adds, takes = (self._typical(self.weight * side) for side in (1, -1))
+        return max(adds * down, takes * up), max(adds * up, takes * down)
+
+    def _typical(self, weight: Floats) -> float:
+        """The size of the weights that are positive, as one of their units sees it."""
+        weight = np.maximum(weight, 0)
+        counted = self.decisions.log.row_weight * weight
+        return float(counted @ weight / counted.sum()) if counted.any() else 0.0
