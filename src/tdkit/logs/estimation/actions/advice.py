@@ -1,6 +1,7 @@
 """What to do differently, if anything: actions chosen on some episodes and scored on others."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -8,13 +9,16 @@ import polars as pl
 from tdkit.arrays import Floats, Ints, Mask
 from tdkit.logs.estimation.actions import wording
 from tdkit.logs.estimation.actions.choosing import AS_LOGGED, Chooser
-from tdkit.logs.estimation.actions.decisions import Decisions, divided
+from tdkit.logs.estimation.actions.counting import divided
+from tdkit.logs.estimation.actions.decisions import Decisions
+from tdkit.logs.estimation.actions.delays import delayed_states, with_delayed_effects
+from tdkit.logs.estimation.actions.scores import Score
+from tdkit.logs.estimation.markov import MOST_UNSEEN
 from tdkit.logs.estimation.actions.scoring import Model, Target, score
 from tdkit.logs.estimation.actions.values import as_counts
 
 _MOST_FOLDS, _FEWEST_FOLDS, _EFFORT = 10, 3, 3_000_000
-# Each fold is scored on episodes that the others learn from, so their errors go together.
-_WIDENING = float(__import__("os").environ.get("W",1.1))
+_DECK = 50_021  # episodes that are shuffled; a prime, so that no rhythm of a log fits it
 _TRACE = 1e-9  # of a held-out row's weight is kept, so that no state is left without a way on
 
 
@@ -40,42 +44,77 @@ class Advice:
 def advise(decisions: Decisions, v: Floats, min_support: int, minimize: bool) -> Advice:
     """`v` is the value of each state under the logged behaviour."""
     log, sign = decisions.log, -1 if minimize else 1
-    supported = (decisions.tries >= min_support) & ~decisions.markov.unknown[decisions.state]
+    supported, notes = _supported(decisions, min_support)
     if not (supported & (decisions.share < 1)).any() or not decisions.starts.any():
-        return _unadvised(decisions, v, wording.nothing_to_compare(min_support), ())
+        return _unadvised(decisions, v, wording.nothing_to_compare(min_support), notes)
     compared = ~_strays(decisions, supported, min_support)
-    weight = decisions.weight * decisions.at_rows(compared)
-    choice = Chooser(decisions, weight, supported, sign).choose()
-    notes = wording.looping(decisions, choice.looping)
+    rules = _Rules(supported, compared, delayed_states(decisions, supported), sign)
+    chooser, weight = rules.chooser(decisions)
+    choice = chooser.choose(weight, sign * decisions.markov.v if compared.all() else None)
+    notes += wording.looping(decisions, choice.looping)
 
-    advised, usual = _cross_fit(decisions, supported, compared, sign)
-    held_out, logged = score(advised), score(usual)
-    gain = held_out.minus(logged)
-    low, high = sorted(sign * end + 0.0 for end in gain.interval(_WIDENING))
-    changed = choice.pair != AS_LOGGED
+    dealt, fold = _dealt(decisions)
+    usual = Target.by_state(dealt, rules.ratio(dealt, np.full(len(fold), AS_LOGGED)))
+    advised = _cross_fit(dealt, fold, rules, usual)
+    held_out, logged = score(advised), score(Model(dealt, usual))
+    optimism = _optimism(held_out, rules.ratio(dealt, choice.pair[dealt.log.state]))
+    gain, squares = held_out.minus(logged), optimism**2
+    # One close choice alone makes the held-out gain too low, and never too high.
+    more_variance = (squares.sum() - squares.max(), squares.sum())[::sign]
+    low, high = sorted(sign * end + 0.0 for end in gain.interval(more_variance))
     if not choice.is_evident:  # the best of many can win in every fold by luck
         low = min(low, 0.0)
+    changed = choice.pair != AS_LOGGED
     clear = bool(low > 1e-9 * abs(logged.value) and changed.any())
 
-    only = np.flatnonzero(supported & (decisions.share == 1))  # there was nothing else to do
-    chosen = choice.pair.copy()
-    chosen[decisions.state[only]] = only
-    if not clear:
-        chosen[:] = AS_LOGGED
-    by_state = _by_state(
-        decisions, chosen, np.where(np.isnan(v), v, advised.values) if clear else v
-    )
-    changes = _changes(decisions, choice.pair[changed & clear])
+    chosen = np.full(log.n_states, AS_LOGGED)
     if clear:
+        only = np.flatnonzero(supported & (decisions.share == 1))  # there was nothing else to do
+        chosen[changed], chosen[decisions.state[only]] = choice.pair[changed], only
+        v = np.where(np.isnan(v), v, advised.values)
         notes += wording.never_ending(decisions, np.flatnonzero(decisions.loops(advised.chain)))
         notes += wording.assumptions(decisions, held_out)
         notes += wording.set_aside(float(decisions.tries[~compared].sum()), min_support)
-    amount = sign * gain.value + 0.0
+    by_state = _by_state(decisions, chosen, v)
+    changes, amount = _changes(decisions, choice.pair[changed & clear]), sign * gain.value + 0.0
     verdict = wording.verdict(log, changes, logged.value, amount, (low, high), minimize)
-    actions = zip(log.states, by_state["best_action"], strict=True)
-    policy = {state: action for state, action in actions if action is not None}
+    named = by_state.select(log.state_names, "best_action").drop_nulls()
     numbers = amount, (low, high), held_out.value, logged.value
-    return Advice(clear, verdict, policy, *numbers, changes, notes, by_state)
+    return Advice(clear, verdict, dict(named.rows()), *numbers, changes, notes, by_state)
+
+
+class _Rules(NamedTuple):
+    """What holds for the whole log and for each fold alike."""
+
+    supported: Mask  # the pairs that may be chosen
+    compared: Mask  # those that count as the logged behaviour
+    delayed: Mask  # the states whose actions have effects that the next state does not show
+    sign: int
+
+    def chooser(self, decisions: Decisions) -> tuple[Chooser, Floats]:
+        """It comes with the weight of each row."""
+        weight = decisions.weight
+        if not self.compared.all():
+            weight = weight * decisions.at_rows(self.compared)
+        log = with_delayed_effects(decisions, self.delayed)
+        return Chooser(decisions, log, self.supported, self.sign), weight
+
+    def ratio(self, decisions: Decisions, chosen: Ints) -> Floats:
+        """Of each row, if the policy takes the `chosen` pair there."""
+        kept = decisions.over_actions(decisions.share * self.compared)
+        usual = decisions.at_rows(self.compared * divided(1.0, kept)[decisions.state])
+        taken = (chosen == decisions.pair) * decisions.inverse_propensity
+        return np.where(chosen == AS_LOGGED, usual, taken)
+
+
+def _supported(decisions: Decisions, min_support: int) -> tuple[Mask, tuple[str, ...]]:
+    """The pairs whose worth the log shows, and notes on those that only seem to be such."""
+    unknown = decisions.markov.unknown
+    tried = (decisions.tries >= min_support) & ~unknown[decisions.state]
+    lost = tried & (decisions.share_into(unknown) > MOST_UNSEEN)
+    partial = tried & (decisions.withheld > MOST_UNSEEN)
+    notes = wording.losing(decisions, np.flatnonzero(lost))
+    return tried & ~lost & ~partial, notes + wording.withheld(decisions, np.flatnonzero(partial))
 
 
 def _strays(decisions: Decisions, supported: Mask, min_support: int) -> Mask:
@@ -84,42 +123,44 @@ def _strays(decisions: Decisions, supported: Mask, min_support: int) -> Mask:
     return rare & (decisions.tries[rare].sum() < min_support)
 
 
-def _cross_fit(
-    decisions: Decisions, supported: Mask, compared: Mask, sign: int
-) -> tuple[Model, Model]:
-    """The advice for each row, chosen without its fold, and the logged behaviour."""
-    n_folds = int(np.clip(_EFFORT // len(decisions.weight), _FEWEST_FOLDS, _MOST_FOLDS))
-    decisions, fold = _dealt(decisions, n_folds)
-    state, kept = decisions.log.state, decisions.at_rows(compared)
-    weight = decisions.weight * kept
-    usual = kept * divided(1.0, decisions.over_actions(decisions.share * compared))[state]
-    chosen = np.empty(len(state), np.int64)
-    for number in range(n_folds):
-        held = fold == number
-        training = np.where(held, _TRACE * weight, weight)
-        chosen[held] = Chooser(decisions, training, supported, sign).choose().pair[state[held]]
-    ratio = np.where(
-        chosen == AS_LOGGED, usual, (chosen == decisions.pair) * decisions.inverse_propensity
-    )
+def _cross_fit(decisions: Decisions, fold: Ints, rules: _Rules, usual: Target) -> Model:
+    """The policy that takes, in each row, the action that was chosen without the row's fold."""
+    state, (chooser, weight) = decisions.log.state, rules.chooser(decisions)
+    trainings = (np.where(fold == held, _TRACE * weight, weight) for held in range(fold.max() + 1))
+    choices = np.array([chooser.choose(training).pair for training in trainings])
+    ratio = rules.ratio(decisions, choices[fold, state])
     unscored = decisions.by_state(ratio * decisions.weight) == 0
     while True:
-        ratio = np.where(unscored[state], usual, ratio)
+        if unscored.any():
+            ratio = np.where(unscored[state], usual.ratio, ratio)
         model = Model(decisions, Target.by_state(decisions, ratio))
         loops = decisions.loops(model.chain) & decisions.must_end & ~unscored
         if not loops.any():
-            return model, Model(decisions, Target.by_state(decisions, usual))
+            return model
         unscored |= loops
 
 
-def _dealt(decisions: Decisions, n_folds: int) -> tuple[Decisions, Ints]:
+def _optimism(held_out: Score, ratio: Floats) -> Floats:
+    """How much more each state's choice gains on the rows that made it than on held-out ones.
+
+    Each fold is scored on episodes that the others learn from, so where a choice is close their
+    errors go together. By Stein's identity, the square of this is the variance which that adds.
+    """
+    decisions = held_out.decisions
+    weight, visits = ratio * decisions.weight, held_out.weight * decisions.log.row_weight
+    lead = divided(decisions.by_state(weight * held_out.error), decisions.by_state(weight))
+    return decisions.by_state(visits) * lead
+
+
+def _dealt(decisions: Decisions) -> tuple[Decisions, Ints]:
     """The fold of each row. An episode that stands for many is shared out among the folds."""
     log, rng = decisions.log, np.random.default_rng(0)
-    fold = rng.permutation(len(log)) % n_folds
+    n_folds = int(np.clip(_EFFORT // len(log.state), _FEWEST_FOLDS, _MOST_FOLDS))
+    deck = np.arange(n_folds, dtype=np.int8)
+    fold = np.resize(rng.permutation(np.resize(deck, min(len(log), _DECK))), len(log))
     if len(many := np.flatnonzero(log.weight >= 2)):
         part, count = np.modf(log.weight[many])
-        shares = rng.multinomial(count.astype(np.int64), np.full(n_folds, 1 / n_folds)).astype(
-            float
-        )
+        shares = rng.multinomial(count.astype(np.int64), np.full(n_folds, 1 / n_folds)) + 0.0
         shares[np.arange(len(many)), fold[many]] += part
         (episode, folds), single = np.nonzero(shares), np.flatnonzero(log.weight < 2)
         weight = np.append(log.weight[single], shares[episode, folds])
@@ -127,17 +168,14 @@ def _dealt(decisions: Decisions, n_folds: int) -> tuple[Decisions, Ints]:
         fold = np.append(fold[single], folds)
     if decisions.has_few_episodes:
         return decisions, rng.permutation(len(decisions.weight)) % n_folds
-    return decisions, np.repeat(fold.astype(np.int8), decisions.log.lengths)
+    return decisions, np.repeat(fold, decisions.log.lengths)
 
 
 def _unadvised(decisions: Decisions, v: Floats, verdict: str, notes: tuple[str, ...]) -> Advice:
     nothing = np.full(len(v), AS_LOGGED)
-    weight = decisions.starts * ~np.isnan(v[decisions.first_states])
-    logged = (
-        float(weight @ np.nan_to_num(v[decisions.first_states]) / weight.sum())
-        if weight.any()
-        else np.nan
-    )
+    first = v[decisions.first_states]
+    weight = decisions.starts * ~np.isnan(first)
+    logged = float(weight @ np.nan_to_num(first) / weight.sum()) if weight.any() else np.nan
     tables = _changes(decisions, nothing[:0]), notes, _by_state(decisions, nothing, v)
     return Advice(False, verdict, {}, 0.0, (0.0, 0.0), logged, logged, *tables)
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tdkit.arrays import Floats, Ints, Mask, starts
-from tdkit.logs.estimation.actions.decisions import Decisions, divided
+from tdkit.logs.estimation.actions.counting import divided
+from tdkit.logs.estimation.actions.decisions import Decisions
 from tdkit.logs.estimation.actions.evidence import Evidence
 from tdkit.logs.estimation.transitions import Transitions
-from tdkit.logs.log import sum_by
+from tdkit.logs.log import Log, sum_by
 from tdkit.mdp import Chain, Objective, Process
 
 AS_LOGGED = -1
@@ -22,29 +23,33 @@ class Choice(NamedTuple):
     looping: Ints  # the pairs that looked best, but with which episodes would never end
 
 
-class Chooser:
-    """The model has a row for each pair, and then one for each state that acts as logged.
+class Chooser(NamedTuple):
+    """`log` has the rewards to go by, and `allowed` are the pairs that may be chosen."""
 
-    `weight` is each row's, and `allowed` are the pairs that may be chosen.
-    """
+    decisions: Decisions
+    log: Log
+    allowed: Mask
+    sign: int
 
-    def __init__(self, decisions: Decisions, weight: Floats, allowed: Mask, sign: int) -> None:
-        log, n_pairs = decisions.log, len(decisions.state)
-        self._decisions, self._allowed = decisions, allowed.copy()
+    def choose(self, weight: Floats, v: Floats | None = None) -> Choice:
+        """From rows with these weights, and their values as logged if those are known."""
+        known = None if v is None or self.log is not self.decisions.log else np.append(v, 0)
+        return _Iteration(self, weight).run(known)
+
+
+class _Iteration:
+    """The model has a row for each pair, and then one for each state that acts as logged."""
+
+    def __init__(self, chooser: Chooser, weight: Floats) -> None:
+        decisions, log, allowed, sign = chooser
+        self._decisions, self._allowed, n_pairs = decisions, allowed.copy(), len(allowed)
         self._logged: Ints = n_pairs + np.arange(log.n_states)
         tries = decisions.by_pair(weight)
-        self._size = self._tries = np.append(tries, decisions.over_actions(tries))
-        fair = weight
-        if log.propensity is not None:  # which undoes whatever else drove the logged choices
-            fair = weight * decisions.inverse_propensity
-            squares = decisions.by_pair(fair * decisions.inverse_propensity)
-            self._size = np.append(
-                divided(decisions.by_pair(fair) ** 2, squares), self._tries[n_pairs:]
-            )
-        pairs, states = (
-            Transitions.of(log, decisions.pair, fair),
-            Transitions.of(log, log.state, weight),
-        )
+        self._tries = np.append(tries, decisions.over_actions(tries))
+        fair, size = decisions.fair(weight, tries)
+        self._size = np.append(size, self._tries[n_pairs:])
+        pairs = Transitions.of(log, decisions.pair, fair)
+        states = Transitions.of(log, log.state, weight)
         states = states._replace(source=states.source + n_pairs)
         moves = Transitions._make(map(np.concatenate, zip(pairs, states, strict=True)))
         self._moves = moves = moves._replace(reward=sign * moves.reward)
@@ -58,8 +63,7 @@ class Chooser:
             Objective(decisions.gamma),
         )
 
-    def choose(self, v: Floats | None = None) -> Choice:
-        """`v` has the values under the logged behaviour, if they are known already."""
+    def run(self, v: Floats | None) -> Choice:
         rows, logged, offered = self._logged, self._logged, self._allowed.copy()
         chain, is_open, is_evident = None, np.zeros(len(rows), bool), False
         for turn in range(np.clip(_EFFORT // len(self._moves.source), *_ROUNDS)):
@@ -78,6 +82,8 @@ class Chooser:
             if not changes.any():
                 break
             rows, chain = self._without_loops(rows, np.where(changes, best, rows), z)
+            if not is_evident and is_open.sum() == 1:  # a long shot, with nothing to build on
+                break
         looping = np.flatnonzero(offered & ~self._allowed)
         return Choice(np.where(rows == logged, AS_LOGGED, rows), is_evident, looping)
 

@@ -6,6 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from tdkit.arrays import Floats, Ints, Mask
+from tdkit.logs.estimation.actions.counting import divided, numbered
+from tdkit.logs.estimation.actions.propensities import stratify
+from tdkit.logs.estimation.limits import Limits
 from tdkit.logs.estimation.markov import Markov
 from tdkit.logs.estimation.transitions import Transitions
 from tdkit.logs.log import OPEN, Log, sum_by
@@ -26,9 +29,11 @@ class Decisions:
         assert log.action_names is not None
         self.log, self.markov, self.gamma = log, markov, markov.gamma
         self.weight = markov.waits.weight if weight is None else weight
+        strata = stratify(log, self.weight) if log.propensity is None else None
+        self.propensity, self.confounders = strata or (log.propensity, ())
         self.action_names, n_actions = log.action_names, len(log.action_names)
         key = log.state.astype(np.int64) * n_actions + log.action
-        pairs, self.pair = _numbered(key, log.next_state != OPEN, log.n_states * n_actions)
+        pairs, self.pair = numbered(key, log.next_state != OPEN, log.n_states * n_actions)
         self.state, self.action = np.divmod(pairs, n_actions)
         self.tries = self.by_pair(np.where(self.weight > 0, log.row_weight, 0))
 
@@ -53,15 +58,41 @@ class Decisions:
 
     @cached_property
     def inverse_propensity(self) -> Floats:
-        """Of each row: as logged, or else estimated by `share`."""
-        if self.log.propensity is None:
+        """Of each row: as logged or found from the attributes, or else estimated by `share`."""
+        if self.propensity is None:
             return self.at_rows(divided(1.0, self.share))
-        return 1 / self.log.propensity
+        return 1 / self.propensity
+
+    @cached_property
+    def withheld(self) -> Floats:
+        """For each pair, the share of its state's rows in strata that never got its action."""
+        if not self.confounders:
+            return np.zeros(len(self.state))
+        offered = self.by_pair(self.weight * self.inverse_propensity)
+        return (1 - divided(offered, self.by_state(self.weight)[self.state])).round(9)
+
+    def fair(self, weight: Floats, tries: Floats) -> tuple[Floats, Floats]:
+        """Weights that undo whatever else drove the choices, and the `tries` they are worth."""
+        if self.propensity is None:
+            return weight, tries
+        fair = weight * self.inverse_propensity
+        return fair, divided(self.by_pair(fair) ** 2, self.by_pair(fair * self.inverse_propensity))
+
+    def share_into(self, states: Mask) -> Floats:
+        """For each pair, the share of its steps that lead to those states."""
+        if not states.any():
+            return np.zeros(len(self.state))
+        weight, enters = self.log.row_weight, np.append(states, [False, False])[self.log.next_state]
+        return divided(self.by_pair(weight * enters), self.by_pair(weight))
 
     @cached_property
     def starts(self) -> Floats:
         """The weight of each episode, or 0 if it starts in a dead end."""
         return np.where(self.markov.dead_ends[self.first_states], 0, self.log.weight)
+
+    @cached_property
+    def limits(self) -> Limits:
+        return Limits.of(self.log)
 
     @cached_property
     def first_states(self) -> Ints:
@@ -93,8 +124,9 @@ class Decisions:
 
     def repeated(self, episodes: Ints, weight: Floats) -> "Decisions":
         """Those episodes, each of which stands for `weight` of them."""
-        correction = replace(self.log, reward=self.weight / self.log.row_weight, attributes=None)
-        log = replace(replace(self.log, attributes=None).take(episodes), weight=weight)
+        plain = replace(self.log, attributes=None, propensity=self.propensity)
+        correction = replace(plain, reward=self.weight / plain.row_weight)
+        log = replace(plain.take(episodes), weight=weight)
         return Decisions(log, self.markov, correction.take(episodes).reward * log.row_weight)
 
     def in_one_state(self) -> "Decisions":
@@ -102,8 +134,12 @@ class Decisions:
         log = self.log.renumbered(np.zeros(self.log.n_states, int), self.log.state_names[:1])
         return Decisions(log, Markov(log, self.gamma), self.weight)
 
-    def name_pair(self, state: int, action: int) -> str:
-        return f"{self.action_names[int(action)]!r} in {self.log.state_names[int(state)]!r}"
+    def name_actions(self, states: Ints, actions: Ints) -> str:
+        names = self.action_names[actions[:_NAMED]], self.log.state_names[states[:_NAMED]]
+        return some([f"{a!r} in {state!r}" for a, state in zip(*names, strict=True)], len(states))
+
+    def name_pairs(self, pairs: Ints) -> str:
+        return self.name_actions(self.state[pairs], self.action[pairs])
 
     def name_states(self, states: Ints) -> str:
         return some([repr(name) for name in self.log.state_names[states[:_NAMED]]], len(states))
@@ -115,19 +151,3 @@ def some(names: list[str], total: int) -> str:
     return ", ".join(names[:_NAMED]) + (f" and {rest:,} more" if rest else "")
 
 
-def divided(top: Floats | float, bottom: Floats) -> Floats:
-    """0 where there is nothing to divide by."""
-    return np.divide(top, bottom, out=np.zeros(len(bottom)), where=bottom > 0)
-
-
-def _numbered(keys: Ints, used: Mask, size: int) -> tuple[Ints, Ints]:
-    """The distinct keys in use, and each one's place among them. Others come after the last."""
-    if size <= len(keys):  # counting is quicker than sorting
-        seen = np.bincount(keys[used], minlength=size) > 0
-        distinct, place = np.flatnonzero(seen), (seen.cumsum() - 1)[keys]
-    else:
-        distinct, place = np.unique(keys[used], return_inverse=True)
-        place, found = np.empty(len(keys), np.int64), place
-        place[used] = found
-    place[~used] = len(distinct)
-    return distinct, place

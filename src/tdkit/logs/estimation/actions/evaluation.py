@@ -11,6 +11,7 @@ from tdkit.logs.estimation.actions.decisions import Decisions
 from tdkit.logs.estimation.actions.scores import Score
 from tdkit.logs.estimation.actions.scoring import Model, Target, importance_sampling, score
 from tdkit.logs.estimation.actions.support import NoSupportError, Proposal, Supported, supported
+from tdkit.logs.estimation.limits import Limits
 
 _FEW_SAMPLES = 30
 _SURE = 3  # standard errors
@@ -51,7 +52,7 @@ def evaluate(
     found, usual = score(model), score(Model(decisions, Target.as_logged(decisions)))
     gain, sign = found.minus(usual), -1 if minimize else 1
     margin = beyond * max(np.ptp(log.reward), np.ptp(model.values)) if beyond else 0.0
-    lowest, highest = _limits(decisions)
+    lowest, highest = decisions.limits
     low, high = np.clip(np.add(found.interval(), [-margin, margin]), lowest, highest).tolist()
     less, more = sorted((sign * np.add(gain.interval(), [-margin, margin]) + 0.0).tolist())
 
@@ -138,10 +139,3 @@ def _estimates(model: Model, found: Score) -> pl.DataFrame:
     )
 
 
-def _limits(decisions: Decisions) -> tuple[float, float]:
-    """What no policy's value can lie outside."""
-    log = decisions.log
-    final = log.reward[log.last_rows]
-    is_chance = np.count_nonzero(log.reward) == (final == 1).sum()
-    highest = 1.0 if is_chance else 0.0 if log.reward.max() <= 0 else np.inf
-    return 0.0 if log.reward.min() >= 0 else -np.inf, highest

@@ -1,5 +1,6 @@
 """An estimate of a policy's value, or of a gain, and its sampling error."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -24,11 +25,13 @@ class Score:
     leverage: Floats  # its share in the Q that its error is measured from
     direct: float  # TD's own estimate
     on_model: float  # the share of the policy's episodes whose later steps TD alone answers for
+    is_gain: bool = False
 
     def minus(self, other: "Score") -> "Score":
         """The gain over another policy on the same log."""
         names = "value", "influence", "weight", "direct"
-        return replace(self, **{n: getattr(self, n) - getattr(other, n) for n in names})
+        differences = {name: getattr(self, name) - getattr(other, name) for name in names}
+        return replace(self, is_gain=True, **differences)
 
     @cached_property
     def effective_rows(self) -> float:
@@ -40,11 +43,11 @@ class Score:
     def standard_error(self) -> float:
         return float(np.sqrt(self._cumulants[0]))
 
-    def interval(self, widening: float = 1.0) -> tuple[float, float]:
-        """Student's interval, but on the side of the skew a score interval.
+    def interval(self, more_variance: Sequence[float] = (0, 0)) -> tuple[float, float]:
+        """A score interval: the variance is the one that would hold at each end.
 
-        There the variance is the one that would hold at the end, if it grew as that of a count
-        does. For a plain share of clicks, that is very nearly Wilson's limit.
+        It is taken to grow along the skew, as that of a count does. For a plain share of clicks,
+        that gives very nearly Wilson's interval. `more_variance` is for the low and the high end.
         """
         from scipy.special import stdtrit
 
@@ -53,11 +56,14 @@ class Score:
         freedom = self._effective_units - 1
         if freedom < 0.5:
             return -np.inf, np.inf
-        t = widening * stdtrit(freedom, (1 + CONFIDENCE) / 2)
+        t = stdtrit(freedom, (1 + CONFIDENCE) / 2)
         (variance, third), ends = self._cumulants, []
-        for side, extreme in zip((-1, 1), self._extremes, strict=True):
-            spread, skew = variance + _UNSEEN * extreme**2, side * third + _UNSEEN * extreme**3
-            pull = t**2 * skew / spread / 2 if skew > 0 else 0.0
+        # The short side is only as short as it seems if the long tail is known, as a chance's is.
+        trust = 0 if self.is_gain else 1 if self.decisions.limits.is_chance else 0.5
+        for side, extreme, more in zip((-1, 1), self._extremes, more_variance, strict=True):
+            spread = variance + more + _UNSEEN * extreme**2
+            skew = side * third + _UNSEEN * extreme**3
+            pull = t**2 * max(skew, trust * skew) / spread / 2 if spread else 0.0
             ends.append(float(self.value + side * (pull + np.sqrt(pull**2 + t**2 * spread))))
         return ends[0], ends[1]
 

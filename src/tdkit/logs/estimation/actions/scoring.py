@@ -15,7 +15,8 @@ import numpy as np
 
 from tdkit.arrays import Floats, Ints, Mask
 from tdkit.jit import kernel
-from tdkit.logs.estimation.actions.decisions import Decisions, divided
+from tdkit.logs.estimation.actions.counting import divided
+from tdkit.logs.estimation.actions.decisions import Decisions
 from tdkit.logs.estimation.actions.scores import Score
 from tdkit.logs.estimation.occupancy import occupancy
 from tdkit.logs.log import sum_by

@@ -6,7 +6,9 @@ import numpy as np
 
 from tdkit.arrays import Floats, Ints, Mask
 from tdkit.errors import InputError
-from tdkit.logs.estimation.actions.decisions import Decisions, divided, some
+from tdkit.logs.estimation.actions import wording
+from tdkit.logs.estimation.actions.counting import divided
+from tdkit.logs.estimation.actions.decisions import Decisions, some
 from tdkit.logs.estimation.actions.scoring import Model, Target
 from tdkit.logs.estimation.markov import MOST_UNSEEN
 from tdkit.logs.log import OPEN, sum_by
@@ -76,7 +78,8 @@ def supported(decisions: Decisions, proposal: Proposal) -> Supported:
         circling |= loops
 
     lost = _lost(decisions, within, as_logged | circling)
-    if not (circling.any() or proposal.untried.any() or lost.any()):
+    withheld = proposal.chance * decisions.withheld
+    if not (circling.any() or proposal.untried.any() or lost.any() or withheld.any()):
         return Supported(model, 0.0, ())
     n, source = decisions.log.weight.sum(), decisions.log.reading.source
     visits, slight = model.visits(model.starts) / n, min(MOST_UNSEEN, n**-0.5)
@@ -93,8 +96,8 @@ def supported(decisions: Decisions, proposal: Proposal) -> Supported:
         )
     untried, notes = visits * proposal.untried, []
     if len(states := _ranked(untried)):
-        names = [decisions.name_pair(state, proposal.example[state]) for state in states[:3]]
-        lack = f"{source} has no step that shows what follows {some(names, len(states))}"
+        names = decisions.name_actions(states, proposal.example[states])
+        lack = f"{source} has no step that shows what follows {names}"
         share = f"up to {_percent(untried.sum())} of the policy's episodes"
         if untried.sum() > slight:
             raise NoSupportError(
@@ -102,12 +105,15 @@ def supported(decisions: Decisions, proposal: Proposal) -> Supported:
                 "states out of the policy so that they carry on as logged."
             )
         notes.append(f"{lack}. Logged actions stand in, in {share}, and the interval is wider.")
+    withheld *= visits[decisions.state]
+    if withheld.sum() > MOST_UNSEEN:
+        raise InputError(*wording.withheld(decisions, _ranked(withheld)))
     if looped.any():
         notes.append(
             f"The policy seems to loop in {decisions.name_states(_ranked(looped))}, which few "
             "episodes get to. The logged actions stand in there."
         )
-    return Supported(model, float(untried.sum() + looped.sum()), tuple(notes))
+    return Supported(model, float(untried.sum() + looped.sum() + withheld.sum()), tuple(notes))
 
 
 def _target(decisions: Decisions, proposal: Proposal, as_logged: Mask) -> Target:
@@ -123,12 +129,10 @@ def _lost(decisions: Decisions, proposal: Proposal, as_logged: Mask) -> Floats:
     log, dead_ends = decisions.log, decisions.markov.dead_ends
     if not dead_ends.any():
         return np.zeros(log.n_states)
-    taken = log.row_weight * (log.next_state != OPEN)
-    blind = decisions.by_pair(taken * np.append(dead_ends, [False, False])[log.next_state])
-    total = decisions.by_pair(taken)
+    total = decisions.by_pair(log.row_weight)
     usual = divided(total, decisions.over_actions(total)[decisions.state])
     chance = np.where(as_logged[decisions.state], usual, proposal.chance)
-    return np.maximum(decisions.over_actions(chance * divided(blind, total)), dead_ends)
+    return np.maximum(decisions.over_actions(chance * decisions.share_into(dead_ends)), dead_ends)
 
 
 def _ranked(amounts: Floats) -> Ints:

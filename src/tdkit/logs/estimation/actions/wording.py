@@ -66,10 +66,28 @@ def nothing_to_compare(min_support: int) -> str:
 def looping(decisions: Decisions, pairs: Ints) -> tuple[str, ...]:
     if not len(pairs):
         return ()
-    names = [decisions.name_pair(decisions.state[p], decisions.action[p]) for p in pairs[:3]]
     return (
-        f"Choosing {some(names, len(pairs))} looks best, but episodes would then loop and never "
+        f"Choosing {decisions.name_pairs(pairs)} looks best, but episodes would then loop and never "
         "end. That is no best policy, so it was ruled out.",
+    )
+
+
+def losing(decisions: Decisions, pairs: Ints) -> tuple[str, ...]:
+    if not len(pairs):
+        return ()
+    return (
+        f"After {decisions.name_pairs(pairs)}, many episodes get to where the log shows no ending, "
+        "so that cannot be recommended.",
+    )
+
+
+def withheld(decisions: Decisions, pairs: Ints) -> tuple[str, ...]:
+    if not len(pairs):
+        return ()
+    return (
+        f"The log has no support for taking {decisions.name_pairs(pairs)} in every case, as it "
+        f"never did at some values of {' and '.join(decisions.confounders)}; add that to the "
+        "state, or leave it out of the attributes if it follows from the action.",
     )
 
 
@@ -95,9 +113,10 @@ def assumptions(decisions: Decisions, score: Score) -> tuple[str, ...]:
     """What an estimate takes on trust."""
     log, found = decisions.log, []
     if log.propensity is None:
+        given = " and ".join(("state", *decisions.confounders))
         found.append(
-            "The propensities are estimated from how often each action was taken in each state. "
-            "That assumes that nothing outside the state drove the logged choices."
+            f"The propensities are estimated from how often each action was taken, by {given}. "
+            "That assumes that nothing else drove the logged choices."
         )
     if not log.reading.chained:
         found.append(
