@@ -117,3 +117,14 @@ def staged(stages, width, k, seed, effect=1.0):
 
 def named(policy):
     return {state: dict(enumerate(chances)) for state, chances in enumerate(policy)}
+
+
+def waiting(means, count, seed):
+    """Cases open over 40 days and close after an exponential wait, whose mean is the action's."""
+    rng, case = np.random.default_rng(seed), np.arange(count)
+    action, opened = rng.choice(list(means), count), rng.uniform(0, 40, count)
+    closed = opened + rng.exponential([means[each] for each in action])
+    first = pl.DataFrame({"case": case, "state": "new", "by": action, "time": opened})
+    last = first.with_columns(state=pl.lit("closed"), by=pl.lit(None, str), time=closed)
+    frame = pl.concat([first, last]).filter(pl.col("time") < 40)
+    return td.read_log(frame, action="by", terminal="closed")

@@ -69,7 +69,7 @@ def show(fit: "Fit", policy: str, as_json: bool) -> None:
     """Evaluate the policy that the text names, and print the answer first."""
     from tdkit.logs.estimation.actions.wording import rounded, with_interval
 
-    worth, reading = fit.evaluate(_policy(policy)), fit.log.reading
+    worth, reading = fit.evaluate(_policy(policy, fit)), fit.log.reading
     if as_json:
         found = vars(worth) | {"estimates": worth.estimates.to_dicts(), "gamma": fit.gamma}
         output.show_json(found | {"start_value": worth.value, "log": reading.source})
@@ -107,10 +107,13 @@ def _is_log(source: str, has_log_options: bool) -> bool:
     return not is_transition_file(path)
 
 
-def _policy(text: str) -> object:
+def _policy(text: str, fit: "Fit") -> object:
     if names_a_class(text):
         return load_class(text)
-    return logs.load_fit(text).policy if logs.is_fit(text) else text
+    if not logs.is_fit(text):
+        return text
+    advised = logs.load_fit(text).policy
+    return fit.policy if advised == fit.policy else advised  # a fit knows its own advice
 
 
 def _flag(name: str) -> str:

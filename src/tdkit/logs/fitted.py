@@ -270,6 +270,8 @@ class Fit:
         action, it carries on as logged.
         """
         proposal, notes = propose(policy, self._decisions, self.log)
+        if "advice" in vars(self):
+            notes += self.advice.caution(policy)
         return actions.evaluate(self._decisions, proposal, self.settings.minimize, notes)
 
     def update(self, log: object) -> "Fit":

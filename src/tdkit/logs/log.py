@@ -11,6 +11,7 @@ from tdkit.arrays import Floats, Ints, Mask, spans, starts
 
 # In place of a next state: the episode ends with this step, or the log stops before the step does.
 END, OPEN = -1, -2
+NO_ACTION = "(none)"  # the name of an empty action
 
 ROW_ARRAYS = "state", "next_state", "reward", "action", "lasted", "time", "propensity"
 EPISODE_ARRAYS = "weight", "first_time", "last_time"

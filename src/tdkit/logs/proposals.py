@@ -1,9 +1,12 @@
 """A policy as a user gives it, put in the terms of a log."""
 
+import ast
+import contextlib
 import difflib
 import numbers
 import os
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +18,15 @@ from tdkit.errors import InputError, suggestion
 from tdkit.logs.estimation.actions.decisions import Decisions, some
 from tdkit.logs.estimation.actions.support import Proposal
 from tdkit.logs.estimation.history import current_states
-from tdkit.logs.log import Log
+from tdkit.logs.log import NO_ACTION, Log
 from tdkit.logs.reading.columns import names_of
-from tdkit.tables.parsing.labels import Labels, join_names, positions, tidy
+from tdkit.tables.parsing.labels import Labels, join_names, positions, split_names, tidy
 from tdkit.tables.reading import Table
 
 _ACTION, _CHANCE = ("best_action", "action"), ("probability", "chance", "prob", "p")
 _SCHEMA = {"state": str, "action": str, "chance": float}
+_LISTS = list | range | np.ndarray | pl.Series
+_LITERAL = re.compile(r"[-(\d][-+\d.e, ()]{0,200}")
 _ROUNDING = 0.011  # chances such as 0.33, 0.33 and 0.33 are meant to sum to 1
 
 
@@ -31,14 +36,16 @@ def propose(
     """None for the random policy; and notes. The states of `log` have no history."""
     if isinstance(policy, str) and policy == "random":
         return None, ()
-    rules, whole = _rules(policy, log), decisions.log
+    whole, now = decisions.log, current_states(decisions.log, log)
+    rules = _rules(policy, log.state_names.gather(np.unique(now[decisions.acts])), log)
     named = rules["state"].unique(maintain_order=True)
     chances = _checked(rules.drop_nulls("action"), decisions)
 
     # A state with a history follows its own rule, or else that of the state that it is now in.
-    names, now = whole.state_names, current_states(whole, log)
+    names = whole.state_names
     names = names.zip_with(names.is_in(named.implode()), log.state_names.gather(now))
-    found = pl.DataFrame({"state": names}).with_row_index("number").join(chances, "state")
+    found = pl.DataFrame({"state": names}).with_row_index("number")
+    found = found.filter(decisions.acts).join(chances, "state")
     state, action = (found[name].cast(pl.Int64).to_numpy() for name in ("number", "action"))
     proposal = Proposal.of(decisions, state, action, found["chance"].to_numpy())
 
@@ -53,16 +60,16 @@ def propose(
     return proposal, (f"The policy names no action for {where}, where it carries on as logged.",)
 
 
-def _rules(policy: Any, log: Log) -> pl.DataFrame:
-    """state, action, chance. An action is null where the policy has none."""
-    assert log.action_names is not None
-    states = log.states
+def _rules(policy: Any, states: pl.Series, log: Log) -> pl.DataFrame:
+    """state, action, chance. An action is null where the policy has none in one of `states`."""
     if isinstance(policy, numbers.Real) or (isinstance(policy, str) and not _is_file(policy, log)):
-        return _listed(states, [policy] * len(states), log)
+        return _listed(states.to_list(), [policy] * len(states), log)
     if callable(policy):
-        return _listed(states, _answers(policy, states), log)
+        return _listed(states.to_list(), _answers(policy, states, log), log)
+    if isinstance(policy, np.ndarray) and policy.ndim and _are_numbered(states):
+        policy = dict(enumerate(policy))
     is_series = getattr(policy, "ndim", None) == 1 and hasattr(policy, "items")
-    if is_series or (isinstance(policy, Mapping) and not _has_columns(policy)):
+    if is_series or (isinstance(policy, Mapping) and not _has_columns(policy, log)):
         given = dict(policy.items())
         return _listed(_names(list(given), log, "state"), list(given.values()), log)
     is_frame = hasattr(policy, "collect_schema") or hasattr(policy, "columns")
@@ -80,24 +87,20 @@ def _is_file(text: str, log: Log) -> bool:
     return text not in log.action_names and (bool(Path(text).suffix) or Path(text).exists())
 
 
-def _has_columns(policy: Mapping) -> bool:
-    return bool(policy) and all(
-        isinstance(cells, list | range | np.ndarray | pl.Series) for cells in policy.values()
-    )
+def _has_columns(policy: Mapping, log: Log) -> bool:
+    is_listed = all(isinstance(cells, _LISTS) for cells in policy.values())
+    return is_listed and not all(str(key) in log.state_names for key in policy)
 
 
-def _answers(policy: Callable[[Any], object], states: list[str]) -> list[object]:
-    """States are text. If all are numbers, the function may have been written for those instead."""
-    forms: list[Sequence[object]] = [states]
-    if not (values := pl.Series(states).cast(pl.Float64, strict=False)).has_nulls():
-        forms.append(
-            [
-                int(s) if s.removeprefix("-").isdigit() else v
-                for s, v in zip(states, values, strict=True)
-            ]
-        )
+def _are_numbered(names: pl.Series) -> bool:
+    """Whether a list can have an entry for each."""
+    return bool(names.filter(names != NO_ACTION).str.contains(r"^\d+$").all())
+
+
+def _answers(policy: Callable[[Any], object], states: pl.Series, log: Log) -> list[object]:
+    """The function gets the first form of the states that it tells apart."""
     answered, failures = [], []
-    for form in forms:
+    for form in _forms(states, len(log.reading.options.get("state", []))):
         answers: list[object] = []
         try:
             for state in form:
@@ -109,7 +112,7 @@ def _answers(policy: Callable[[Any], object], states: list[str]) -> list[object]
             return answers
         answered.append(answers)  # the same for all, as when "1" is compared with 1
     if answered:
-        return min(answered, key=lambda answers: answers[0] is None)
+        return min(answered, key=lambda answers: answers[:1] == [None])
     place, cause = max(failures, key=lambda failure: failure[0])
     raise InputError(
         f"The policy fails in state {states[place]!r} ({type(cause).__name__}: {cause}); have it "
@@ -117,14 +120,33 @@ def _answers(policy: Callable[[Any], object], states: list[str]) -> list[object]
     ) from cause
 
 
+def _forms(states: pl.Series, width: int) -> Iterator[Sequence[object]]:
+    """A log keeps only names, but a function may be written for the cells that they came from."""
+    if width > 1:
+        parts = [part.to_list() for part in split_names(states, width)]
+        yield list(zip(*(map(_value, part) for part in parts), strict=True))
+        yield list(zip(*parts, strict=True))
+    yield (names := states.to_list())
+    if width <= 1 and (values := list(map(_value, names))) != names:
+        yield values
+
+
+def _value(name: str) -> object:
+    """The number, flag or tuple of numbers that has this name, or else the name."""
+    if name.lower() in ("true", "false"):
+        return name.lower() == "true"
+    if _LITERAL.fullmatch(name):
+        with contextlib.suppress(SyntaxError, ValueError, TypeError):
+            return ast.literal_eval(name)
+    return name
+
+
 def _listed(states: list[str], answers: list[object], log: Log) -> pl.DataFrame:
-    spread = [
-        each if isinstance(each, Mapping) and each else {each: 1.0} if _is_name(each) else None
-        for each in answers
-    ]
-    rows = []
-    for state, chances, answer in zip(states, spread, answers, strict=True):
-        if chances is None or not all(isinstance(c, numbers.Real) for c in chances.values()):
+    assert log.action_names is not None
+    rows, takes_lists = [], _are_numbered(log.action_names)
+    for state, answer in zip(states, answers, strict=True):
+        chances = _chances(answer, takes_lists)
+        if not chances or not all(isinstance(c, numbers.Real) for c in chances.values()):
             raise InputError(
                 f"The policy gives {answer!r:.60} in state {state!r}; give an action, or a dict "
                 "of actions and their chances."
@@ -138,8 +160,12 @@ def _listed(states: list[str], answers: list[object], log: Log) -> pl.DataFrame:
     )
 
 
-def _is_name(answer: object) -> bool:
-    return not isinstance(answer, Mapping | list | set | np.ndarray | pl.Series)
+def _chances(answer: Any, takes_lists: bool) -> Mapping:
+    if isinstance(answer, _LISTS):
+        return dict(enumerate(np.ravel(answer))) if takes_lists else {}
+    if isinstance(answer, Mapping):
+        return answer
+    return {answer: 1.0} if isinstance(answer, Hashable) else {}
 
 
 def _names(values: list[object], log: Log, role: str) -> list[str]:

@@ -7,14 +7,13 @@ import numpy as np
 import polars as pl
 
 from tdkit.arrays import Ints, Mask, spans, starts
-from tdkit.logs.log import Options
+from tdkit.logs.log import NO_ACTION, Options
 from tdkit.logs.reading.clocks import NOT_A_TIME, check_clock
 from tdkit.logs.reading.columns import ROLES, Columns
 from tdkit.tables.parsing import labels
 from tdkit.tables.parsing.labels import Labels
 from tdkit.tables.reading import Table
 
-_NO_ACTION = "(none)"
 _NO_STATE = "all"
 _WAYS_OUT = {
     "time": NOT_A_TIME,
@@ -119,7 +118,7 @@ def read_rows(table: Table, columns: Columns, options: Options) -> TableRows:
             rows.refuse(np.isnan(chance), "propensity", "is empty", remedy)
             rows.refuse((chance <= 0) | (chance > 1), "propensity", "is out of range", remedy)
         if codes.min() < 0:
-            names = pl.concat([names, pl.Series([_NO_ACTION])])
+            names = pl.concat([names, pl.Series([NO_ACTION])])
         rows.cells["action"], rows.action_names = codes % len(names), names
     if key:
         _sort_into_episodes(rows, key, options)

@@ -13,9 +13,9 @@ from tdkit.logs.estimation.actions.counting import divided
 from tdkit.logs.estimation.actions.decisions import Decisions
 from tdkit.logs.estimation.actions.delays import delayed_states, with_delayed_effects
 from tdkit.logs.estimation.actions.scores import Score
-from tdkit.logs.estimation.markov import MOST_UNSEEN
 from tdkit.logs.estimation.actions.scoring import Model, Target, score
 from tdkit.logs.estimation.actions.values import as_counts
+from tdkit.logs.estimation.markov import MOST_UNSEEN
 
 _MOST_FOLDS, _FEWEST_FOLDS, _EFFORT = 10, 3, 3_000_000
 _DECK = 50_021  # episodes that are shuffled; a prime, so that no rhythm of a log fits it
@@ -39,6 +39,11 @@ class Advice:
 
     def __repr__(self) -> str:
         return self.verdict
+
+    def caution(self, policy: object) -> tuple[str, ...]:
+        """A note for one who evaluates this advice on the log that it came from."""
+        is_own = self.clear and (policy is self.policy or policy is self.changes)
+        return (wording.chosen_here(self.value, self.interval),) * is_own
 
 
 def advise(decisions: Decisions, v: Floats, min_support: int, minimize: bool) -> Advice:
@@ -69,7 +74,7 @@ def advise(decisions: Decisions, v: Floats, min_support: int, minimize: bool) ->
 
     chosen = np.full(log.n_states, AS_LOGGED)
     if clear:
-        only = np.flatnonzero(supported & (decisions.share == 1))  # there was nothing else to do
+        only = np.flatnonzero(supported & (decisions.share == 1) & decisions.acts[decisions.state])
         chosen[changed], chosen[decisions.state[only]] = choice.pair[changed], only
         v = np.where(np.isnan(v), v, advised.values)
         notes += wording.never_ending(decisions, np.flatnonzero(decisions.loops(advised.chain)))

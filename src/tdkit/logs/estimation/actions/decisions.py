@@ -11,7 +11,7 @@ from tdkit.logs.estimation.actions.propensities import stratify
 from tdkit.logs.estimation.limits import Limits
 from tdkit.logs.estimation.markov import Markov
 from tdkit.logs.estimation.transitions import Transitions
-from tdkit.logs.log import OPEN, Log, sum_by
+from tdkit.logs.log import NO_ACTION, OPEN, Log, sum_by
 from tdkit.mdp import Chain
 
 FEWEST_EPISODES = 20  # with fewer, each step has to count as an independent sample
@@ -30,7 +30,8 @@ class Decisions:
         self.log, self.markov, self.gamma = log, markov, markov.gamma
         self.weight = markov.waits.weight if weight is None else weight
         strata = stratify(log, self.weight) if log.propensity is None else None
-        self.propensity, self.confounders = strata or (log.propensity, ())
+        self.propensity = strata.propensity if strata else log.propensity
+        self.confounders = strata.confounders if strata else ()
         self.action_names, n_actions = log.action_names, len(log.action_names)
         key = log.state.astype(np.int64) * n_actions + log.action
         pairs, self.pair = numbered(key, log.next_state != OPEN, log.n_states * n_actions)
@@ -73,10 +74,10 @@ class Decisions:
 
     def fair(self, weight: Floats, tries: Floats) -> tuple[Floats, Floats]:
         """Weights that undo whatever else drove the choices, and the `tries` they are worth."""
-        if self.propensity is None:
+        if self.propensity is None and not self.has_waiting_cases:
             return weight, tries
-        fair = weight * self.inverse_propensity
-        return fair, divided(self.by_pair(fair) ** 2, self.by_pair(fair * self.inverse_propensity))
+        fair = weight if self.propensity is None else weight * self.inverse_propensity
+        return fair, divided(self.by_pair(fair) ** 2, self.by_pair(fair**2 / self.log.row_weight))
 
     def share_into(self, states: Mask) -> Floats:
         """For each pair, the share of its steps that lead to those states."""
@@ -91,12 +92,23 @@ class Decisions:
         return np.where(self.markov.dead_ends[self.first_states], 0, self.log.weight)
 
     @cached_property
+    def acts(self) -> Mask:
+        """The states in which anything was decided. In the others, a policy has no say."""
+        is_named = (self.action_names != NO_ACTION).to_numpy()
+        return self.over_actions(is_named[self.action]) > 0
+
+    @cached_property
     def limits(self) -> Limits:
         return Limits.of(self.log)
 
     @cached_property
     def first_states(self) -> Ints:
         return self.log.state[self.log.offsets[:-1]]
+
+    @property
+    def has_waiting_cases(self) -> bool:
+        """Whether open cases pass their weight to the steps that took as long."""
+        return self.log.lasted is not None and len(self.log.open_rows) > 0
 
     @property
     def has_few_episodes(self) -> bool:
@@ -149,5 +161,3 @@ def some(names: list[str], total: int) -> str:
     """The first few of `total` things, for a message."""
     rest = total - len(names[:_NAMED])
     return ", ".join(names[:_NAMED]) + (f" and {rest:,} more" if rest else "")
-
-

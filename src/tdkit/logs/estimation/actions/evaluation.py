@@ -11,7 +11,6 @@ from tdkit.logs.estimation.actions.decisions import Decisions
 from tdkit.logs.estimation.actions.scores import Score
 from tdkit.logs.estimation.actions.scoring import Model, Target, importance_sampling, score
 from tdkit.logs.estimation.actions.support import NoSupportError, Proposal, Supported, supported
-from tdkit.logs.estimation.limits import Limits
 
 _FEW_SAMPLES = 30
 _SURE = 3  # standard errors
@@ -137,5 +136,3 @@ def _estimates(model: Model, found: Score) -> pl.DataFrame:
     return pl.DataFrame(
         rows, {"estimator": str, "value": float, "standard_error": float}, orient="row"
     )
-
-

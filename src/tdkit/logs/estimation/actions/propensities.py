@@ -27,7 +27,8 @@ def stratify(log: Log, weight: Floats) -> Strata | None:
     """None if no attribute predicts the actions."""
     if log.attributes is None or log.action is None or not weight.any():
         return None
-    stratum, action, confounders = log.state.astype(np.int64), log.action, []
+    stratum: Ints = log.state.astype(np.int64)
+    action, confounders = log.action, []
     for column in log.attributes:
         level = _levels(column)
         p = _independence(stratum, level, action, weight)

@@ -95,6 +95,8 @@ def score(model: Model) -> Score:
     weight += visits[log.state] * model.in_state
     weight /= n * log.row_weight
 
+    # Taking the weights from open cases as fixed overstates the error. That makes up for the waits
+    # which are longer than any that the log has seen.
     influence = weight * error
     influence[log.offsets[:-1]] += (v[decisions.first_states] - value) * (decisions.starts > 0) / n
     leverage = np.minimum(model.in_cell / log.row_weight, 1)

@@ -8,10 +8,10 @@ from tdkit.arrays import Floats, Ints, Mask
 from tdkit.errors import InputError
 from tdkit.logs.estimation.actions import wording
 from tdkit.logs.estimation.actions.counting import divided
-from tdkit.logs.estimation.actions.decisions import Decisions, some
+from tdkit.logs.estimation.actions.decisions import Decisions
 from tdkit.logs.estimation.actions.scoring import Model, Target
 from tdkit.logs.estimation.markov import MOST_UNSEEN
-from tdkit.logs.log import OPEN, sum_by
+from tdkit.logs.log import sum_by
 
 
 class NoSupportError(InputError):
@@ -39,10 +39,10 @@ class Proposal(NamedTuple):
     @staticmethod
     def uniform(decisions: Decisions, everywhere: bool) -> "Proposal":
         """Over all the log's actions, or over those that were tried in each state."""
-        tried = decisions.tries > 0
+        tried = (decisions.tries > 0) & decisions.acts[decisions.state]
         offered = np.flatnonzero(np.bincount(decisions.action[tried]))
         count = decisions.over_actions(tried)
-        choices = np.full(len(count), float(len(offered))) if everywhere else count
+        choices: Floats = np.where(decisions.acts & everywhere, len(offered), count)
         # A state's actions are in order, so those in their own place come before the first gap.
         state, action = decisions.state[tried], decisions.action[tried]
         place = np.arange(len(state)) - state.searchsorted(state)

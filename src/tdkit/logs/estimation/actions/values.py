@@ -8,6 +8,7 @@ import polars as pl
 from tdkit import mdp
 from tdkit.arrays import Floats, Ints
 from tdkit.errors import InputError
+from tdkit.logs.estimation.actions.counting import divided
 from tdkit.logs.estimation.actions.decisions import Decisions
 
 
@@ -17,7 +18,8 @@ def action_values(
     """A row for each pair. `returns` are those of the rows."""
     log, state = decisions.log, decisions.state
     visits = decisions.by_pair(log.row_weight)
-    value = decisions.by_pair(log.row_weight * returns) / visits
+    total = decisions.by_pair(decisions.weight * returns)
+    value = divided(total, decisions.by_pair(decisions.weight))
     best = _optimal(decisions, min_support, minimize)
     unknown = decisions.markov.unknown[state] | (decisions.tries == 0)
     value[unknown] = best[unknown] = np.nan

@@ -76,8 +76,8 @@ def losing(decisions: Decisions, pairs: Ints) -> tuple[str, ...]:
     if not len(pairs):
         return ()
     return (
-        f"After {decisions.name_pairs(pairs)}, many episodes get to where the log shows no ending, "
-        "so that cannot be recommended.",
+        f"After {decisions.name_pairs(pairs)}, many episodes get to where the log shows no "
+        "ending, so that cannot be recommended.",
     )
 
 
@@ -97,6 +97,13 @@ def never_ending(decisions: Decisions, states: Ints) -> tuple[str, ...]:
     return (
         f"Under this policy, episodes that get to {decisions.name_states(states)} loop and never "
         "end, though the logged ones did. Only the discount keeps its value finite.",
+    )
+
+
+def chosen_here(value: float, interval: tuple[float, float]) -> str:
+    return (
+        "These actions were chosen on this same log, so their value leans optimistic. On held-out "
+        f"episodes it is {rounded(value, interval)}."
     )
 
 
