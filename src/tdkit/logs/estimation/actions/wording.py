@@ -67,8 +67,8 @@ def looping(decisions: Decisions, pairs: Ints) -> tuple[str, ...]:
     if not len(pairs):
         return ()
     return (
-        f"Choosing {decisions.name_pairs(pairs)} looks best, but episodes would then loop and never "
-        "end. That is no best policy, so it was ruled out.",
+        f"Choosing {decisions.name_pairs(pairs)} looks best, but episodes would then loop and "
+        "never end. That is no best policy, so it was ruled out.",
     )
 
 
