@@ -64,7 +64,7 @@ def test_monte_carlo_is_not_drawn_towards_short_episodes(make):
 
 def test_held_out_error_is_not_flattered_by_unfinished_episodes():
     cut = td.fit(log_of(simulated.events_cut_by_the_calendar, 30_000, 0)).held_out.scores
-    whole = td.fit(log_of(simulated.events, 30_000, 0)).held_out.scores
+    whole = td.fit(td.read_log(simulated.tickets(30_000, 0), terminal="closed")).held_out.scores
     # Scoring the ended episodes alone, without weights, gives 0.6.
     assert cut["rmse"][0] / whole["rmse"][0] == approx(1, abs=0.04)
 

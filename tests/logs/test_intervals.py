@@ -145,7 +145,7 @@ def test_held_out_scores_weight_the_ended_for_those_still_open():
     frame = pl.DataFrame(rows, ["case", "state", "time"], orient="row")
     held_out = td.fit(td.read_log(frame, terminal="z")).held_out
     assert (held_out.episodes, held_out.ended, held_out.reach) == approx((20, 15, 1))
-    assert held_out.calibration.filter(estimator="td")["outcome"].to_list() == approx([0, 5])
+    assert held_out.calibration.filter(estimator="td")["outcome"].to_list() == approx([5])
 
 
 def test_a_log_without_endings_is_scored_on_returns_that_the_discount_has_settled():

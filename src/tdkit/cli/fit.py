@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tdkit.logs.fitted import Fit
     from tdkit.logs.forecast.backtest import Backtest
 
-_SHOWN = 25
+_SHOWN, _AT_RISK = 25, 5
 
 
 def _text(metavar: str, help: str) -> object:
@@ -130,11 +130,11 @@ def fit(
         else:
             result = logs.load_fit(file)
         result = result.update(update) if update else result
-        for share, stage in (0.2, "estimator"), (0.6, "table"), (0.9, "notes"):
+        for share, stage in (0.2, "estimator"), (0.6, "table"), (0.8, "notes"), (0.9, "answer"):
             advance(share)
             getattr(result, stage)
         replayed = result.backtest(at) if backtest or at else None
-    files = [(target, partial(_write, result)) for target in targets]
+    files = [(target, partial(_write, result, replayed)) for target in targets]
     with destinations.written(*files, (plot, result.plot)):
         (_show_json if as_json else _show)(result, replayed)
 
@@ -148,28 +148,37 @@ def check_target(target: Path, suffixes: tuple[str, ...], *logs: str | Path | No
         raise InputError(f"{target} names no known format; end it in {', '.join(suffixes)}.")
 
 
-def _write(result: "Fit", target: Path) -> None:
+def _write(result: "Fit", replayed: "Backtest | None", target: Path) -> None:
     if target.suffix.lower() == ".npz":
         result.save(target)
     elif target.suffix.lower() == ".html":
-        result.report(target)
+        result.report(target, replayed)
     else:
         write_table(result.table, target)
 
 
 def _show(result: "Fit", replayed: "Backtest | None") -> None:
     from tdkit.logs import summary
+    from tdkit.logs.briefing import tables, trust
 
-    output.show_facts(summary.facts(result))
-    shown = summary.most_visited(result.table, _SHOWN)
+    is_auto = result.settings.estimator == "auto"
+    output.show_paragraphs(result.answer)
+    if cases := result.open_cases:
+        print(f"\nMost at risk, as the ones {cases.order}:", end="")
+        output.show_frame(cases.most_at_risk(_AT_RISK), gap="unknown")
+    print(f"\nBy state, the {summary.meaning(result)}:", end="")
+    shown = (tables.states if is_auto else tables.exact_states)(result, _SHOWN)
     output.show_frame(shown, total=len(result.table), rest="less visited states", gap="unknown")
-    if result.settings.estimator == "auto" and result.held_out:
-        print(f"\nError on {result.held_out.split}, held out:", end="")
-        output.show_frame(result.held_out.scores)
+    if is_auto and result.held_out and len(result.v) > 1:
+        print()
+        output.show_paragraphs([trust.held_out(result)])
+        output.show_frame(tables.scores(result.held_out.scores))
     if replayed:
         print()
         output.show_facts(replayed.facts)
-    output.show_notes(result.notes)
+    print()
+    output.show_facts(summary.facts(result))
+    output.show_notes(note for note in result.notes if note not in result.answer)
 
 
 def _show_json(result: "Fit", replayed: "Backtest | None") -> None:
@@ -192,7 +201,11 @@ def _show_json(result: "Fit", replayed: "Backtest | None") -> None:
         "history": result.settings.history,
         "estimator": result.estimator,
         "quantile_estimator": result.quantile_estimator if result.settings.quantiles else None,
+        "answer": result.answer,
+        "start": result.start,
         "held_out": held_out.scores.to_dicts() if held_out else None,
+        "held_out_episodes": held_out.episodes if held_out else None,
+        "held_out_ended": held_out.ended if held_out else None,
         "disagreements": result.disagreements.to_dicts(),
         "within": result.settings.within,
         "backtest": replayed.to_dict() if replayed else None,

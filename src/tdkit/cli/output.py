@@ -38,6 +38,10 @@ def show_facts(facts: Mapping[str, str | None]) -> None:
     show_rows([(label, text) for label, text in facts.items() if text])
 
 
+def show_paragraphs(paragraphs: Iterable[str]) -> None:
+    console().print("\n\n".join(map(cell, paragraphs)))
+
+
 def show_notes(notes: Iterable[str]) -> None:
     for note in notes:
         console().print(f"\n{note}", style="yellow")

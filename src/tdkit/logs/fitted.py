@@ -14,6 +14,8 @@ from tdkit.errors import InputError, check_count, check_number
 from tdkit.files import PathLike
 from tdkit.forking import refuse_if_forked
 from tdkit.logs import read_log, summary
+from tdkit.logs.briefing.answer import answer
+from tdkit.logs.briefing.cases import OpenCases
 from tdkit.logs.estimation import actions, history
 from tdkit.logs.estimation.choice import overruled, vetted
 from tdkit.logs.estimation.estimators import (
@@ -29,6 +31,7 @@ from tdkit.logs.estimation.horizons import Reach, chances_within, check_within
 from tdkit.logs.estimation.intervals import guarded_interval, own_interval
 from tdkit.logs.estimation.quantiles import column_name, source_of, state_quantiles
 from tdkit.logs.estimation.removal import removal_effects
+from tdkit.logs.estimation.start import with_start
 from tdkit.logs.estimation.uncertainty import Uncertainty
 from tdkit.logs.forecast.backtest import Backtest, backtest
 from tdkit.logs.forecast.cases import Cases
@@ -210,6 +213,26 @@ class Fit:
         return self._batch.markov.model()
 
     @cached_property
+    def start(self) -> dict[str, Any] | None:
+        """A row like `table`'s for a whole episode, wherever it starts; None without episodes."""
+        if not self.log.reading.chained:
+            return None
+        settings = replace(self.settings, estimator="auto", history=0)
+        chosen = dict.fromkeys(("value", "quantiles"), MC_EVERY.name)
+        return Fit(with_start(self.log), settings, chosen).table.row(-1, named=True)
+
+    @cached_property
+    def open_cases(self) -> OpenCases | None:
+        """The log's own, as the answer and the report tell of them."""
+        return OpenCases.of(self)
+
+    @cached_property
+    def answer(self) -> list[str]:
+        """What the log says, in a few paragraphs of plain words."""
+        refuse_if_forked()
+        return answer(self)
+
+    @cached_property
     def notes(self) -> list[str]:
         """What was assumed, and what to be wary of."""
         refuse_if_forked()
@@ -290,18 +313,19 @@ class Fit:
 
         return plot_fit(self, path)
 
-    def report(self, path: PathLike) -> None:
-        """Write a self-contained HTML page."""
+    def report(self, path: PathLike, backtest: Backtest | None = None) -> None:
+        """Write a self-contained HTML page, with that `backtest` or else the default one."""
         from tdkit.plots.fit_report import write_report
 
-        write_report(self, path)
+        write_report(self, path, backtest)
 
     def __repr__(self) -> str:
         size = f"{len(self.log):,} episodes, {self._levels[-1].log.n_states:,} states"
         return f"<Fit of {self.log.reading.source} at gamma {self.gamma:g}: {size}>"
 
     def _repr_html_(self) -> str:
-        return summary_html(summary.facts(self), self.table, self.notes)
+        facts = {"Answer": " ".join(self.answer)} | summary.facts(self)
+        return summary_html(facts, self.table, self.notes)
 
     @cached_property
     def _estimators(self) -> dict[str, Estimator]:

@@ -1,17 +1,23 @@
-"""A fit in words, for the command and the report."""
+"""How a log was read and fitted, and what to be wary of, for the command and the report."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
+from tdkit.logs.estimation.estimators import MC_EVERY, TD
 from tdkit.logs.estimation.heldout import BASELINE, FEWEST_EPISODES
 from tdkit.logs.estimation.removal import MOST_STATES
 from tdkit.logs.forecast.notes import forecast_notes
 from tdkit.logs.log import Log
 from tdkit.logs.reading.columns import ROLES
+from tdkit.tables.rounding import short
 
 if TYPE_CHECKING:
     from tdkit.logs.fitted import Fit
+
+ENOUGH_VISITS = 30  # for a state to be singled out
 
 
 def meaning(fit: "Fit") -> str:
@@ -39,7 +45,8 @@ def facts(fit: "Fit") -> dict[str, str]:
     if estimator == "td-lambda":
         estimator += f", lam {fit.lam:g}"
     if settings.estimator == "auto" and fit.held_out:
-        estimator += " (least held-out error)"
+        is_best = fit.estimator == fit.held_out.best("rmse")
+        estimator += " (least held-out error)" if is_best else " (since the past matters)"
     if settings.quantiles:
         estimator += f"; quantiles by {fit.quantile_estimator}"
     found = {
@@ -57,7 +64,13 @@ def facts(fit: "Fit") -> dict[str, str]:
 
 def notes(fit: "Fit") -> list[str]:
     """The text of `Fit.notes`."""
-    log, found = fit.log, list(fit.log.reading.notes)
+    found = [*fit.log.reading.notes, *cautions(fit), *method_notes(fit)]
+    return found if fit.log.action is None else [*found, fit.advice.verdict, *fit.advice.notes]
+
+
+def cautions(fit: "Fit") -> list[str]:
+    """What the figures assume, and what they leave unknown."""
+    log, found = fit.log, []
     if log.unfinished.any() and log.reading.chained:
         waits = log.last_time is not None and log.lasted is not None
         found.append(
@@ -74,7 +87,12 @@ def notes(fit: "Fit") -> list[str]:
             else "Every value is unknown, since too few episodes end; mark the endings with done "
             "or terminal, or use a gamma below 1."
         )
-    found += forecast_notes(fit)
+    return found + forecast_notes(fit)
+
+
+def method_notes(fit: "Fit") -> list[str]:
+    """What there is to know about the estimator."""
+    log, found = fit.log, []
     if fit.settings.estimator == "auto" and log.reading.chained and not fit.held_out:
         found.append(f"TD was used, since a comparison needs {FEWEST_EPISODES} episodes that end.")
     if fit.settings.estimator == "auto" and fit.held_out:
@@ -82,16 +100,19 @@ def notes(fit: "Fit") -> list[str]:
         if error[fit.estimator] > error[BASELINE]:
             found.append("On held-out episodes, the states predict no better than a constant.")
     if len(flagged := fit.disagreements.sort((pl.col("td") - pl.col("mc")).abs(), descending=True)):
-        shown = ", ".join(f"{s!r} ({td:.4g} and {mc:.4g})" for s, td, mc in flagged.head(3).rows())
+        write = partial(short, beside=np.nanmax(abs(fit.v), initial=0))
+        shown = ", ".join(
+            f"{s!r} ({write(td)} and {write(mc)})" for s, td, mc in flagged[:3].rows()
+        )
+        uses_mc = fit.settings.estimator == "auto" and fit.estimator in (TD.name, MC_EVERY.name)
+        so = ", so the values there are those of MC" * uses_mc
         found.append(
             f"TD and MC disagree beyond sampling error in {_states(len(flagged))}: {shown}"
             f"{' and others' * (len(flagged) > 3)}. "
-            f"The past matters there; try history {fit.settings.history + 1}."
+            f"The past matters{so}; try history {fit.settings.history + 1}."
         )
     if log.reading.shape == "paths" and len(fit.v) > MOST_STATES:
         found.append(f"Removal effects are found for at most {MOST_STATES:,} states.")
-    if log.action is not None:
-        found += [fit.advice.verdict, *fit.advice.notes]
     return found
 
 

@@ -1,6 +1,5 @@
 """The transition diagram of a model."""
 
-import textwrap
 from functools import partial
 
 import numpy as np
@@ -13,10 +12,13 @@ from tdkit.arrays import Floats, Ints, owners
 from tdkit.files import PathLike
 from tdkit.mdp import MDP
 from tdkit.plots.figure import COLOURS, panels, plain, saved
+from tdkit.plots.labels import wrapped
+from tdkit.tables.rounding import short
 
 MOST_STATES = 10
 _FEW_ARROWS, _MOST_LABELS, _MOST_ARROWS = 12, 20, 32  # only with few is there room for rewards
 _RARE = 0.02
+_INSIDE = 9  # letters fit in a circle; if a name has more, all are written outside
 _NODE = {"facecolor": "#E3F0F8", "edgecolor": COLOURS[0], "zorder": 3}
 _END = {"facecolor": "#EEEEEE", "edgecolor": "#555555", "zorder": 3}
 _LABEL = {"boxstyle": "round,pad=0.12", "facecolor": "white", "edgecolor": "none", "alpha": 0.9}
@@ -51,15 +53,21 @@ def draw_transitions(
     radius = min(0.24, 0.58 * np.sin(np.pi / max(count, 2)))
     size = 10 if count <= 6 else 8 if count <= 10 else 7
     write = partial(axes.annotate, ha="center", va="center")
+    names = [str(model.state_names[state] if model.state_names else state) for state in shown]
+    fit_inside = all(len(name) <= _INSIDE for name in names)
+    largest = 0 if values is None else np.nanmax(abs(values[shown]), initial=0)
+    reach = 1 + radius * (2.3 if chance.diagonal().any() else 1.1)
     for place, centre in enumerate(centres):
-        text = "end"
+        lines = ["end"]
         if place < len(shown):
-            state = shown[place]
-            name = str(model.state_names[state] if model.state_names else state)
-            text = textwrap.fill(printable(name), 9, max_lines=3, placeholder="…")
-            text += "" if values is None or np.isnan(values[state]) else f"\n{values[state]:.3g}"
+            lines = [wrapped(names[place], _INSIDE, 1, _INSIDE)] * fit_inside
+            if values is not None and not np.isnan(values[shown[place]]):
+                lines.append(short(values[shown[place]], beside=largest))
+        if place < len(shown) and not fit_inside:
+            beyond = 1 + radius * (2.6 if chance[place, place] else 1.2)
+            _write_outside(axes, wrapped(names[place], 14, 3, 20), centre * beyond, size + 1)
         axes.add_patch(Circle(centre, radius, **(_NODE if place < len(shown) else _END)))
-        write(plain(text), centre, fontsize=size, zorder=4)
+        write(plain("\n".join(lines)), centre, fontsize=size, zorder=4)
     few = np.count_nonzero(chance) <= _FEW_ARROWS
     flow = chance * np.append(visits[shown], 0)[:, None] * (few | (chance >= _RARE))
     n_arrows = min(_MOST_ARROWS, np.count_nonzero(flow))
@@ -71,15 +79,20 @@ def draw_transitions(
         if rank < _MOST_LABELS:
             taken.append(spot := _clear_spot(curve, taken, 0.45 if few else 0.16))
             label = f"{chance[source, target]:.{0 if chance[source, target] >= 0.01 else 2}%}"
-            label += f", r = {reward[source, target] + 0.0:.3g}" if few else ""
+            label += (
+                f", r = {short(reward[source, target], beside=abs(reward).max())}" if few else ""
+            )
             write(label, tuple(spot), fontsize=size - 1, bbox=_LABEL, zorder=5)
-    reach = 1 + radius * (2.3 if chance.diagonal().any() else 1.1)
-    axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
+    wide, tall = (reach, reach) if fit_inside else (reach + 0.5, reach + 0.25)
+    axes.set(xlim=(-wide, wide), ylim=(-tall, tall), aspect="equal")
     axes.set_axis_off()
 
 
-def printable(name: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in name)
+def _write_outside(axes: Axes, text: str, spot: Floats, size: float) -> None:
+    """Reaching away from the ring."""
+    across, up = (np.sign(spot) * (abs(spot) > 0.3)).astype(int)
+    ha, va = ("center", "left", "right")[across], ("center", "bottom", "top")[up]
+    axes.annotate(plain(text), tuple(spot), ha=ha, va=va, fontsize=size, zorder=4)
 
 
 def _moves(model: MDP, shown: Ints) -> tuple[Floats, Floats]:

@@ -9,15 +9,19 @@ from collections.abc import Callable
 import numpy as np
 
 from tdkit.arrays import Floats
-from tdkit.logs.estimation.estimators import MC_EVERY, Estimator
+from tdkit.logs.estimation.estimators import MC_EVERY, TD, Estimator
 from tdkit.logs.estimation.uncertainty import Uncertainty
 
 _MOST_WRONG = 0.1  # the share of its states in which an estimator may be overruled, and still serve
 
 
 def vetted(best: Estimator, uncertainty: Uncertainty) -> Estimator:
-    """`best`, unless it is plainly wrong in many states, and so probably a little in the rest."""
-    return MC_EVERY if uncertainty.disagreements(best).mean() >= _MOST_WRONG else best
+    """`best`, unless TD is plainly wrong in many states, and so probably a little in the rest.
+
+    TD(λ) shares that bias, though too little of it for a test of its own to be sure of.
+    """
+    is_biased = best != MC_EVERY and uncertainty.disagreements(TD).mean() >= _MOST_WRONG
+    return MC_EVERY if is_biased else best
 
 
 def overruled(

@@ -1,7 +1,8 @@
 """Estimators, fitted on two thirds of the episodes and scored on the rest.
 
 Only returns that were observed are scored. Each is weighted by the inverse of the chance of being
-watched for that long, so that long episodes count as much as if none had been cut off.
+watched for that long, so that long episodes count as much as if none had been cut off. Rows in
+a terminal state need no forecast, and would flatter the scores.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,15 +14,17 @@ import polars as pl
 from tdkit.arrays import Floats, Ints
 from tdkit.logs.estimation.estimators import MC, MC_EVERY, Batch, Estimator
 from tdkit.logs.estimation.history import Level, is_trusted
+from tdkit.logs.estimation.limits import terminals
 from tdkit.logs.estimation.quantiles import pooled_quantiles, source_of, state_quantiles
 from tdkit.logs.estimation.returns import lambda_returns
 from tdkit.logs.log import OPEN, Log
 
 FEWEST_EPISODES = 30
 BASELINE = "constant"
+_LATEST = "the latest third of the episodes"
 _BINS = 10
 _SETTLED = 0.01  # with a discount below this, the rest of a return no longer matters
-_ENOUGH_REACH = 0.98
+ENOUGH_REACH = 0.98
 _SEED = 7_919_233  # not 0, whose draws a simulated log is likely to have used for something else
 
 
@@ -36,6 +39,11 @@ class HeldOut:
     scores: pl.DataFrame  # one row for each estimator, and one for the baseline
     calibration: pl.DataFrame  # estimator, forecast, outcome, visits
     coverage: pl.DataFrame  # estimator, level, and the share of outcomes at or below that quantile
+
+    @property
+    def is_latest(self) -> bool:
+        """Whether the held-out episodes began after the others."""
+        return self.split == _LATEST
 
     def best(self, score: str) -> str:
         """The first of the estimators that are best, rounding apart.
@@ -55,14 +63,16 @@ def hold_out(
         return None
     for split, held in _splits(log):  # noqa: B007
         seen, reach = _observed(whole, held)
-        if reach >= _ENOUGH_REACH:
+        if reach >= ENOUGH_REACH:
             break
     if not seen.any() or (held == log.weight).all():
         return None
     forecasts = _forecasts(levels, log.weight - held, whole.gamma, estimators, quantiles)
     if not forecasts:
         return None
-    nothing, rows = np.zeros(log.n_states), seen > 0
+    nothing, rows = np.zeros(log.n_states), (seen > 0) & ~terminals(log)[log.state]
+    if not rows.any():
+        return None
     outcome = lambda_returns(log, whole.gamma, 1.0, nothing, np.zeros(len(log.open_rows)))[rows]
     outcomes = _Outcomes(log.state[rows], outcome, seen[rows], quantiles)
     scores, bins, shares = [], [], []
@@ -86,7 +96,7 @@ def _splits(log: Log) -> Iterator[tuple[str, Floats]]:
         order, held = log.first_time.argsort(kind="stable"), np.empty(len(log))
         totals = log.weight[order].cumsum()
         held[order] = (totals - np.ceil(2 * totals[-1] / 3)).clip(0, log.weight[order])
-        yield "the latest third of the episodes", held
+        yield _LATEST, held
     rng, (part, count) = np.random.default_rng(_SEED), np.modf(log.weight)
     held = rng.binomial(count.astype(np.int64), 1 / 3) + part * (rng.random(len(log)) < 1 / 3)
     yield "a random third of the episodes", held
@@ -125,7 +135,7 @@ def _forecasts(
     for depth, level in enumerate(levels):
         batch = Batch(_part(level.log, weight), gamma)
         if depth == 0:
-            if batch.markov.unknown.all():
+            if (batch.markov.unknown | terminals(batch.log)).all():
                 return {}
             names = [*(estimator.name for estimator in estimators), BASELINE]
             forecasts = dict.fromkeys(names, _constant(batch, quantiles))
@@ -140,9 +150,9 @@ def _forecasts(
 
 
 def _constant(batch: Batch, quantiles: Sequence[float]) -> Floats:
-    known = ~batch.markov.unknown
+    known = ~batch.markov.unknown & ~terminals(batch.log)
     mean = np.average(batch.values(MC_EVERY)[known], weights=batch.counts(MC_EVERY)[known])
-    return np.array([[mean, *pooled_quantiles(batch, quantiles)] if quantiles else [mean]])
+    return np.array([[mean, *pooled_quantiles(batch, known, quantiles)] if quantiles else [mean]])
 
 
 class _Outcomes:

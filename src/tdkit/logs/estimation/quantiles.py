@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tdkit.arrays import Floats, Ints, group
+from tdkit.arrays import Floats, Ints, Mask, group
 from tdkit.jit import kernel
 from tdkit.logs.estimation.estimators import MC, MC_EVERY, TD, Batch, Estimator
 from tdkit.logs.estimation.replay import Replay
@@ -33,9 +33,9 @@ def state_quantiles(batch: Batch, estimator: Estimator, levels: Sequence[float])
     return _of_groups(offsets[:-1], batch.drawn_returns()[rows], weights, levels)
 
 
-def pooled_quantiles(batch: Batch, levels: Sequence[float]) -> Floats:
-    """Of the logged returns, whatever their state."""
-    rows = np.flatnonzero(~batch.markov.unknown[batch.log.state])
+def pooled_quantiles(batch: Batch, states: Mask, levels: Sequence[float]) -> Floats:
+    """Of the logged returns from all those states together."""
+    rows = np.flatnonzero(states[batch.log.state])
     rows = rows[:: 1 + len(rows) // 10**6].copy()  # a million place a quantile well enough
     returns, weights = batch.drawn_returns()[rows], batch.log.row_weight[rows]
     return _of_groups(np.array([0, len(rows)]), returns, weights, levels)[0]

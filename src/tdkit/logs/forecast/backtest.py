@@ -18,6 +18,7 @@ from tdkit.logs.forecast.notes import moment
 from tdkit.logs.log import Log, sum_by
 from tdkit.logs.reading.dates import to_dates, to_time
 from tdkit.tables.html import summary_html
+from tdkit.tables.rounding import short
 
 if TYPE_CHECKING:
     from tdkit.logs.fitted import Fit
@@ -62,9 +63,9 @@ class Backtest:
         """The result in words, as labelled lines."""
         unit, ended = f" {self.unit}" if self.unit else "", self.n_ended
         error = "unknown, since the log up to then gave no mean for the cases that have ended"
-        if self.rmse is not None:
-            error = f"{self.rmse:,.4g}{unit}, against {self.constant_rmse:,.4g} for a constant"
-            error += " (root mean square, over those that ended)"
+        if self.rmse is not None and self.constant_rmse is not None:
+            error = f"{short(self.rmse, 4)}{unit}, against {short(self.constant_rmse, 4)}"
+            error += " for a constant (root mean square, over those that ended)"
         found = {
             "Backtest": f"as of {moment(self.at)}, from nothing later",
             "Cases": f"{self.n_open:,} open then, of which {ended:,} ended later",

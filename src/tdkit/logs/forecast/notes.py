@@ -9,6 +9,7 @@ from tdkit.logs.estimation import timeline
 from tdkit.logs.estimation.heldout import FEWEST_EPISODES
 from tdkit.logs.estimation.quantiles import column_name
 from tdkit.logs.forecast.trees import can_grow
+from tdkit.tables.rounding import short
 
 if TYPE_CHECKING:
     from tdkit.logs.fitted import Fit
@@ -51,7 +52,8 @@ def _attribute_note(fit: "Fit") -> str:
             if can_grow()
             else "that needs scikit-learn; install the attributes extra."
         )
-    errors = f"{trial.rmse:,.4g} on held-out cases, against {trial.plain_rmse:,.4g} without them"
+    own, plain = short(trial.rmse, 4), short(trial.plain_rmse, 4)
+    errors = f"{own} on held-out cases, against {plain} without them"
     if fit.settings.estimator != "auto" or (trial.helps and trial.attributes_help):
         return (
             f"Forecasts for cases come from trees on {names} and each case's course so far. "
