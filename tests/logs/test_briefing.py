@@ -90,6 +90,15 @@ def test_a_whole_episode_allows_for_those_still_open():
     assert start["low"] < truth < start["high"] < 1.05 * truth
 
 
+def test_a_mean_beyond_the_log_is_told_as_a_bound():
+    """One loan in 45 defaults in the six years that each is watched."""
+    rows = [(n, "sound", 0.0) for n in range(900)] + [(n, "sound", 6.0) for n in range(20, 900)]
+    rows += [(n, "default", 0.25 * (n + 1)) for n in range(20)]
+    frame = pl.DataFrame(rows, ["case", "state", "time"], orient="row")
+    fit = td.fit(td.read_log(frame, terminal="default", unit="years"))
+    assert "takes at least 5.9 years on average" in fit.answer[1]
+
+
 def test_the_answer_for_journeys():
     paths = {"path": ["ad > mail", "mail"], "conversions": [300, 100], "failures": [700, 900]}
     first, second = td.fit(paths).answer

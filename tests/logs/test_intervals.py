@@ -109,6 +109,11 @@ def test_equal_returns_leave_room_for_others(estimator):
     assert 0 <= alone["low"] < 5 < alone["high"]
 
 
+def test_episodes_that_have_only_arrived_add_no_certainty():
+    ended, arrived = ["a,5"] * 3, ["a"] * 200
+    assert width(td.fit(ended + arrived).table) == approx(width(td.fit(ended).table))
+
+
 def test_only_a_terminal_is_certain():
     frame = {"case": [1, 1, 2, 2], "state": ["new", "closed"] * 2, "time": [0, 2, 1, 3]}
     fit = td.fit(td.read_log(frame, terminal="closed"))

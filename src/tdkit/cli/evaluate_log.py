@@ -67,7 +67,7 @@ def fit_of(
 
 def show(fit: "Fit", policy: str, as_json: bool) -> None:
     """Evaluate the policy that the text names, and print the answer first."""
-    from tdkit.logs.estimation.actions.wording import rounded, with_interval
+    from tdkit.tables.rounding import estimate, rounded
 
     worth, reading = fit.evaluate(_policy(policy, fit)), fit.log.reading
     if as_json:
@@ -78,9 +78,9 @@ def show(fit: "Fit", policy: str, as_json: bool) -> None:
     gain = "Saving" if fit.settings.minimize else "Gain"
     episodes = f"{fit.log.weight.sum():,.12g}"
     facts = {
-        "Policy value": with_interval(worth.value, worth.interval, unit),
+        "Policy value": estimate(worth.value, worth.interval, unit),
         "As logged": rounded(worth.logged, worth.interval) + unit,
-        gain: with_interval(worth.gain, worth.gain_interval, unit),
+        gain: estimate(worth.gain, worth.gain_interval, unit),
         "Effective sample size": f"{worth.effective_sample_size:,.0f} of {episodes}",
         "Log": f"{reading.source}: {reading.rows:,} rows, read as {reading.shape}",
         "Propensities": "estimated" if fit.log.propensity is None else "as logged",

@@ -219,7 +219,11 @@ class Fit:
             return None
         settings = replace(self.settings, estimator="auto", history=0)
         chosen = dict.fromkeys(("value", "quantiles"), MC_EVERY.name)
-        return Fit(with_start(self.log), settings, chosen).table.row(-1, named=True)
+        row = Fit(with_start(self.log), settings, chosen).table.row(-1, named=True)
+        first = self.log.state[self.log.offsets[:-1]]
+        if row["value"] is None and not np.ptp(first):  # the state's own row may give a bound
+            row["at_least"] = self.tables[0].row(int(first[0]), named=True).get("at_least")
+        return row
 
     @cached_property
     def open_cases(self) -> OpenCases | None:

@@ -80,7 +80,7 @@ def _tables(fit: Fit, terms: Terms, backtest: Backtest | None) -> dict[str, pl.D
     """Those that this fit has, as text."""
 
     def rounded(table: pl.DataFrame) -> pl.DataFrame:
-        return tables.rounded(table[:_MOST_ROWS], percent=terms.is_chance)
+        return tables.without_intervals(table[:_MOST_ROWS], percent=terms.is_chance)
 
     states = tables.states(fit, _MOST_ROWS).drop("removal_effect", strict=False)
     for low, high in ("low", "high"), ("chance_low", "chance_high"):
@@ -95,7 +95,7 @@ def _tables(fit: Fit, terms: Terms, backtest: Backtest | None) -> dict[str, pl.D
     if fit.log.action is not None:
         found["changes"] = rounded(fit.advice.changes[:_MOST_LISTED])
         actions = summary.most_visited(fit.q, _MOST_ROWS)
-        found["actions"] = tables.rounded(actions, 2, terms.is_chance)
+        found["actions"] = tables.without_intervals(actions, 2, terms.is_chance)
         if not fit.advice.clear:
             found["states"] = found["states"].drop("best_action", "best_value")
     if fit.held_out and len(fit.v) > 1:

@@ -54,6 +54,11 @@ def share(fraction: float) -> str:
     return "over 99%" if 0.995 <= fraction < 1 - _DUST else Rounding(2, True)(fraction)
 
 
+def rounded(number: float, interval: Interval, percent: bool = False) -> str:
+    """With the digits that the interval supports."""
+    return Rounding.supported(number, interval, percent)(number)
+
+
 def estimate(number: float, interval: Interval, unit: str = "", percent: bool = False) -> str:
     """Such as "9.1 days (95% interval 8.9 to 9.3)". `unit` follows the number as it is."""
     write, (low, high) = Rounding.supported(number, interval, percent), interval

@@ -8,7 +8,7 @@ from tdkit.logs.briefing.terms import Terms, capitalised, portion
 from tdkit.logs.estimation.quantiles import column_name
 from tdkit.logs.forecast.notes import span
 from tdkit.logs.summary import ENOUGH_VISITS
-from tdkit.tables.rounding import Rounding, estimate, share
+from tdkit.tables.rounding import estimate, rounded, share
 
 if TYPE_CHECKING:
     from tdkit.logs.fitted import Fit
@@ -55,7 +55,7 @@ def _spread(fit: "Fit", terms: Terms, start: Row) -> list[str]:
     found, parts = [], []
     for level in fit.settings.quantiles:
         if (quantile := start[column_name(level)]) is not None and not terms.is_chance:
-            shown = Rounding.supported(quantile, (start["low"], start["high"]))(quantile)
+            shown = rounded(quantile, (start["low"], start["high"]))
             verb = "end within" if terms.is_time else "come to at most"
             parts.append(f"{portion(level)} {verb} {shown}{terms.unit}")
     if parts:
@@ -79,8 +79,8 @@ def _extremes(fit: "Fit", terms: Terms) -> list[str]:
         return [f"The outlook does not clearly differ from one {terms.state} to another."]
 
     def described(row: Row) -> str:
-        write = Rounding.supported(row["value"], (row["low"], row["high"]), terms.is_chance)
-        return f"{row['state']!r} ({write(row['value'])}{terms.unit})"
+        value = rounded(row["value"], (row["low"], row["high"]), terms.is_chance)
+        return f"{row['state']!r} ({value}{terms.unit})"
 
     if terms.is_time:  # the least is always just before an ending
         return [f"{terms.episode.title()}s in {described(top)} are among the furthest from ending."]

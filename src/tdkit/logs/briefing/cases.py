@@ -58,7 +58,7 @@ class OpenCases:
         if terms.is_chance and found["value"].count():
             said.append(self._expected("value", terms.succeed))
         if self._has_chances:
-            said.append(self._expected("chance_within", f"{terms.end} in the next {self._horizon}"))
+            said.append(self._expected("chance_within", f"{terms.end} within {self._horizon}"))
         if "overdue" in found.columns and (late := self._total("overdue")):
             said.append(
                 f"{late:,.0f} of them {'has' if late == 1 else 'have'} been silent for longer than "
@@ -71,7 +71,7 @@ class OpenCases:
         """What puts a case most at risk, in words."""
         terms, likely = self._terms, "most likely" if self._ending_is_bad else "least likely"
         if self._has_chances:
-            return f"{likely} to {terms.end} in the next {self._horizon}"
+            return f"{likely} to {terms.end} within {self._horizon}"
         if self._has_times and self._ending_is_bad:
             return "expected to end soonest"
         if self._has_times:

@@ -9,7 +9,7 @@ import polars as pl
 from tdkit.logs.briefing.terms import Terms
 from tdkit.logs.estimation.quantiles import column_name
 from tdkit.logs.summary import most_visited
-from tdkit.tables.rounding import Rounding, share, short
+from tdkit.tables.rounding import Rounding, rounded, share, short
 
 if TYPE_CHECKING:
     from tdkit.logs.fitted import Fit
@@ -22,13 +22,13 @@ def states(fit: "Fit", count: int) -> pl.DataFrame:
     """The most visited rows of `fit.table`."""
     table, percent = most_visited(fit.table, count), Terms(fit).is_chance
     alike = ["best_value", *map(column_name, fit.settings.quantiles)]
-    shown = rounded(table, percent=percent).to_dicts()
+    shown = without_intervals(table, percent=percent).to_dicts()
     for row, texts in zip(table.iter_rows(named=True), shown, strict=True):
         if row["low"] is not None and row["low"] < row["high"]:
             interval = row["low"], row["high"]
             texts |= _together(row, ("value", "low", "high"), percent)
             for name in (name for name in alike if row.get(name) is not None):
-                texts[name] = Rounding.supported(row[name], interval, percent)(row[name])
+                texts[name] = rounded(row[name], interval, percent)
         if row.get("chance_within") is not None:
             texts |= _together(row, _CHANCES, True)
     return _as_logged(pl.DataFrame(shown, dict.fromkeys(table.columns, pl.String)))
@@ -36,7 +36,7 @@ def states(fit: "Fit", count: int) -> pl.DataFrame:
 
 def exact_states(fit: "Fit", count: int) -> pl.DataFrame:
     """The same with six digits, for comparing one estimator's arithmetic with another's."""
-    return _as_logged(rounded(most_visited(fit.table, count), 6))
+    return _as_logged(without_intervals(most_visited(fit.table, count), 6))
 
 
 def scores(table: pl.DataFrame) -> pl.DataFrame:
@@ -45,7 +45,7 @@ def scores(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(texts(c, Rounding.significant(_largest(c))) for c in columns)
 
 
-def rounded(table: pl.DataFrame, digits: int = 3, percent: bool = False) -> pl.DataFrame:
+def without_intervals(table: pl.DataFrame, digits: int = 3, percent: bool = False) -> pl.DataFrame:
     """Numbers that come without intervals. `percent` says that the values are chances."""
     others = "visits", *_SHARES, *_CHANCES
     values = table.select(pl.col(pl.Float64).exclude(others))

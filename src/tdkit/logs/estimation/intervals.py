@@ -39,7 +39,7 @@ def guarded_interval(uncertainty: Uncertainty, estimator: Estimator, values: Flo
 def _around(uncertainty: Uncertainty, v: Floats, shape: Shape) -> Bounds:
     batch, t, (error, skew, outlier) = uncertainty.batch, uncertainty.t, shape
     if batch.gamma == 1 and batch.limits.is_chance:
-        low, high = _wilson(v, error, t, batch.episodes)
+        low, high = _wilson(v, error, t, uncertainty.episodes)
     else:
         # As in Wilson's interval, a mean towards the tail is judged by the variance it would bring.
         lean = t**2 * skew / 2
@@ -49,7 +49,7 @@ def _around(uncertainty: Uncertainty, v: Floats, shape: Shape) -> Bounds:
             np.hypot(above, np.maximum(outlier, 0)),
         )
         # Equal returns leave room for a share of others, as equal outcomes do for a chance.
-        unseen = uncertainty.usual_gap * t**2 / (batch.episodes + t**2)
+        unseen = uncertainty.usual_gap * t**2 / (uncertainty.episodes + t**2)
         below, above = np.where(uncertainty.is_tied(error), unseen, (below, above))
         low, high = batch.limits.clip(v - below), batch.limits.clip(v + above)
     certain = terminals(batch.log)

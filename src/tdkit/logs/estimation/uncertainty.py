@@ -11,8 +11,9 @@ import numpy as np
 from scipy.special import chdtri, stdtr, stdtrit
 
 from tdkit.arrays import Floats, Mask
-from tdkit.logs.estimation.estimators import MC_EVERY, TD, Batch, Estimator
-from tdkit.logs.estimation.returns import carried, error_moments
+from tdkit.logs.estimation.estimators import MC, MC_EVERY, TD, Batch, Estimator
+from tdkit.logs.estimation.returns import carried, count_by_state, error_moments
+from tdkit.logs.log import OPEN
 from tdkit.stats.intervals import CONFIDENCE
 
 _FEWEST_GROUPS, _MOST_GROUPS, _EFFORT = 24, 1000, 4_000_000
@@ -31,7 +32,7 @@ class Shape(NamedTuple):
 
 
 class Uncertainty:
-    """The sampling error of a batch's values. It is NaN in a state that only one episode visits."""
+    """The sampling error of a batch's values. It is NaN in a state that only one episode has left."""
 
     def __init__(self, batch: Batch) -> None:
         self.batch, log = batch, batch.log
@@ -41,7 +42,9 @@ class Uncertainty:
         self._group = rng.permutation(len(log)) % groups
         # An episode that stands for w adds w squares; random signs cancel the cross terms.
         self._weight = np.sqrt(log.weight) * rng.choice([-1, 1], len(log))
-        self._spare = np.where(batch.episodes > 1, batch.episodes - 1, np.nan)
+        # An episode that has only just reached a state shows nothing of what follows it.
+        self.episodes = count_by_state(log, batch.counted(MC) & (log.next_state != OPEN))
+        self._spare = np.where(self.episodes > 1, self.episodes - 1, np.nan)
         self._freedom = 1 / (1 / self._spare + (1 / groups if groups < len(log) else 0))
         self._shifts: dict[Estimator, Floats] = {}
 
@@ -102,7 +105,7 @@ class Uncertainty:
         if estimator == MC_EVERY or not batch.log.reading.chained:
             return np.zeros(batch.log.n_states, bool)
         gap, (error, skew, _) = batch.values(estimator) - batch.values(MC_EVERY), self.shape
-        tested = (batch.episodes >= _ENOUGH_TO_COMPARE) & (abs(gap) > _NEGLIGIBLE * self.usual_gap)
+        tested = (self.episodes >= _ENOUGH_TO_COMPARE) & (abs(gap) > _NEGLIGIBLE * self.usual_gap)
         matters = abs(gap) > error / 2  # a smaller gap changes no answer, however sure it is
         # Were the estimator right, the returns would vary more than a sample without its tail does.
         unseen = abs(gap) * self.usual_gap / self._spare

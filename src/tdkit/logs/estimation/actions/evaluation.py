@@ -11,6 +11,7 @@ from tdkit.logs.estimation.actions.decisions import Decisions
 from tdkit.logs.estimation.actions.scores import Score
 from tdkit.logs.estimation.actions.scoring import Model, Target, importance_sampling, score
 from tdkit.logs.estimation.actions.support import NoSupportError, Proposal, Supported, supported
+from tdkit.tables.rounding import estimate
 
 _FEW_SAMPLES = 30
 _SURE = 3  # standard errors
@@ -30,7 +31,7 @@ class PolicyValue:
     notes: tuple[str, ...]
 
     def __repr__(self) -> str:
-        value = wording.with_interval(self.value, self.interval)
+        value = estimate(self.value, self.interval)
         size = f"effective sample size {self.effective_sample_size:,.0f}"
         return "\n".join([f"<PolicyValue: {value}, {size}>", *self.notes])
 

@@ -1,29 +1,14 @@
 """Advice and policies' values, in plain words."""
 
-import math
-
 import polars as pl
 
 from tdkit.arrays import Ints
 from tdkit.logs.estimation.actions.decisions import Decisions, some
 from tdkit.logs.estimation.actions.scores import Score
 from tdkit.logs.log import Log
+from tdkit.tables.rounding import estimate, rounded
 
 _NOTABLE = 0.05  # the share of episodes for which an assumption is worth a note
-
-
-def rounded(number: float, interval: tuple[float, float]) -> str:
-    """To the second digit of the interval's width."""
-    width = interval[1] - interval[0]
-    if not 1e-9 * abs(number) < width < math.inf:
-        return f"{number + 0.0:,.6g}"
-    places = 1 - math.floor(math.log10(width))
-    return f"{round(number, places) + 0.0:,.{max(places, 0)}f}"
-
-
-def with_interval(number: float, interval: tuple[float, float], unit: str = "") -> str:
-    middle, low, high = (rounded(each, interval) for each in (number, *interval))
-    return f"{middle}{unit} (95% interval {low} to {high})"
 
 
 def verdict(
@@ -37,7 +22,7 @@ def verdict(
     """`changes` is empty unless the gain is clear."""
     unit = f" {log.reading.unit}" if log.reading.measure == "time" and log.reading.unit else ""
     each = "decision" if log.lengths.max() == 1 else "episode"
-    amount = with_interval(gain, interval, f"{unit} per {each}")
+    amount = estimate(gain, interval, f"{unit} per {each}")
     earns = "save" if minimize else "gain"
     if changes.is_empty():
         if interval == (0, 0):
