@@ -30,6 +30,13 @@ class Task(NamedTuple):
     def value(self, policy, gamma=1.0):
         return self.start @ self.values(policy, gamma)
 
+    def best(self, gamma=1.0):
+        policy = self.logging
+        for _ in range(10):
+            q = self.means + gamma * self.moves @ self.values(policy, gamma)
+            policy = np.eye(q.shape[1])[q.argmax(axis=1)]
+        return policy
+
     def following(self, named):
         """The chances of a fit's policy, which acts as logged where it names no action."""
         policy = self.logging.copy()

@@ -50,13 +50,10 @@ def test_noise_seldom_gets_a_recommendation():
     ids=["one of ten", "one state of thirty", "a little in each state", "several steps"],
 )
 def test_real_gains_are_found(task, count, share):
-    best = task.logging
-    for _ in range(10):
-        best = np.eye(best.shape[1])[(task.means + task.moves @ task.values(best)).argmax(1)]
     logged = task.value(task.logging)
     advice = task.fit(count, 0, cut=0.05).advice
     gain = task.value(task.following(advice.policy)) - logged
-    assert gain >= share * (task.value(best) - logged) - 1e-9
+    assert gain >= share * (task.value(task.best()) - logged) - 1e-9
     assert advice.interval[0] < gain < advice.interval[1]
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from tdkit.logs.estimation.estimators import MC_EVERY, TD
 from tdkit.logs.estimation.heldout import BASELINE, FEWEST_EPISODES
-from tdkit.logs.estimation.removal import MOST_STATES
+from tdkit.logs.estimation.removal import BUSIEST, MOST_STATES
 from tdkit.logs.forecast.notes import forecast_notes
 from tdkit.logs.log import Log
 from tdkit.logs.reading.columns import ROLES
@@ -111,8 +111,8 @@ def method_notes(fit: "Fit") -> list[str]:
             f"{' and others' * (len(flagged) > 3)}. "
             f"The past matters{so}; try history {fit.settings.history + 1}."
         )
-    if log.reading.shape == "paths" and len(fit.v) > MOST_STATES:
-        found.append(f"Removal effects are found for at most {MOST_STATES:,} states.")
+    if log.reading.shape == "paths" and len(fit.v) > MOST_STATES and log.n_states > BUSIEST:
+        found.append(f"Removal effects are found only for the {BUSIEST} busiest channels.")
     return found
 
 

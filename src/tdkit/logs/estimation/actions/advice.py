@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from tdkit.arrays import Floats, Ints, Mask
+from tdkit.jit import kernel
 from tdkit.logs.estimation.actions import wording
 from tdkit.logs.estimation.actions.choosing import AS_LOGGED, Chooser
-from tdkit.logs.estimation.actions.counting import divided
+from tdkit.logs.estimation.actions.counting import add_at_rows, divided
 from tdkit.logs.estimation.actions.decisions import Decisions
 from tdkit.logs.estimation.actions.delays import delayed_states, with_delayed_effects
 from tdkit.logs.estimation.actions.scores import Score
@@ -59,10 +60,10 @@ def advise(decisions: Decisions, v: Floats, min_support: int, minimize: bool) ->
     notes += wording.looping(decisions, choice.looping)
 
     dealt, fold = _dealt(decisions)
-    usual = Target.by_state(dealt, rules.ratio(dealt, np.full(len(fold), AS_LOGGED)))
+    usual = Target.by_state(dealt, rules.usual_ratio(dealt))
     advised = _cross_fit(dealt, fold, rules, usual)
     held_out, logged = score(advised), score(Model(dealt, usual))
-    optimism = _optimism(held_out, rules.ratio(dealt, choice.pair[dealt.log.state]))
+    optimism = _optimism(held_out, _ratio(dealt, choice.pair[None], 0 * fold, usual))
     gain, squares = held_out.minus(logged), optimism**2
     # One close choice alone makes the held-out gain too low, and never too high.
     more_variance = (squares.sum() - squares.max(), squares.sum())[::sign]
@@ -104,12 +105,10 @@ class _Rules(NamedTuple):
         log = with_delayed_effects(decisions, self.delayed)
         return Chooser(decisions, log, self.supported, self.sign), weight
 
-    def ratio(self, decisions: Decisions, chosen: Ints) -> Floats:
-        """Of each row, if the policy takes the `chosen` pair there."""
+    def usual_ratio(self, decisions: Decisions) -> Floats:
+        """Of each row, for the logged behaviour."""
         kept = decisions.over_actions(decisions.share * self.compared)
-        usual = decisions.at_rows(self.compared * divided(1.0, kept)[decisions.state])
-        taken = (chosen == decisions.pair) * decisions.inverse_propensity
-        return np.where(chosen == AS_LOGGED, usual, taken)
+        return decisions.at_rows(self.compared * divided(1.0, kept)[decisions.state])
 
 
 def _supported(decisions: Decisions, min_support: int) -> tuple[Mask, tuple[str, ...]]:
@@ -131,10 +130,13 @@ def _strays(decisions: Decisions, supported: Mask, min_support: int) -> Mask:
 def _cross_fit(decisions: Decisions, fold: Ints, rules: _Rules, usual: Target) -> Model:
     """The policy that takes, in each row, the action that was chosen without the row's fold."""
     state, (chooser, weight) = decisions.log.state, rules.chooser(decisions)
-    trainings = (np.where(fold == held, _TRACE * weight, weight) for held in range(fold.max() + 1))
-    choices = np.array([chooser.choose(training).pair for training in trainings])
-    ratio = rules.ratio(decisions, choices[fold, state])
-    unscored = decisions.by_state(ratio * decisions.weight) == 0
+    choices = np.empty((fold.max() + 1, decisions.log.n_states), np.int64)
+    for held, shares in enumerate(np.where(np.eye(len(choices)), _TRACE, 1.0)):
+        training = np.zeros(len(weight))
+        add_at_rows(training, shares, fold, weight)
+        choices[held] = chooser.choose(training).pair
+    ratio = _ratio(decisions, choices, fold, usual)
+    unscored = decisions.by_state(ratio, decisions.weight) == 0
     while True:
         if unscored.any():
             ratio = np.where(unscored[state], usual.ratio, ratio)
@@ -152,9 +154,9 @@ def _optimism(held_out: Score, ratio: Floats) -> Floats:
     errors go together. By Stein's identity, the square of this is the variance which that adds.
     """
     decisions = held_out.decisions
-    weight, visits = ratio * decisions.weight, held_out.weight * decisions.log.row_weight
-    lead = divided(decisions.by_state(weight * held_out.error), decisions.by_state(weight))
-    return decisions.by_state(visits) * lead
+    weight = ratio * decisions.weight
+    lead = divided(decisions.by_state(weight, held_out.error), decisions.by_state(weight))
+    return decisions.by_state(held_out.weight, decisions.log.row_weight) * lead
 
 
 def _dealt(decisions: Decisions) -> tuple[Decisions, Ints]:
@@ -172,7 +174,7 @@ def _dealt(decisions: Decisions) -> tuple[Decisions, Ints]:
         decisions = decisions.repeated(np.append(single, many[episode]), weight)
         fold = np.append(fold[single], folds)
     if decisions.has_few_episodes:
-        return decisions, rng.permutation(len(decisions.weight)) % n_folds
+        return decisions, rng.permutation(np.resize(deck, len(decisions.weight)))
     return decisions, np.repeat(fold, decisions.log.lengths)
 
 
@@ -200,3 +202,20 @@ def _changes(decisions: Decisions, pairs: Ints) -> pl.DataFrame:
         "logged_share": decisions.share[pairs],
     }
     return pl.DataFrame(columns).sort("visits", descending=True, maintain_order=True)
+
+
+def _ratio(decisions: Decisions, choices: Ints, fold: Ints, usual: Target) -> Floats:
+    """Of each row, if the policy takes the pair that its fold's `choices` have for its state."""
+    ratio = usual.ratio.copy()
+    _follow(choices, fold, decisions.log.state, decisions.pair, decisions.inverse_propensity, ratio)
+    return ratio
+
+
+@kernel
+def _follow(
+    choices: Ints, fold: Ints, state: Ints, pair: Ints, inverse_propensity: Floats, ratio: Floats
+) -> None:
+    for row in range(len(ratio)):
+        chosen = choices[fold[row], state[row]]
+        if chosen != AS_LOGGED:
+            ratio[row] = (chosen == pair[row]) * inverse_propensity[row]

@@ -49,7 +49,10 @@ class _Iteration:
         fair, size = decisions.fair(weight, tries)
         self._size = np.append(size, self._tries[n_pairs:])
         pairs = Transitions.of(log, decisions.pair, fair)
-        states = Transitions.of(log, log.state, weight)
+        if fair is weight:  # a state's moves are then those of its pairs
+            states = pairs._replace(source=decisions.state[pairs.source])
+        else:
+            states = Transitions.of(log, log.state, weight)
         states = states._replace(source=states.source + n_pairs)
         moves = Transitions._make(map(np.concatenate, zip(pairs, states, strict=True)))
         self._moves = moves = moves._replace(reward=sign * moves.reward)

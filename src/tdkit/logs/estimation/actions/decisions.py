@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tdkit.arrays import Floats, Ints, Mask
-from tdkit.logs.estimation.actions.counting import divided, numbered
+from tdkit.logs.estimation.actions.counting import divided, numbered, totals
 from tdkit.logs.estimation.actions.propensities import stratify
 from tdkit.logs.estimation.limits import Limits
 from tdkit.logs.estimation.markov import Markov
@@ -38,11 +38,11 @@ class Decisions:
         self.state, self.action = np.divmod(pairs, n_actions)
         self.tries = self.by_pair(np.where(self.weight > 0, log.row_weight, 0))
 
-    def by_pair(self, values: Floats) -> Floats:
-        return sum_by(self.pair, values, len(self.state))[: len(self.state)]
+    def by_pair(self, values: Floats, factors: Floats | None = None) -> Floats:
+        return totals(self.pair, len(self.state) + 1, values, factors)[:-1]
 
-    def by_state(self, values: Floats) -> Floats:
-        return sum_by(self.log.state, values, self.log.n_states)
+    def by_state(self, values: Floats, factors: Floats | None = None) -> Floats:
+        return totals(self.log.state, self.log.n_states, values, factors)
 
     def over_actions(self, per_pair: Floats | Mask) -> Floats:
         """The total in each state."""
@@ -77,7 +77,9 @@ class Decisions:
         if self.propensity is None and not self.has_waiting_cases:
             return weight, tries
         fair = weight if self.propensity is None else weight * self.inverse_propensity
-        return fair, divided(self.by_pair(fair) ** 2, self.by_pair(fair**2 / self.log.row_weight))
+        return fair, divided(
+            self.by_pair(fair) ** 2, self.by_pair(fair, fair / self.log.row_weight)
+        )
 
     def share_into(self, states: Mask) -> Floats:
         """For each pair, the share of its steps that lead to those states."""

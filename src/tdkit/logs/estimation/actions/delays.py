@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from tdkit.arrays import Floats, Mask, flagged
-from tdkit.logs.estimation.actions.counting import divided
+from tdkit.logs.estimation.actions.counting import add_at_rows, divided
 from tdkit.logs.estimation.actions.decisions import Decisions
 from tdkit.logs.estimation.returns import lambda_returns
 from tdkit.logs.log import Log
@@ -26,9 +26,9 @@ def delayed_states(decisions: Decisions, supported: Mask) -> Mask:
         return np.zeros(log.n_states, bool)
     surplus, tries = _surplus(decisions), decisions.by_pair(decisions.weight)
     fair, size = decisions.fair(decisions.weight, tries)
-    mean = divided(decisions.by_pair(fair * surplus), decisions.by_pair(fair))
+    mean = divided(decisions.by_pair(fair, surplus), decisions.by_pair(fair))
     each = divided(1.0, decisions.over_actions(tries))
-    spread = decisions.by_state(decisions.weight * surplus**2) * each
+    spread = decisions.by_state(decisions.weight * surplus, surplus) * each
     variance = spread[state] * (divided(1.0, size) - each[state])
     tested = supported & (decisions.share < 1) & (abs(mean) > 1e-9 * abs(log.reward).max())
     limit = ndtri(_FALSE_ALARM / 2 / max(tested.sum(), 1))
@@ -49,6 +49,8 @@ def _surplus(decisions: Decisions) -> Floats:
     # An open episode is taken to go on as its state promises, with no surplus.
     rest = np.nan_to_num(markov.v)[log.state[log.open_rows]]
     whole, near = (lambda_returns(log, decisions.gamma, lam, markov.v, rest) for lam in (1.0, 0.0))
-    surplus = np.where(weight > 0, whole - near, 0)
-    mean = divided(decisions.by_state(weight * surplus), decisions.by_state(weight))
-    return surplus - mean[log.state]
+    surplus = np.subtract(whole, near, out=whole)
+    surplus[weight == 0] = 0
+    mean = divided(decisions.by_state(weight, surplus), decisions.by_state(weight))
+    add_at_rows(surplus, -mean, log.state, None)
+    return surplus

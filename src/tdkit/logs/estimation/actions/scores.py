@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from tdkit.arrays import Floats
+from tdkit.arrays import Floats, Ints
+from tdkit.jit import kernel
 from tdkit.logs.estimation.actions.decisions import Decisions
 from tdkit.stats.intervals import CONFIDENCE
 
@@ -22,7 +24,7 @@ class Score:
     influence: Floats  # how far the row moves the value
     weight: Floats  # that its reward has in the value
     error: Floats  # TD's
-    leverage: Floats  # its share in the Q that its error is measured from
+    share: Floats  # that it has, with those it stands for, in the Q that its error is taken from
     direct: float  # TD's own estimate
     on_model: float  # the share of the policy's episodes whose later steps TD alone answers for
     is_gain: bool = False
@@ -33,15 +35,19 @@ class Score:
         differences = {name: getattr(self, name) - getattr(other, name) for name in names}
         return replace(self, is_gain=True, **differences)
 
-    @cached_property
+    @property
     def effective_rows(self) -> float:
         """Kish's effective sample size."""
-        size = self.decisions.log.row_weight @ abs(self.weight)
-        return float(size**2 / self._squares.sum()) if size else 0.0
+        sums = self._sums
+        return (sums.adds + sums.takes) ** 2 / sums.squares if sums.squares else 0.0
 
     @property
     def standard_error(self) -> float:
-        return float(np.sqrt(self._cumulants[0]))
+        """A row's error is too small by its leverage. The errors of all the rows make that up."""
+        sums = self._sums
+        free = sums.squares - sums.hidden
+        typical = sums.squared_errors / free if free > 1e-9 * sums.hidden else 0.0
+        return float(np.sqrt(sums.variance + sums.hidden * typical))
 
     def interval(self, more_variance: Sequence[float] = (0, 0)) -> tuple[float, float]:
         """A score interval: the variance is the one that would hold at each end.
@@ -51,66 +57,76 @@ class Score:
         """
         from scipy.special import stdtrit
 
-        if not self.effective_rows:
+        if not (sums := self._sums).squares:
             return self.value, self.value
-        freedom = self._effective_units - 1
+        freedom = sums.squares**2 / sums.fourths - 1  # by Satterthwaite's rule
         if freedom < 0.5:
             return -np.inf, np.inf
-        t = stdtrit(freedom, (1 + CONFIDENCE) / 2)
-        (variance, third), ends = self._cumulants, []
+        t, ends = stdtrit(freedom, (1 + CONFIDENCE) / 2), []
         # The short side is only as short as it seems if the long tail is known, as a chance's is.
         trust = 0 if self.is_gain else 1 if self.decisions.limits.is_chance else 0.5
-        for side, extreme, more in zip((-1, 1), self._extremes, more_variance, strict=True):
-            spread = variance + more + _UNSEEN * extreme**2
-            skew = side * third + _UNSEEN * extreme**3
+        for side, extreme, more in zip((-1, 1), self._extremes(), more_variance, strict=True):
+            spread = self.standard_error**2 + more + _UNSEEN * extreme**2
+            skew = side * sums.third_cumulant + _UNSEEN * extreme**3
             pull = t**2 * max(skew, trust * skew) / spread / 2 if spread else 0.0
             ends.append(float(self.value + side * (pull + np.sqrt(pull**2 + t**2 * spread))))
         return ends[0], ends[1]
 
-    @cached_property
-    def _squares(self) -> Floats:
-        return self.decisions.log.row_weight * self.weight**2
-
-    def _by_unit(self, per_row: Floats) -> tuple[Floats, Floats]:
-        """The total in each independent sample, and how many that stands for."""
-        log = self.decisions.log
-        if self.decisions.has_few_episodes:
-            return per_row, log.row_weight
-        return np.add.reduceat(per_row, log.offsets[:-1]), log.weight
-
-    @cached_property
-    def _effective_units(self) -> float:
-        """How many samples the variance rests on (Satterthwaite's count)."""
-        squares, count = self._by_unit(self.weight**2)
-        return float((count @ squares) ** 2 / (count @ squares**2))
-
-    @cached_property
-    def _cumulants(self) -> tuple[float, float]:
-        """The second and third."""
-        (influence, count), squares = self._by_unit(self.influence), self._squares
-        squared = count * influence**2
-        # A row's error is too small by its leverage. The errors of all the rows make that up.
-        hidden = squares @ self.leverage
-        free = squares.sum() - hidden
-        typical = squares @ self.error**2 / free if free > 1e-9 * hidden else 0.0
-        return float(squared.sum() + hidden * typical), float(squared @ influence)
-
-    @cached_property
     def _extremes(self) -> tuple[float, float]:
         """How far one more step could move the value, down and up."""
-        log, error = self.decisions.log, self.error[self.weight != 0]
-        down, up = -error.min(), error.max()
-        if max(down, up) <= 1e-9 * abs(log.reward).max():  # a few equal outcomes prove little
-            seen = log.reward[self.weight != 0].mean()
-            low, high = log.reward.min(), log.reward.max()
+        sums, reward = self._sums, self.decisions.log.reward
+        down, up, low, high = -sums.least_error, sums.most_error, reward.min(), reward.max()
+        if max(down, up) <= 1e-9 * max(-low, high):  # a few equal outcomes prove little
+            seen = reward[self.weight != 0].mean()
             low, high = (low, high) if low < high else (min(low, 0), max(high, 0) if low else 1)
             down, up = seen - low, high - seen
         # In a gain, the rows of the policy that is subtracted have the opposite effect.
-        adds, takes = (self._typical(self.weight * side) for side in (1, -1))
+        adds = sums.added_squares / sums.adds if sums.adds else 0.0
+        takes = (sums.squares - sums.added_squares) / sums.takes if sums.takes else 0.0
         return max(adds * down, takes * up), max(adds * up, takes * down)
 
-    def _typical(self, weight: Floats) -> float:
-        """The size of the weights that are positive, as one of their units sees it."""
-        weight = np.maximum(weight, 0)
-        counted = self.decisions.log.row_weight * weight
-        return float(counted @ weight / counted.sum()) if counted.any() else 0.0
+    @cached_property
+    def _sums(self) -> "_Sums":
+        log = self.decisions.log
+        units = log.offsets, log.weight
+        if self.decisions.has_few_episodes:
+            units = np.arange(len(log.state) + 1), np.array(log.row_weight)
+        return _Sums(*_add_up(*units, self.weight, self.influence, self.error, self.share))
+
+
+class _Sums(NamedTuple):
+    """Over the rows, or over the independent units that they form."""
+
+    adds: float  # the positive weights
+    takes: float  # the size of the negative ones
+    squares: float
+    added_squares: float
+    fourths: float  # of the units
+    hidden: float  # the squares, times the leverage
+    squared_errors: float  # times the squares
+    variance: float
+    third_cumulant: float
+    least_error: float
+    most_error: float
+
+
+@kernel
+def _add_up(
+    offsets: Ints, count: Floats, weight: Floats, influence: Floats, error: Floats, share: Floats
+) -> tuple[float, ...]:
+    adds = takes = squares = added = fourths = hidden = errors = variance = third = 0.0
+    least, most = np.inf, -np.inf
+    for unit in range(len(count)):
+        n, moved, own = count[unit], 0.0, 0.0
+        for row in range(offsets[unit], offsets[unit + 1]):
+            w = weight[row]
+            moved, own = moved + influence[row], own + w * w
+            adds, takes = adds + n * max(w, 0.0), takes + n * max(-w, 0.0)
+            added += n * w * max(w, 0.0)
+            hidden += w * w * min(share[row], n)
+            errors += n * (w * error[row]) ** 2
+            if w != 0:
+                least, most = min(least, error[row]), max(most, error[row])
+        squares, fourths = squares + n * own, fourths + n * own * own
+        variance, third = variance + n * moved**2, third + n * moved**3
+    return adds, takes, squares, added, fourths, hidden, errors, variance, third, least, most

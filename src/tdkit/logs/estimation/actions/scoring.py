@@ -15,11 +15,10 @@ import numpy as np
 
 from tdkit.arrays import Floats, Ints, Mask
 from tdkit.jit import kernel
-from tdkit.logs.estimation.actions.counting import divided
+from tdkit.logs.estimation.actions.counting import add_at_rows, divided, totals
 from tdkit.logs.estimation.actions.decisions import Decisions
 from tdkit.logs.estimation.actions.scores import Score
 from tdkit.logs.estimation.occupancy import occupancy
-from tdkit.logs.log import sum_by
 from tdkit.mdp import Chain
 
 
@@ -49,16 +48,17 @@ class Model:
     def __init__(self, decisions: Decisions, target: Target) -> None:
         self.decisions, self.target = decisions, target
         weight = decisions.weight * target.ratio
-        self.in_cell = weight * divided(1.0, self.by_cell(weight))[target.cell]  # each row's share
+        self.in_cell = np.zeros(len(weight))  # each row's share
+        add_at_rows(self.in_cell, divided(1.0, self.by_cell(weight)), target.cell, weight)
         if target.cell is decisions.log.state:
             self.in_state = self.in_cell
         else:
             self.in_state = weight = self.in_cell * target.chance[target.cell]
         self.chain: Chain = decisions.chain(weight)
-        self.starts = sum_by(decisions.first_states, decisions.starts, decisions.log.n_states)
+        self.starts = totals(decisions.first_states, decisions.log.n_states, decisions.starts)
 
-    def by_cell(self, values: Floats) -> Floats:
-        return sum_by(self.target.cell, values, len(self.target.chance))
+    def by_cell(self, values: Floats, factors: Floats | None = None) -> Floats:
+        return totals(self.target.cell, len(self.target.chance), values, factors)
 
     def visits(self, arrivals: Floats) -> Floats:
         """The discounted visits that follow from these arrivals at each state."""
@@ -78,29 +78,31 @@ def score(model: Model) -> Score:
     decisions, target = model.decisions, model.target
     log, gamma, cell, n = decisions.log, decisions.gamma, target.cell, model.starts.sum()
     v = model.values
-    error = log.reward + gamma * np.append(v, [0, 0])[log.next_state]
-    error -= model.by_cell(model.in_cell * error)[cell]
+    error = log.reward.copy()
+    add_at_rows(error, gamma * np.append(v, [0, 0]), log.next_state, None)
+    add_at_rows(error, -model.by_cell(model.in_cell, error), cell, None)
 
     # The limit grows with the number of episodes, so that the part left to TD shrinks.
     weight, stopped = _products(decisions, target.ratio, max(n ** (2 / 3) / 2, 1))
     weight *= decisions.weight
-    weight -= model.by_cell(weight)[cell] * model.in_cell  # the errors of a cell sum to 0
+    add_at_rows(weight, -model.by_cell(weight), cell, model.in_cell)  # a cell's errors sum to 0
     direct = float(model.starts @ v / n)
     value = direct + float(weight @ error / n)
 
     # TD's values come from the same rows, so the estimate is in the end a weighted sum of rewards.
     # Its weights are those with which as much leaves each state as arrives there.
-    inflow = sum_by(log.next_state + 2, weight, log.n_states + 2)[2:]
-    visits = model.visits(model.starts + gamma * inflow)
-    weight += visits[log.state] * model.in_state
-    weight /= n * log.row_weight
+    inflow = totals(log.next_state, log.n_states + 2, weight)[:-2]
+    add_at_rows(weight, model.visits(model.starts + gamma * inflow), log.state, model.in_state)
+    weight /= log.row_weight
+    weight /= n
 
     # Taking the weights from open cases as fixed overstates the error. That makes up for the waits
     # which are longer than any that the log has seen.
     influence = weight * error
-    influence[log.offsets[:-1]] += (v[decisions.first_states] - value) * (decisions.starts > 0) / n
-    leverage = np.minimum(model.in_cell / log.row_weight, 1)
-    return Score(decisions, value, influence, weight, error, leverage, direct, min(stopped / n, 1))
+    openings = np.where(decisions.markov.dead_ends, 0, (v - value) / n)
+    _add_to_first_rows(influence, openings, log.state, log.offsets)
+    on_model = min(stopped / n, 1)
+    return Score(decisions, value, influence, weight, error, model.in_cell, direct, on_model)
 
 
 def importance_sampling(decisions: Decisions, ratio: Floats) -> tuple[float, float]:
@@ -117,9 +119,7 @@ def _products(decisions: Decisions, ratio: Floats, limit: float) -> tuple[Floats
 
     It comes with the weight of the episodes that were stopped so.
     """
-    log, products = decisions.log, np.empty(len(ratio))
-    largest = np.zeros(log.n_states)
-    np.maximum.at(largest, log.state, ratio)
+    log, products, largest = decisions.log, np.empty(len(ratio)), np.zeros(decisions.log.n_states)
     rows = log.state, ratio, products
     return products, _multiply(log.offsets, log.weight, rows, largest, decisions.gamma, limit)
 
@@ -135,6 +135,8 @@ def _multiply(
 ) -> float:
     """Whether to stop is decided before a row's action is seen, so that stopping adds no bias."""
     (state, ratio, products), stopped = rows, 0.0
+    for row in range(len(state)):
+        largest[state[row]] = max(largest[state[row]], ratio[row])
     for episode in range(len(weight)):
         product = 1.0
         for row in range(offsets[episode], offsets[episode + 1]):
@@ -145,3 +147,9 @@ def _multiply(
             products[row] = product * ratio[row]
             product = gamma * products[row]
     return stopped
+
+
+@kernel
+def _add_to_first_rows(rows: Floats, per_state: Floats, state: Ints, offsets: Ints) -> None:
+    for episode in range(len(offsets) - 1):
+        rows[offsets[episode]] += per_state[state[offsets[episode]]]
