@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,16 @@ ROUNDS = 3
 SUCCESSORS, MEAN_LENGTH = 10, 10
 OURS = {"td": "tdkit td", "auto": "tdkit auto"}
 SCRIPTS = {"polars": "Polars + SciPy", "pyarrow": "pandas (pyarrow) + SciPy", "c": "pandas + SciPy"}
+
+
+class Counts(NamedTuple):
+    """What batch TD needs: two totals for each state, and how many times each move was made."""
+
+    visits: np.ndarray
+    earned: np.ndarray
+    source: np.ndarray
+    target: np.ndarray
+    times: np.ndarray
 
 
 def episodes(rows: int, n_states: int) -> Iterator[Any]:
@@ -55,30 +65,43 @@ def write(path: Path, rows: int, n_states: int) -> None:
         frame.write_parquet(path)
 
 
-def with_pandas(path: str, engine: str) -> list[np.ndarray]:
-    """Each row's episode, the number of its state, and its reward or time."""
+def with_pandas(path: str, engine: str) -> Counts:
     import pandas as pd
 
     dates = ["time"] if Path(path).stem == "events" else None
     rows = pd.read_csv(path, engine=engine, dtype={"state": "category"}, parse_dates=dates)
-    return [each.to_numpy() for each in (rows["episode"], rows["state"].cat.codes, rows.iloc[:, 2])]
+    state, n = rows["state"].cat.codes.to_numpy(), len(rows["state"].cat.categories)
+    episode = rows["episode"].to_numpy()
+    goes_on = episode[1:] == episode[:-1]
+    source, target = state[:-1][goes_on], state[1:][goes_on]
+    if dates:
+        days = np.diff(rows["time"].to_numpy())[goes_on] / np.timedelta64(1, "D")
+        earned = np.bincount(source, days, n)
+    else:
+        earned = np.bincount(state, rows["reward"].to_numpy(), n)
+    return Counts(np.bincount(state, minlength=n), earned, source, target, np.ones(len(source)))
 
 
-def with_polars(path: str) -> list[np.ndarray]:
-    """The same columns as `with_pandas`."""
+def with_polars(path: str) -> Counts:
+    """One streaming query, which never holds the rows."""
     import polars as pl
 
+    goes_on = pl.col("episode") == pl.col("episode").shift(-1)
+    schema = {"episode": pl.Int32, "state": pl.Categorical}
     if Path(path).stem == "events":
-        kind, outcome = (
-            pl.String,
-            pl.col("outcome").str.to_datetime("%Y-%m-%d %H:%M:%S", cache=False),
-        )
+        rows = pl.scan_csv(path, schema=schema | {"time": pl.String})
+        rows = rows.with_columns(pl.col("time").str.to_datetime("%Y-%m-%d %H:%M:%S", cache=False))
+        days = (pl.col("time").shift(-1) - pl.col("time")).dt.total_days(fractional=True)
+        rows = rows.with_columns(reward=pl.when(goes_on).then(days))
     else:
-        kind, outcome = pl.Float64, pl.col("outcome")
-    schema = {"episode": pl.Int32, "state": pl.Categorical, "outcome": kind}
-    rows = pl.scan_csv(path, has_header=False, skip_rows=1, schema=schema)
-    rows = rows.select("episode", pl.col("state").to_physical(), outcome)
-    return [column.to_numpy() for column in rows.collect(engine="streaming")]
+        rows = pl.scan_csv(path, schema=schema | {"reward": pl.Float64})
+    state = pl.col("state").to_physical()
+    rows = rows.select(state, "reward", target=pl.when(goes_on).then(state.shift(-1)))
+    query = rows.group_by("state", "target").agg(pl.col("reward").sum(), times=pl.len().cast(float))
+    moves = query.collect(engine="streaming")
+    visits, earned = (np.bincount(moves["state"], moves[name]) for name in ("times", "reward"))
+    onward = moves.drop_nulls().select("state", "target", "times")
+    return Counts(visits, earned, *(column.to_numpy() for column in onward))
 
 
 def script(path: str, variant: str) -> np.ndarray:
@@ -86,19 +109,11 @@ def script(path: str, variant: str) -> np.ndarray:
     from scipy import sparse
     from scipy.sparse.linalg import bicgstab
 
-    episode, state, outcome = (
-        with_polars(path) if variant == "polars" else with_pandas(path, variant)
-    )
-    visits = np.bincount(state)
-    goes_on, n = episode[1:] == episode[:-1], len(visits)
-    source, target = state[:-1][goes_on], state[1:][goes_on]
-    if outcome.dtype.kind == "M":
-        earned = np.bincount(source, np.diff(outcome)[goes_on] / np.timedelta64(1, "D"), n)
-    else:
-        earned = np.bincount(state, outcome, n)
-    counts = sparse.csr_array((np.ones(len(source)), (source, target)), (n, n))
-    matrix = sparse.eye_array(n) - sparse.diags_array(1 / visits) @ counts
-    return bicgstab(matrix, earned / visits, rtol=1e-10)[0]
+    found = with_polars(path) if variant == "polars" else with_pandas(path, variant)
+    n = len(found.visits)
+    counts = sparse.csr_array((found.times, (found.source, found.target)), (n, n))
+    matrix = sparse.eye_array(n) - sparse.diags_array(1 / found.visits) @ counts
+    return bicgstab(matrix, found.earned / found.visits, rtol=1e-10)[0]
 
 
 def library(path: str, estimator: str) -> np.ndarray:
