@@ -17,7 +17,7 @@ _SLOT = record_dtype(high=np.uint64, low=np.uint64, count=np.int64)
 _AHEAD = 16
 
 # Polars reads dozens of chunks ahead, which at its own size of chunk hold 300 MB.
-os.environ.setdefault("POLARS_CSV_CHUNK_SIZE", str(2**20))
+os.environ.setdefault("POLARS_CSV_CHUNK_SIZE", str(2**21))
 
 
 class _Growing:
