@@ -10,7 +10,7 @@ import numpy as np
 
 from tests.logs.decided import Task, bandit, staged, wandering
 
-LOGS, FIRST_SEED = 400, 100_000
+LOGS, FIRST_SEED = 400, 200_000
 
 
 def _normal(seed: int, *shape: int) -> np.ndarray:

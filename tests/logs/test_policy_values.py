@@ -90,6 +90,15 @@ def test_a_policy_without_support_is_refused():
     assert fit.evaluate("random").value == approx(4)
 
 
+def test_states_with_few_visits_need_logged_propensities():
+    """Most of these states never got the rare action, though it was on offer."""
+    task = bandit([[0, 3]] * 300)._replace(logging=np.tile([0.9, 0.1], (300, 1)))
+    worth = task.fit(1500, 0, logged=True).evaluate("random")
+    assert 1.2 < worth.interval[0] < 1.5 < worth.interval[1] < 1.8
+    with pytest.raises(td.InputError, match="no step that shows what follows '1'"):
+        task.fit(1500, 0).evaluate("random")
+
+
 def test_a_rare_gap_in_the_support_widens_the_interval():
     odd = pl.DataFrame({"state": ["odd"], "action": ["mail"], "reward": [3]})
     fit = td.fit(pl.concat([offers(), odd]), "td")
@@ -191,12 +200,13 @@ def test_the_command(run, tmp_path):
     offers().rename({"action": "offer"}).write_csv("log.csv")
     (tmp_path / "best.csv").write_text("state,action\nnew,call\nold,mail\n")
     (tmp_path / "rule.py").write_text(f"def choose(state):\n    return {BEST}[state]\n")
-    run("fit log.csv --action offer --out fit.npz")
+    advice = run("fit log.csv --action offer --out fit.npz --json")["advice"]
+    assert (advice["policy"], advice["gain"]) == (BEST, approx(8 / 3))
     for policy in "best.csv", "rule.py:choose", "fit.npz":
         found = run(f"evaluate log.csv {policy} --action offer --json")
         assert found["value"] == approx(16 / 3)
     assert "chosen on this same log" in found["notes"][0]
-    assert run("evaluate fit.npz mail").startswith("Policy value           2.67 (95% interval")
+    assert run("evaluate fit.npz mail").startswith("Policy value           2.7 (95% interval")
     assert "no support" in run("evaluate fit.npz visit", 2)
     assert "needs a world" in run("evaluate log.csv optimal --action offer", 2)
     assert "applies to a log" in run("evaluate cliff random --action offer", 2)

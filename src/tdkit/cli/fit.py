@@ -212,4 +212,6 @@ def _show_json(result: "Fit", replayed: "Backtest | None") -> None:
         "notes": result.notes,
         "table": result.table.to_dicts(),
     }
-    output.show_json(facts if log.action is None else facts | {"q": result.q.to_dicts()})
+    if log.action is not None:
+        facts |= {"advice": result.advice.to_dict(), "q": result.q.to_dicts()}
+    output.show_json(facts)

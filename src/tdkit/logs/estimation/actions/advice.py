@@ -20,6 +20,8 @@ from tdkit.logs.estimation.markov import MOST_UNSEEN
 
 _MOST_FOLDS, _FEWEST_FOLDS, _EFFORT = 10, 3, 3_000_000
 _DECK = 50_021  # episodes that are shuffled; a prime, so that no rhythm of a log fits it
+# The final choices differ a little from the folds', which adds about half as much variance again.
+_CLOSE_CHOICES = 1.5
 _TRACE = 1e-9  # of a held-out row's weight is kept, so that no state is left without a way on
 
 
@@ -40,6 +42,11 @@ class Advice:
 
     def __repr__(self) -> str:
         return self.verdict
+
+    def to_dict(self) -> dict[str, object]:
+        """For JSON."""
+        names = "clear", "verdict", "gain", "interval", "value", "logged", "policy"
+        return {name: getattr(self, name) for name in names}
 
     def caution(self, policy: object) -> tuple[str, ...]:
         """A note for one who evaluates this advice on the log that it came from."""
@@ -64,7 +71,7 @@ def advise(decisions: Decisions, v: Floats, min_support: int, minimize: bool) ->
     advised = _cross_fit(dealt, fold, rules, usual)
     held_out, logged = score(advised), score(Model(dealt, usual))
     optimism = _optimism(held_out, _ratio(dealt, choice.pair[None], 0 * fold, usual))
-    gain, squares = held_out.minus(logged), optimism**2
+    gain, squares = held_out.minus(logged), _CLOSE_CHOICES * optimism**2
     # One close choice alone makes the held-out gain too low, and never too high.
     more_variance = (squares.sum() - squares.max(), squares.sum())[::sign]
     low, high = sorted(sign * end + 0.0 for end in gain.interval(more_variance))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from tdkit.arrays import Floats
 from tdkit.errors import InputError
 from tdkit.logs.estimation.actions import wording
 from tdkit.logs.estimation.actions.decisions import Decisions
@@ -14,6 +15,7 @@ from tdkit.logs.estimation.actions.support import NoSupportError, Proposal, Supp
 from tdkit.tables.rounding import estimate
 
 _FEW_SAMPLES = 30
+_UNEVEN = 2  # times as often as another action
 _SURE = 3  # standard errors
 
 
@@ -71,17 +73,32 @@ def evaluate(
 
 
 def _random(decisions: Decisions) -> Supported:
+    """Where a state lacks actions, either they are not on offer there or it has too few visits."""
+    shares = np.bincount(decisions.action, decisions.tries * decisions.acts[decisions.state])
+    shares = shares[shares > 0] / shares.sum()
+    proposal = Proposal.uniform(decisions, everywhere=True)
+    by_chance = _lacks_by_chance(decisions, proposal, shares)
     try:
-        return _modelled(decisions, Proposal.uniform(decisions, everywhere=True))
+        return _modelled(decisions, proposal, by_chance)
     except NoSupportError:
-        if decisions.over_actions(decisions.tries > 0).max() < 2:
+        # To leave out the gaps of chance would favour the actions that the log favours.
+        is_biased = by_chance and shares.max() > _UNEVEN * shares.min()
+        if is_biased or decisions.over_actions(decisions.tries > 0).max() < 2:
             raise
     found = supported(decisions, Proposal.uniform(decisions, everywhere=False))
     note = "The states differ in their actions, so each chooses among those that were logged in it."
     return found._replace(notes=(note, *found.notes))
 
 
-def _modelled(decisions: Decisions, proposal: Proposal) -> Supported:
+def _lacks_by_chance(decisions: Decisions, uniform: Proposal, shares: Floats) -> bool:
+    """Whether half the gaps would be there if every state chose with the log's overall `shares`."""
+    visits = decisions.over_actions(decisions.tries) * decisions.acts
+    sizes, states = np.unique(visits[visits > 0].round(), return_counts=True)
+    missed = [np.mean((1 - shares) ** size) for size in sizes]
+    return bool((sizes * states) @ missed > visits @ uniform.untried / 2)
+
+
+def _modelled(decisions: Decisions, proposal: Proposal, by_chance: bool = False) -> Supported:
     """Logged propensities can vouch for actions that a state with few visits happens to lack."""
     try:
         return supported(decisions, proposal)
@@ -92,7 +109,8 @@ def _modelled(decisions: Decisions, proposal: Proposal) -> Supported:
         ratio, visits = proposal.ratio(decisions, silent), decisions.by_state(decisions.weight)
         mean, error = _mean_ratio(decisions, ratio)
         # The mean ratio falls short of 1 by the share of the policy that had no chance at all.
-        if 1 - mean > min(_SURE * error, visits @ proposal.untried / visits.sum() / 2):
+        gap = np.inf if by_chance else visits @ proposal.untried / visits.sum()
+        if 1 - mean > min(_SURE * error, gap / 2):
             raise
         pooled = decisions.in_one_state()
         model = Model(pooled, Target.by_state(pooled, ratio))
@@ -105,7 +123,7 @@ def _modelled(decisions: Decisions, proposal: Proposal) -> Supported:
     return Supported(model, 0.0, (note,))
 
 
-def _mean_ratio(decisions: Decisions, ratio: np.ndarray) -> tuple[float, float]:
+def _mean_ratio(decisions: Decisions, ratio: Floats) -> tuple[float, float]:
     """It is 1 if the propensities are right. It comes with its standard error."""
     weight = decisions.weight
     mean = np.average(ratio, weights=weight)
