@@ -32,7 +32,7 @@ class Shape(NamedTuple):
 
 
 class Uncertainty:
-    """The sampling error of a batch's values. It is NaN in a state that only one episode has left."""
+    """The sampling error of each value. It is NaN in a state that only one episode has left."""
 
     def __init__(self, batch: Batch) -> None:
         self.batch, log = batch, batch.log
