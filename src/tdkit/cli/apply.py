@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -62,7 +63,10 @@ def apply(
 
 def _abridged(cases: "pl.DataFrame") -> "pl.DataFrame":
     """Where there are due dates, the cases with the longest to go, and what fits on a line."""
+    import numpy as np
     import polars as pl
+
+    from tdkit.tables.rounding import share, short
 
     if "due" in cases.columns:
         risk = cases.select("remaining", "^chance_within$").columns
@@ -71,4 +75,9 @@ def _abridged(cases: "pl.DataFrame") -> "pl.DataFrame":
         cases = cases.select(*wanted, "^best_action$")
         cases = cases.select(column for column in cases if column.count())
         cases = cases.with_columns(pl.col(pl.Datetime).dt.strftime("%F %R"))
-    return cases.head(_SHOWN).cast({"episode": str})
+    cases = cases.head(_SHOWN).cast({"episode": str})
+    for column in cases.select(pl.col(pl.Float64)):
+        largest = np.nanmax(abs(column.to_numpy()), initial=0)
+        write = share if column.name == "chance_within" else partial(short, beside=largest)
+        cases = cases.with_columns(column.map_elements(write, pl.String))
+    return cases
