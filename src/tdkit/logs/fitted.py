@@ -217,12 +217,15 @@ class Fit:
         """A row like `table`'s for a whole episode, wherever it starts; None without episodes."""
         if not self.log.reading.chained:
             return None
+        first = self.log.state[self.log.offsets[:-1]]
+        own = {} if np.ptp(first) else self.tables[0].row(int(first[0]), named=True)
+        if own and np.count_nonzero(self.log.state == first[0]) == len(first):
+            return own  # every episode starts in that state, and none returns to it
         settings = replace(self.settings, estimator="auto", history=0)
         chosen = dict.fromkeys(("value", "quantiles"), MC_EVERY.name)
         row = Fit(with_start(self.log), settings, chosen).table.row(-1, named=True)
-        first = self.log.state[self.log.offsets[:-1]]
-        if row["value"] is None and not np.ptp(first):  # the state's own row may give a bound
-            row["at_least"] = self.tables[0].row(int(first[0]), named=True).get("at_least")
+        if row["value"] is None and "at_least" in own:
+            row["at_least"] = own["at_least"]
         return row
 
     @cached_property
