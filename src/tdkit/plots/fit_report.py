@@ -54,7 +54,7 @@ def write_report(fit: Fit, path: PathLike, backtest: Backtest | None) -> None:
         terms=terms,
         meaning=summary.meaning(fit),
         cases=cases,
-        at_risk=cases and cases.most_at_risk(_MOST_LISTED),
+        at_risk=cases and cases.most_at_risk(_MOST_LISTED, deadlines=True),
         trust=trust.paragraphs(fit, backtest),
         cautions=summary.cautions(fit),
         method_notes=[*fit.log.reading.notes, *summary.method_notes(fit)],

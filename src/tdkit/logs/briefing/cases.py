@@ -22,10 +22,10 @@ _DAY_UNITS = "days", "weeks", "months", "years"  # in these, the hour of a due d
 class OpenCases:
     def __init__(self, fit: "Fit") -> None:
         self._fit, self._terms = fit, Terms(fit)
-        cases = Cases.of(fit.log, None, None, {})
+        self._cases = cases = Cases.of(fit.log, None, None, {})
         self._date, log = cases.date, cases.log
-        found = fit.forecaster.predict(cases, fit.settings.within)
-        self._found = found.with_columns(weight=log.weight)
+        found = fit.forecaster.predict(cases, fit.settings.within, quantiles=False)
+        self._found = found.with_columns(weight=log.weight).with_row_index("place")
         if "waited" in found.columns:
             age = timeline.ages(log, True)[log.last_rows] + cases.waited
             self._found = self._found.with_columns(age=age)
@@ -78,8 +78,8 @@ class OpenCases:
             return "expected to take longest from start to end"
         return f"{likely} to {terms.succeed}" if terms.is_chance else "with the worst outlook"
 
-    def most_at_risk(self, count: int) -> pl.DataFrame:
-        """A table of text, the worst case first."""
+    def most_at_risk(self, count: int, deadlines: bool = False) -> pl.DataFrame:
+        """A table of text, the worst case first. `deadlines` adds the highest quantile's date."""
         fit, terms = self._fit, self._terms
         chance = pl.col("chance_within") * (1 if self._ending_is_bad else -1)
         risk = [chance] if self._has_chances else []
@@ -93,8 +93,9 @@ class OpenCases:
         shown = {capitalised(terms.episode): worst["episode"].cast(str), "State": worst["state"]}
         if self._has_times and fit.log.reading.dated:
             shown["Due"] = texts(worst["due"], self._day)
-            for level in fit.settings.quantiles[-1:]:
-                due = worst[f"due_{column_name(level)}"]
+            for level in fit.settings.quantiles[-1:] * deadlines:
+                spread = fit.forecaster.predict(self._cases, fit.settings.within)
+                due = spread[f"due_{column_name(level)}"].gather(worst["place"])
                 shown[f"{capitalised(portion(level))} by"] = texts(due, self._day)
         if not self._has_times:
             label, write = ("Chance", share) if terms.is_chance else ("Expected", short)

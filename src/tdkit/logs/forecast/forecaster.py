@@ -46,8 +46,11 @@ class Forecaster:
         named = self._estimators.get(self._fit.settings.estimator)  # None for "auto"
         return Attributes(self._log, lambda: self.matching, named.lam if named else None)
 
-    def predict(self, cases: Cases, within: float | None) -> pl.DataFrame:
-        log, tables = cases.log, self._tables(within)
+    def predict(self, cases: Cases, within: float | None, quantiles: bool = True) -> pl.DataFrame:
+        """Means alone take far less time than `quantiles` do."""
+        log, tables, levels = cases.log, self._tables(within), self._levels * quantiles
+        if not quantiles:
+            tables = [table.drop(map(column_name, self._levels)) for table in tables]
         states = np.array(
             [
                 positions(level.log.state_names, table["state"])[level.log.state[log.last_rows]]
@@ -64,9 +67,9 @@ class Forecaster:
             state = positions(log.state_names, tables[0]["state"])[log.state]
             age = self._ages(log, state)
             moments = Moments(np.where(is_open, states, -1), age, cases.waited)
-            found = self.matching.forecast(moments, self._levels, within)
+            found = self.matching.forecast(moments, levels, within)
             if is_described:
-                self.attributes.refine(found, log, state, moments, self._levels, within)
+                self.attributes.refine(found, log, state, moments, levels, within)
             depth = np.where(np.isnan(found.value), depth, found.depth)
             rows = _rows(tables, states, np.where(is_open, depth, -1))
             rows = self._conditioned(rows, found, moments, within)
@@ -135,7 +138,7 @@ class Forecaster:
             left = found.value - waited
             ratio = np.exp(np.minimum(found.error / left.clip(1e-300), _WIDEST))
             columns["low"], columns["high"] = waited + left / ratio, waited + left * ratio
-        columns |= dict(zip(map(column_name, self._levels), found.quantiles.T, strict=True))
+        columns |= dict(zip(self._quantile_names(rows), found.quantiles.T, strict=True))
         changed = pl.Series(~found.is_plain)
         for name, values in columns.items():
             if name not in ("low", "high") and reach.applies:
@@ -153,13 +156,16 @@ class Forecaster:
             new["chance_within"] = _series(np.where(unseen, np.nan, found.chance))
         return rows.with_columns(**new)
 
+    def _quantile_names(self, rows: pl.DataFrame) -> list[str]:
+        return [name for name in map(column_name, self._levels) if name in rows.columns]
+
     def _timing(self, cases: Cases, rows: pl.DataFrame) -> dict[str, pl.Series]:
         log = cases.log
         columns = {"waited": _series(np.where(log.unfinished, cases.waited, np.nan))}
         if self._is_time:
             columns["remaining"] = rows["value"] - columns["waited"]
         if self._is_time and log.last_time is not None:
-            names = {"value": "due"} | {n: f"due_{n}" for n in map(column_name, self._levels)}
+            names = {"value": "due"} | {n: f"due_{n}" for n in self._quantile_names(rows)}
             for name, due in names.items():
                 columns[due] = to_dates(self._log.reading, log.last_time + rows[name].to_numpy())
         return columns
