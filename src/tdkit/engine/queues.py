@@ -18,7 +18,8 @@ from tdkit.jit import Bundle, Memory, lanes
 from tdkit.jit.layout import SHORT_ROW
 from tdkit.methods import parts
 
-FEWEST_RUNS, FEWEST_STEPS = 8, 2**20  # a smaller job would never repay compiling a second loop
+_FEWEST_RUNS = 8
+_FEWEST_STEPS = 2**20  # a smaller job would never repay compiling a second loop
 _GROUPS = 4  # enough to overlap their waits, and few enough that their tables stay in the cache
 _LARGE = 2**16  # values in a table whose run mostly waits for memory
 _SETTLED = 200  # steps for each value, after which the best actions seldom change
@@ -48,13 +49,19 @@ def gains_in_lanes(setup: Setup, budget: Budget, runs: int) -> bool:
     world, width = setup.world, lanes.native_width()
     if (values := world.states.size * world.n_actions) >= _LARGE:
         return runs > 1
-    if runs < FEWEST_RUNS or width != 4:
-        return runs >= FEWEST_RUNS and width > 4
-    # Four lanes do not beat branches that are easy to predict, nor make up for much arithmetic.
-    assert world.model
-    is_settled = budget.guessed_steps(world) >= _SETTLED * values
-    is_easy = is_settled and (world.n_actions > width or np.diff(world.model.offsets).max() == 1)
-    return not (is_easy or setup.objective.is_average or setup.method.temperature is not None)
+    if runs < _FEWEST_RUNS or width < 4:
+        return False
+    return width > 4 or not _is_better_alone(setup, budget.guessed_steps(world) / values)
+
+
+def _is_better_alone(setup: Setup, steps_per_value: float) -> bool:
+    """Four lanes do not make up for much arithmetic, nor beat branches that are easy to predict."""
+    model = setup.world.model
+    assert model
+    if setup.objective.is_average or setup.method.temperature is not None or model.n_actions == 1:
+        return True
+    is_certain = np.diff(model.offsets).max() == 1
+    return steps_per_value >= _SETTLED and (is_certain or model.n_actions > 4)
 
 
 class Queue:
@@ -79,7 +86,7 @@ class Queue:
         """For so many runs at a time, and so many steps in all."""
         is_loaded = self._bundles[0].is_compiled_for(run_lanes)
         setup, budget, _ = self._jobs[0]
-        return (is_loaded or steps >= FEWEST_STEPS) and gains_in_lanes(setup, budget, runs)
+        return (is_loaded or steps >= _FEWEST_STEPS) and gains_in_lanes(setup, budget, runs)
 
     def bind(self) -> Slice:
         counts = [job.memory.runs for job in self._jobs]
