@@ -17,7 +17,7 @@ import tdkit as td
 from benchmarks.baselines.q_learning_c import EPSILON, GAMMA, RUNS, STEPS, TASKS, c_q_learning
 from benchmarks.survey import arrays
 from benchmarks.timing import one_core, rates, show
-from tdkit.engine.queues import Queue
+from tdkit.engine import queues
 
 JAX_STEPS = 2**16
 LIVE_STEPS = 30_000
@@ -88,7 +88,7 @@ def beside_plain_loop(label: str, job: Callable[[], int], mark: float | None = N
     """As tdkit chooses to do it, beside one run after another."""
 
     def in_turn() -> int:
-        with mock.patch.object(Queue, "is_worthwhile", return_value=False):
+        with mock.patch.object(queues, "gains_in_lanes", return_value=False):
             return job()
 
     rate = rates({"chosen": job, "plain": in_turn}, rounds=3)

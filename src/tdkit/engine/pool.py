@@ -12,7 +12,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from tdkit.engine.curve import Budget
 from tdkit.engine.loop import Slice, assemble, run_slice
-from tdkit.engine.queues import Job, Queue, lane_count
+from tdkit.engine.queues import Job, Queue, is_worthwhile, lane_count
 from tdkit.engine.setup import Setup
 from tdkit.errors import check_count
 from tdkit.jit import Bundle, Memory
@@ -74,8 +74,7 @@ def chosen_loop(setup: Setup, budget: Budget, memory: Memory, threads: int) -> t
     largest = _COHORT_WITH_TAPES if memory.can_grow else 1024
     size = max(1, min(share, largest, _COHORT_STATES // (setup.store.n_rows or _GUESSED_STATES)))
     each, steps = -(-memory.runs // threads), memory.runs * budget.guessed_steps(setup.world)
-    queues = Queue.sorted([Job(setup, budget, memory.view(0, 0))] * (each > 1))
-    if queues and queues[0].is_worthwhile(each, steps):
+    if is_worthwhile(Job(setup, budget, memory.view(0, 0)), each, steps):
         return bind_lanes, min(each, -(-size // lane_count()) * lane_count())
     return bind_loop, size
 

@@ -54,6 +54,13 @@ def gains_in_lanes(setup: Setup, budget: Budget, runs: int) -> bool:
     return width > 4 or not _is_better_alone(setup, budget.guessed_steps(world) / values)
 
 
+def is_worthwhile(job: Job, runs: int, steps: int) -> bool:
+    """Whether lanes repay work like `job`, for so many runs at a time and so many steps in all."""
+    if job.memory.can_grow or not gains_in_lanes(job.setup, job.budget, runs):
+        return False
+    return steps >= _FEWEST_STEPS or Bundle(Lane.create(*job)).is_compiled_for(run_lanes)
+
+
 def _is_better_alone(setup: Setup, steps_per_value: float) -> bool:
     """Four lanes do not make up for much arithmetic, nor beat branches that are easy to predict."""
     model = setup.world.model
@@ -70,7 +77,7 @@ class Queue:
     def __init__(self, jobs: Sequence[Job], bundles: Sequence[Bundle]) -> None:
         self._jobs, self._bundles = jobs, bundles
         self.runs = sum(job.memory.runs for job in jobs)
-        self.steps = sum(m.runs * budget.guessed_steps(setup.world) for setup, budget, m in jobs)
+        self._steps = sum(m.runs * budget.guessed_steps(setup.world) for setup, budget, m in jobs)
 
     @classmethod
     def sorted(cls, jobs: Iterable[Job]) -> list["Queue"]:
@@ -82,11 +89,8 @@ class Queue:
                 kinds[bundle.type].append((job, bundle))
         return [cls(*zip(*pairs, strict=True)) for pairs in kinds.values()]
 
-    def is_worthwhile(self, runs: int, steps: int) -> bool:
-        """For so many runs at a time, and so many steps in all."""
-        is_loaded = self._bundles[0].is_compiled_for(run_lanes)
-        setup, budget, _ = self._jobs[0]
-        return (is_loaded or steps >= _FEWEST_STEPS) and gains_in_lanes(setup, budget, runs)
+    def is_worthwhile(self) -> bool:
+        return is_worthwhile(self._jobs[0], self.runs, self._steps)
 
     def bind(self) -> Slice:
         counts = [job.memory.runs for job in self._jobs]

@@ -78,6 +78,6 @@ def _advanced_together(
             setup, budget, fresh_memory(setup, budget, len(span.runs), span.runs.start)
         )
     for queue in Queue.sorted(jobs.values()):
-        if queue.is_worthwhile(queue.runs, queue.steps):
+        if queue.is_worthwhile():
             advance_in_slices(queue.bind, queue.runs, lambda: bool(tick and tick(0.0)))
     return {span: job.memory for span, job in jobs.items()}

@@ -106,10 +106,9 @@ class DenseTable(NamedTuple):
     def move_twin(self, state: State, which: int, action: int, target: float) -> None:
         row, column = u64(state), u64(action)
         self.count_visit(state, action)
-        other = self.q[self.twin(state, 1 - which), column]
-        mean = (self._move(self.twin(state, which), column, target) + other) / 2
-        if not self.ranking.is_kept or mean != self.q[row, column]:
-            self._write(row, column, self.q[row, column], mean)
+        if self._move(self.twin(state, which), column, target):
+            total = self.q[row + u64(1), column] + self.q[row + u64(2), column]
+            self._write(row, column, self.q[row, column], total / 2)
 
     # What traces use. Each value is its own weight.
 
@@ -196,12 +195,14 @@ class DenseTable(NamedTuple):
     def _layers(self) -> int:
         return u64(3 if self.has_twins else 1)
 
-    def _move(self, row: int, column: int, target: float) -> float:
+    def _move(self, row: int, column: int, target: float) -> bool:
+        """Whether it wrote the value. With no ranks to keep, a test would save nothing."""
         old = self.q[row, column]
         new = old + self.step_size(row, column) * (target - old)
-        if new != old or not self.ranking.is_kept:  # with no ranks to keep, a test saves nothing
+        is_written = new != old or not self.ranking.is_kept
+        if is_written:
             self._write(row, column, old, new)
-        return new
+        return is_written
 
     def _write(self, row: int, column: int, old: float, new: float) -> None:
         self.q[row, column] = new

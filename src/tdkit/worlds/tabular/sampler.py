@@ -13,7 +13,8 @@ from tdkit.mdp import MDP
 from tdkit.worlds.tabular.alias_table import AliasTable
 from tdkit.worlds.world import Transition
 
-_OUTCOME = record_dtype(reward=float, ending=np.int64)  # lanes read two words at once
+# `ending` is twice the next position, plus 1 if it terminates, so that lanes get all in one load.
+_OUTCOME = record_dtype(reward=float, ending=np.int64)
 _SPAN = record_dtype(first=np.uint32, count=np.uint32)
 _WIDEST, _SMALL = 16, 2**16  # slots for a pair, and in all
 
@@ -95,6 +96,7 @@ class Sampler(NamedTuple):
     tables: Tables
     place: Record
     rng: Stream
+    in_lanes: bool
 
     @classmethod
     def create(cls, memory: Memory, model: MDP, seed: int, ends_at_rest: bool) -> "Sampler":
@@ -111,7 +113,8 @@ class Sampler(NamedTuple):
             return bool(is_legal[playing].all())
 
         memory.require(takes_legal_actions)
-        return cls(tables[ends_at_rest], place, Stream.create(memory, "world_rng", seed))
+        rng = Stream.create(memory, "world_rng", seed)
+        return cls(tables[ends_at_rest], place, rng, memory.in_lanes)
 
     def prepare(self) -> None:
         pass
@@ -139,7 +142,8 @@ class Sampler(NamedTuple):
         reward = outcome.reward
         if tables.noisy and tables.noise[index] > 0:
             reward += tables.noise[index] * self.rng.standard_normal()
-        self.place.position = u64(outcome.ending) >> u64(1)
+        packed = u64(outcome.ending) >> u64(1)
+        self.place.position = packed if self.in_lanes else u64(tables.positions[index])
         if tables.width and tables.moves.is_large:  # while the agent looks up its action
             first = self.place.position * u64(tables.spans.shape[1] * tables.width)
             tables.moves.anticipate(first, tables.positions)
