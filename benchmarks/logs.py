@@ -18,7 +18,13 @@ from benchmarks.timing import show
 ROUNDS = 3
 SUCCESSORS, MEAN_LENGTH = 10, 10
 OURS = {"td": "tdkit td", "auto": "tdkit auto"}
-SCRIPTS = {"polars": "Polars + SciPy", "pyarrow": "pandas (pyarrow) + SciPy", "c": "pandas + SciPy"}
+_POLARS = "polars", "query"
+SCRIPTS = {
+    "polars": "Polars + SciPy",
+    "query": "Polars (one query) + SciPy",
+    "pyarrow": "pandas (pyarrow) + SciPy",
+    "c": "pandas + SciPy",
+}
 
 
 class Counts(NamedTuple):
@@ -65,38 +71,44 @@ def write(path: Path, rows: int, n_states: int) -> None:
         frame.write_parquet(path)
 
 
+def counted(episode: np.ndarray, state: np.ndarray, outcome: np.ndarray) -> Counts:
+    """From each row's episode, the number of its state, and its reward or time."""
+    goes_on, visits = episode[1:] == episode[:-1], np.bincount(state)
+    source, target = state[:-1][goes_on], state[1:][goes_on]
+    if outcome.dtype.kind == "M":
+        days = np.diff(outcome)[goes_on] / np.timedelta64(1, "D")
+        earned = np.bincount(source, days, len(visits))
+    else:
+        earned = np.bincount(state, outcome)
+    return Counts(visits, earned, source, target, np.ones(len(source)))
+
+
 def with_pandas(path: str, engine: str) -> Counts:
     import pandas as pd
 
     dates = ["time"] if Path(path).stem == "events" else None
     rows = pd.read_csv(path, engine=engine, dtype={"state": "category"}, parse_dates=dates)
-    state, n = rows["state"].cat.codes.to_numpy(), len(rows["state"].cat.categories)
-    episode = rows["episode"].to_numpy()
-    goes_on = episode[1:] == episode[:-1]
-    source, target = state[:-1][goes_on], state[1:][goes_on]
-    if dates:
-        days = np.diff(rows["time"].to_numpy())[goes_on] / np.timedelta64(1, "D")
-        earned = np.bincount(source, days, n)
-    else:
-        earned = np.bincount(state, rows["reward"].to_numpy(), n)
-    return Counts(np.bincount(state, minlength=n), earned, source, target, np.ones(len(source)))
+    columns = rows["episode"], rows["state"].cat.codes, rows.iloc[:, 2]
+    return counted(*(column.to_numpy() for column in columns))
 
 
-def with_polars(path: str) -> Counts:
-    """One streaming query, which never holds the rows."""
+def with_polars(path: str, variant: str) -> Counts:
+    """Polars reads the columns for NumPy to count, or else counts too, in one streaming query."""
     import polars as pl
 
-    goes_on = pl.col("episode") == pl.col("episode").shift(-1)
+    is_timed, outcome = Path(path).stem == "events", pl.col("outcome")
     schema = {"episode": pl.Int32, "state": pl.Categorical}
-    if Path(path).stem == "events":
-        rows = pl.scan_csv(path, schema=schema | {"time": pl.String})
-        rows = rows.with_columns(pl.col("time").str.to_datetime("%Y-%m-%d %H:%M:%S", cache=False))
-        days = (pl.col("time").shift(-1) - pl.col("time")).dt.total_days(fractional=True)
-        rows = rows.with_columns(reward=pl.when(goes_on).then(days))
-    else:
-        rows = pl.scan_csv(path, schema=schema | {"reward": pl.Float64})
-    state = pl.col("state").to_physical()
-    rows = rows.select(state, "reward", target=pl.when(goes_on).then(state.shift(-1)))
+    schema |= {"outcome": pl.String if is_timed else pl.Float64}
+    rows = pl.scan_csv(path, has_header=False, skip_rows=1, schema=schema).with_columns(
+        pl.col("state").to_physical(),
+        outcome.str.to_datetime("%Y-%m-%d %H:%M:%S", cache=False) if is_timed else outcome,
+    )
+    if variant == "polars":
+        return counted(*(column.to_numpy() for column in rows.collect(engine="streaming")))
+    goes_on = pl.when(pl.col("episode") == pl.col("episode").shift(-1))
+    days = goes_on.then((outcome.shift(-1) - outcome).dt.total_days(fractional=True))
+    target = goes_on.then(pl.col("state").shift(-1))
+    rows = rows.select("state", reward=days if is_timed else outcome, target=target)
     query = rows.group_by("state", "target").agg(pl.col("reward").sum(), times=pl.len().cast(float))
     moves = query.collect(engine="streaming")
     visits, earned = (np.bincount(moves["state"], moves[name]) for name in ("times", "reward"))
@@ -109,7 +121,7 @@ def script(path: str, variant: str) -> np.ndarray:
     from scipy import sparse
     from scipy.sparse.linalg import bicgstab
 
-    found = with_polars(path) if variant == "polars" else with_pandas(path, variant)
+    found = (with_polars if variant in _POLARS else with_pandas)(path, variant)
     n = len(found.visits)
     counts = sparse.csr_array((found.times, (found.source, found.target)), (n, n))
     matrix = sparse.eye_array(n) - sparse.diags_array(1 / found.visits) @ counts
@@ -131,7 +143,7 @@ def job(path: str, variant: str) -> None:
     if variant in OURS:
         modules, values = ["tdkit.api", "tdkit.logs.fitted"], library
     else:
-        modules, values = ["polars"] if variant == "polars" else ["pandas", "pyarrow.csv"], script
+        modules, values = ["polars"] if variant in _POLARS else ["pandas", "pyarrow.csv"], script
     report([*modules, "scipy.sparse.linalg"], lambda: float(np.nanmean(values(path, variant))))
 
 
@@ -146,8 +158,8 @@ def main() -> None:
             ours, theirs = found["td"], [found[variant] for variant in SCRIPTS]
             assert np.allclose([each.checksum for each in theirs], ours.checksum, rtol=1e-8, atol=0)
             process, work, gigabytes, _ = np.min(theirs, axis=0)
-            show("td against the fastest script, work", work / ours.work, 1)
-            show("td against the fastest script, whole process", process / ours.process)
+            show("td against the fastest script, work", work / ours.work, 2)
+            show("td against the fastest script, whole process", process / ours.process, 2)
             show("the leanest script's memory over td's", gigabytes / ours.gigabytes, 1)
             show("td over the full default, work", ours.work / found["auto"].work, 0.1)
         for shape in ("steps", "events") if "--huge" in sys.argv else ():

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -37,11 +38,15 @@ def measure(module: str, path: Path, labels: Mapping[str, str], rounds: int) -> 
     The variants take turns, so that a slow spell of the machine hits them all.
     """
     samples: dict[str, list[Measure]] = {variant: [] for variant in labels}
+    # tdkit sets this for itself, and it slows a rival's queries.
+    plain = {name: value for name, value in os.environ.items() if name != "POLARS_CSV_CHUNK_SIZE"}
     with one_core():
         for _ in range(rounds):
             for variant, found in samples.items():
                 command = [sys.executable, "-m", module, "job", str(path), variant]
-                printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+                printed = subprocess.run(
+                    command, check=True, stdout=subprocess.PIPE, env=plain
+                ).stdout
                 found.append(Measure(*json.loads(printed.splitlines()[-1])))
     medians = {
         variant: Measure(*map(statistics.median, zip(*found, strict=True)))
