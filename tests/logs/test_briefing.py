@@ -185,3 +185,16 @@ def test_the_report_of_a_choice_opens_with_the_advice(tmp_path):
     )
     text = words(page)
     assert text.index("Choose 'call'") < text.index("What to change") < text.index("How far to")
+
+
+def test_a_rare_ending_gets_no_errors_from_beyond_the_log_and_its_ranking_is_questioned(tmp_path):
+    rows = [(f"l{n}", "AB"[n % 2], day) for n in range(120) for day in range(0, 301, 100)]
+    rows += [(f"d{n}", s, d) for n in range(12) for s, d in [("AB"[n % 2], 0), ("default", 90)]]
+    log = td.read_log(events(rows), terminal="default")
+    td.fit(log, within=100).report(tmp_path / "loans.html")
+    page = words(tmp_path / "loans.html")
+    assert "Too few cases end within the log" in page
+    assert "Held-out error" not in page
+    assert "--maximize" in page
+    assert not td.fit(log, minimize=False).open_cases.caveat
+    assert not td.fit(td.read_log(claims(), terminal="closed")).open_cases.caveat

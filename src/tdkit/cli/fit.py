@@ -166,13 +166,15 @@ def _show(result: "Fit", replayed: "Backtest | None") -> None:
     if cases := result.open_cases:
         print(f"\nMost at risk, as the ones {cases.order}:", end="")
         output.show_frame(cases.most_at_risk(_AT_RISK), gap="unknown")
+        output.show_paragraphs([cases.caveat] * bool(cases.caveat))
     print(f"\nBy state, the {summary.meaning(result)}:", end="")
     shown = (tables.states if is_auto else tables.exact_states)(result, _SHOWN)
     output.show_frame(shown, total=len(result.table), rest="less visited states", gap="unknown")
     if is_auto and result.held_out and len(result.v) > 1:
         print()
         output.show_paragraphs([trust.held_out(result)])
-        output.show_frame(tables.scores(result.held_out.scores))
+        if trust.has_scores(result):
+            output.show_frame(tables.scores(result.held_out.scores))
     if replayed:
         print()
         output.show_facts(replayed.facts)

@@ -9,6 +9,7 @@
 
 import builtins
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numba
@@ -164,6 +165,10 @@ class Part:
     members: tuple["Layout", ...]
 
     def type(self) -> types.Type:
+        return self._type
+
+    @cached_property
+    def _type(self) -> types.Type:
         members = [member.type() for member in self.members]
         return types.Tuple(members) if self.cls is tuple else part_type(self.cls, members)
 

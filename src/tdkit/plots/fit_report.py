@@ -98,7 +98,7 @@ def _tables(fit: Fit, terms: Terms, backtest: Backtest | None) -> dict[str, pl.D
         found["actions"] = tables.without_intervals(actions, 2, terms.is_chance)
         if not fit.advice.clear:
             found["states"] = found["states"].drop("best_action", "best_value")
-    if fit.held_out and len(fit.v) > 1:
+    if fit.held_out and trust.has_scores(fit):
         found["held_out"] = tables.scores(fit.held_out.scores)
     if backtest:
         found["backtest"] = tables.scores(backtest.scores)
@@ -127,4 +127,6 @@ def _pictures(fit: Fit) -> dict[str, Figure]:
         return {}
     found = {"values": picture(draw_values, 1.8 + 0.22 * min(25, known))}
     found["transitions"] = picture(draw_flow, 6.2)
-    return found | ({"calibration": picture(draw_calibration, 3.6)} if fit.held_out else {})
+    return found | (
+        {"calibration": picture(draw_calibration, 3.6)} if trust.has_scores(fit) else {}
+    )

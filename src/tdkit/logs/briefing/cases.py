@@ -78,6 +78,15 @@ class OpenCases:
             return "expected to take longest from start to end"
         return f"{likely} to {terms.succeed}" if terms.is_chance else "with the worst outlook"
 
+    @property
+    def caveat(self) -> str:
+        """An ending that few cases come to is often a death or a default, and not a success."""
+        is_rare = self._found["weight"].sum() > self._fit.log.weight.sum() / 2
+        option = {"time": "maximize", "chance": "minimize"}.get(self._fit.log.reading.measure)
+        if self._ending_is_bad or not (is_rare and option):
+            return ""
+        return f"This assumes that it is good to {self._terms.end}. If not, fit with --{option}."
+
     def most_at_risk(self, count: int, deadlines: bool = False) -> pl.DataFrame:
         """A table of text, the worst case first. `deadlines` adds the highest quantile's date."""
         fit, terms = self._fit, self._terms

@@ -20,6 +20,18 @@ _SURE, _NOTABLE = 3, 0.1  # a drift must exceed that many standard errors, and t
 _FEW_CASES, _MOST_ENDED = 30, 0.9
 
 
+def has_scores(fit: "Fit") -> bool:
+    """Whether its held-out errors are worth showing."""
+    return fit.held_out is not None and len(fit.v) > 1 and not _is_beyond_the_log(fit)
+
+
+def _is_beyond_the_log(fit: "Fit") -> bool:
+    """Whether the mean is withheld for most visits. Its errors would be guesses too."""
+    table = fit.table
+    withheld = table.drop_nulls("at_least") if "at_least" in table.columns else table[:0]
+    return bool(withheld["visits"].sum() > table["visits"].sum() / 2)
+
+
 def held_out(fit: "Fit") -> str:
     """A paragraph on `fit.held_out`."""
     terms, found = Terms(fit), fit.held_out
@@ -27,6 +39,11 @@ def held_out(fit: "Fit") -> str:
         return (
             f"These figures could not be checked, since that needs {FEWEST_EPISODES} whole "
             f"{terms.episode}s, some of which end."
+        )
+    if _is_beyond_the_log(fit):
+        return (
+            f"Too few {terms.episode}s end within the log to check a forecast of their mean time. "
+            "The chance of ending within a given time rests only on what was observed."
         )
     error = dict(found.scores.select("estimator", "rmse").rows())
     own, constant = error[fit.estimator], error[BASELINE]
