@@ -65,10 +65,10 @@ def _is_better_alone(setup: Setup, steps_per_value: float) -> bool:
     """Four lanes do not make up for much arithmetic, nor beat branches that are easy to predict."""
     model = setup.world.model
     assert model
-    if setup.objective.is_average or setup.method.temperature is not None or model.n_actions == 1:
+    is_heavy = setup.objective.is_average or setup.method.temperature is not None
+    if is_heavy or not 1 < model.n_actions <= 4:
         return True
-    is_certain = np.diff(model.offsets).max() == 1
-    return steps_per_value >= _SETTLED and (is_certain or model.n_actions > 4)
+    return steps_per_value >= _SETTLED and np.diff(model.offsets).max() == 1
 
 
 class Queue:
