@@ -104,7 +104,8 @@ def in_numba(simulator: Any, steps: int = 16 * 320_000) -> Callable[[], int]:
                         action = other if rng.random() * ties < 1 else action
             state, reward, terminated = step(None, state, action, rng)
             state = reset(None, rng) if terminated else state
-            if (following := np.int64(rows.get(state, -1))) < 0:
+            following = rows.get(state, -1) + 0  # the sum tells Numba that it is never None
+            if following < 0:
                 following = rows[state] = len(rows)
             best = q[following, 0]
             for other in range(1, n):
