@@ -30,7 +30,7 @@ def use_lanes(monkeypatch):
     def use(width):
         for module in queues, tasks:
             monkeypatch.setattr(module, "gains_in_lanes", lambda *_: bool(width))
-        monkeypatch.setattr(queues, "_FEWEST_STEPS", 0)
+        monkeypatch.setattr(queues, "FEWEST_STEPS", 0)
         monkeypatch.setattr(lanes, "native_width", lambda: width or 4)
         monkeypatch.setattr(queues, "_GROUPS", 2)
         bound.clear()
@@ -228,7 +228,7 @@ def test_a_large_job_goes_in_lanes_unasked(monkeypatch, runs, steps, in_lanes):
 def test_lanes_give_the_same_bits_on_a_processor_with_no_wide_vectors(tmp_path):
     script = (
         "import sys, tdkit as td; from tdkit.engine import queues;"
-        "queues.gains_in_lanes = lambda *_: True; queues._FEWEST_STEPS = 0;"
+        "queues.gains_in_lanes = lambda *_: True; queues.FEWEST_STEPS = 0;"
         "method = td.QLearning(alpha=0.5, epsilon=0.1);"
         "result = td.train('cliff', method, episodes=30, runs=9, seed=3);"
         "assert queues.run_lanes.signatures; result.q.tofile(sys.argv[1])"

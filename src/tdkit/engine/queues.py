@@ -19,7 +19,7 @@ from tdkit.jit.layout import SHORT_ROW
 from tdkit.methods import parts
 
 _FEWEST_RUNS = 8
-_FEWEST_STEPS = 2**20  # a smaller job would never repay compiling a second loop
+FEWEST_STEPS = 2**20  # a smaller job would never repay compiling a second loop
 _GROUPS = 4  # enough to overlap their waits, and few enough that their tables stay in the cache
 _LARGE = 2**16  # values in a table whose run mostly waits for memory
 _SETTLED = 200  # steps for each value, after which the best actions seldom change
@@ -58,7 +58,7 @@ def is_worthwhile(job: Job, runs: int, steps: int) -> bool:
     """Whether lanes repay work like `job`, for so many runs at a time and so many steps in all."""
     if job.memory.can_grow or not gains_in_lanes(job.setup, job.budget, runs):
         return False
-    return steps >= _FEWEST_STEPS or Bundle(Lane.create(*job)).is_compiled_for(run_lanes)
+    return steps >= FEWEST_STEPS or Bundle(Lane.create(*job)).is_compiled_for(run_lanes)
 
 
 def _is_better_alone(setup: Setup, steps_per_value: float) -> bool:

@@ -28,7 +28,7 @@ MOST_POINTS = 1000  # of a curve; more episodes are averaged in blocks
 
 # What a piece should come to. Each step of a simulator may add a state, which takes memory.
 _STEPS, _SIMULATOR_STEPS, _PYTHON_STEPS, _BYTES = 2**23, 2**21, 2**15, 2**25
-_WORTH_A_TRIAL = 256  # runs
+WORTH_A_TRIAL = 256  # runs
 
 
 class Span(NamedTuple):
@@ -98,7 +98,7 @@ def _run(
     setup: Setup, budget: Budget, runs: range, tick: Progress | None, memory: Memory | None
 ) -> Runs:
     kind = Prediction if setup.predicts else Result
-    if len(runs) >= _WORTH_A_TRIAL and budget.unit == "episodes" and not setup.world.time_limit:
+    if len(runs) >= WORTH_A_TRIAL and budget.unit == "episodes" and not setup.world.time_limit:
         kind.start(setup, budget, 1, 1, tick, runs.start)  # endless runs are slow to give up
     return kind.start(setup, budget, len(runs), 1, tick, runs.start, memory)
 

@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tdkit.engine import queues
 from tdkit.engine.pool import advance_in_slices
 from tdkit.engine.queues import Job, Queue, gains_in_lanes, lane_count
 from tdkit.engine.running import Progress, fresh_memory
 from tdkit.jit import Memory
 from tdkit.studies.grid import Cell, ParameterGrid
-from tdkit.studies.pieces import OK, Piece, Span, bytes_per_run, piece_of
+from tdkit.studies.pieces import OK, WORTH_A_TRIAL, Piece, Span, bytes_per_run, piece_of
 
 _SHORTEST_SECONDS = 0.5
-_SECONDS_PER_WORKER = 0.015  # a little more than one task costs a Dask scheduler
+_SECONDS_PER_WORKER = 0.04  # a little more than one task costs a Dask scheduler
 _RUNS_PER_LANE = 4  # so that few lanes stand idle while the last runs finish
 _BATCH_STEPS, _BATCH_BYTES = 2**29, 2**27
 
@@ -45,14 +46,12 @@ def run_task(
 
 
 def spans_per_batch(cell: Cell, runs: int) -> int:
-    """How many spans of so many runs it takes to fill the lanes."""
-    setup, budget, wanted = cell.setup, cell.budget, _RUNS_PER_LANE * lane_count()
-    if runs >= wanted or not gains_in_lanes(setup, budget, wanted):
+    """How many spans of so many runs it takes to fill the lanes, and to be worth their loop."""
+    steps = cell.budget.guessed_steps(cell.setup.world)
+    wanted = max(_RUNS_PER_LANE * lane_count(), -(-queues.FEWEST_STEPS // steps))
+    if not (runs < wanted <= WORTH_A_TRIAL and gains_in_lanes(cell.setup, cell.budget, wanted)):
         return 1
-    affordable = (
-        _BATCH_STEPS // budget.guessed_steps(setup.world),
-        _BATCH_BYTES // bytes_per_run(cell),
-    )
+    affordable = _BATCH_STEPS // steps, _BATCH_BYTES // bytes_per_run(cell)
     return max(1, min(wanted + runs - 1, *affordable) // runs)
 
 
