@@ -76,7 +76,7 @@ events = st.tuples(st.integers(0, 40), st.sampled_from("ABCZ"), st.integers(0, 9
 @given(st.lists(events, min_size=1, max_size=150), st.sampled_from([0.9, 1]), st.integers(0, 1))
 def test_any_event_log_gives_ordered_answers_or_unknowns(rows, gamma, history):
     frame = pl.DataFrame([*rows, (0, "Z", 9)], ["case", "state", "time"], orient="row")
-    log = td.read_log(frame, terminal="Z")
+    log = td.read_log(frame, time="time", terminal="Z")
     fit = td.fit(log, gamma=gamma, history=history)
     known = fit.table.drop_nulls("value")
     assert np.isfinite(known.select("value", "median", "p90").to_numpy()).all()
