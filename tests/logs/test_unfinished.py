@@ -79,7 +79,10 @@ def test_any_event_log_gives_ordered_answers_or_unknowns(rows, gamma, history):
     log = td.read_log(frame, time="time", terminal="Z")
     fit = td.fit(log, gamma=gamma, history=history)
     known = fit.table.drop_nulls("value")
-    assert np.isfinite(known.select("value", "median", "p90").to_numpy()).all()
+    seen = known.drop_nulls("p90")  # a quantile is withheld if it lies beyond the log
+    assert np.isfinite(known["value"].to_numpy()).all()
+    assert np.isfinite(seen.select("median", "p90").to_numpy()).all()
+    assert len(seen) == len(known) or log.unfinished.any()
     ordered = (pl.col("low") <= pl.col("value") + 1e-6) & (pl.col("value") <= pl.col("high"))
     assert known.select(ordered.all() & (pl.col("median") <= pl.col("p90")).all()).item()
     assert len(fit.predict(frame)) == len(log)
