@@ -56,7 +56,9 @@ def predict(
     if resume:
         work = running.to_resume(td.Prediction, resume, made, method, own | setup, followed).resume
     work = partial(work, episodes=episodes, steps=steps, threads=threads)
-    with running.run_and_save("predict", work, out, plot, resume) as result:
+    code = {"policy": policy, "method": method, "features": features}
+    again = running.command_for("predict", made, world, keywords, **code)
+    with running.run_and_save(again, work, out, plot, resume) as result:
         _show(result, td_errors, as_json)
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import tdkit as td
 from tdkit.cli import destinations, output
+from tdkit.cli.options import Several
 from tdkit.errors import InputError
 from tdkit.source_files import names_a_class
 from tdkit.tables.writing import TABLES, write_table
@@ -62,21 +63,50 @@ def run_and_save(
 
     Work that is stopped, or that cannot be written where it was asked for, is saved all the same.
     """
+    from tdkit.results.kept import add_note, take_work
+
+    def rescue(runs: "Runs", error: BaseException) -> None:
+        path = Path("interrupted.npz") if out is None or _is_table(out) else out.expanduser()
+        path = _rescue(runs, path if destinations.is_resaving(path, resume) else _unused(path))
+        more = f" --{runs.budget.unit} {runs.budget.total}" * runs.finished
+        advice = f"Stopped. To go on: tdkit {command} --resume {shlex.quote(str(path))}{more}"
+        if isinstance(error, KeyboardInterrupt | InputError | MemoryError | SystemExit):
+            output.tell(advice)
+        else:
+            add_note(error, advice)  # to stand beneath its traceback
+
     try:
         with output.progress("Training") as progress:
             result = work(progress=progress)
     except td.Diverged as error:
         with destinations.written((plot, error.result.plot)):
             raise
-    except (td.Interrupted, InputError) as stopped:
-        if stopped.result is not None:
-            path = Path("interrupted.npz") if out is None or _is_table(out) else out.expanduser()
-            in_place = destinations.is_resaving(path, resume)
-            path = _rescue(stopped.result, path if in_place else _unused(path))
-            output.tell(f"Stopped. To go on: tdkit {command} --resume {shlex.quote(str(path))}")
+    except BaseException as error:
+        so_far = take_work(error)
+        if so_far is not None and (so_far.steps.any() or isinstance(error, td.Interrupted)):
+            rescue(so_far, error)
         raise
     with destinations.written((out, partial(_write, result)), (plot, result.plot)):
-        yield result
+        try:
+            yield result
+        except Exception as error:  # grading steps the environment too
+            is_saved = out and not _is_table(out)
+            if result.world.is_live and not (is_saved or isinstance(error, BrokenPipeError)):
+                rescue(result, error)
+            raise
+
+
+def command_for(
+    name: str, world: "World | None", source: str | None, keywords: Several, **given: str | None
+) -> str:
+    """The command with all that a saved file cannot hold, and that resuming has to name again."""
+    words = [name]
+    if source and world and not world.model:
+        words += [source, *(word for pair in keywords or () for word in ("--with", pair))]
+    for option, text in given.items():
+        if text and (names_a_class(text) or (option == "policy" and source in words)):
+            words += [f"--{option}", text]
+    return shlex.join(words)
 
 
 def _is_table(out: Path) -> bool:

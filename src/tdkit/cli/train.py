@@ -67,7 +67,8 @@ def train(
     else:
         work = partial(td.train, made, chosen, baseline=_baselines(baseline, made, gamma), **setup)
     work = partial(work, episodes=episodes, steps=steps, threads=threads)
-    with running.run_and_save("train", work, out, plot, resume) as result:
+    again = running.command_for("train", made, world, keywords, method=method, features=features)
+    with running.run_and_save(again, work, out, plot, resume) as result:
         if as_json:
             output.show_json(running.facts(result) | result.report.as_dict())
             return

@@ -9,6 +9,7 @@ from tdkit import lazy_polars as pl
 from tdkit.engine import own_code
 from tdkit.engine.curve import Budget
 from tdkit.engine.divergence import Diverged
+from tdkit.engine.playing import Endless
 from tdkit.engine.running import Progress, driver_for, fresh_memory
 from tdkit.engine.setup import Setup
 from tdkit.engine.training import Training
@@ -18,6 +19,7 @@ from tdkit.jit import Memory
 from tdkit.jit.directory import OutOfRoom
 from tdkit.results import endless, saving
 from tdkit.results.description import require_rule
+from tdkit.results.kept import keep_work
 from tdkit.stats import mean_interval
 from tdkit.tables.cells import cell
 from tdkit.worlds.numbering import Observation
@@ -45,7 +47,7 @@ class Runs:
 
     Attributes:
         steps, episodes: (runs,): how many were taken, and how many finished.
-        finished: False if Ctrl-C stopped it before its budget was spent.
+        finished: False if Ctrl-C or an error stopped it before its budget was spent.
         is_rate: True if no episode has ended or the objective is the average reward.
         has_table: False if features stand for more states than can be listed.
     """
@@ -194,16 +196,26 @@ class Runs:
                 progress(min(1.0, float(budget.spent(memory).mean()) / budget.total))
 
         (driver := driver_for(setup)).compile(budget, memory, threads)
-        began, failure = time.perf_counter() - seconds, None
+        began = time.perf_counter() - seconds
+        failure: BaseException | None = None
         try:
             if not driver.advance(budget, memory, threads, tick):
                 raise Interrupted("The work so far is this exception's .result")
         except (OutOfRoom, Diverged, Interrupted) as error:
             failure = error
+        except BaseException as error:
+            if not setup.world.is_live or isinstance(error, Endless):
+                raise
+            failure = error
         seconds = time.perf_counter() - began
         result = cls(Training.of(setup, driver.closed(budget, memory), memory, seconds))
         if failure:
-            failure.result = result
+            keep_work(failure, result)
             raise failure
-        endless.check_after(result.training)
+        try:
+            endless.check_after(result.training)  # which may step an environment
+        except Exception as error:
+            if not isinstance(error, Endless):
+                keep_work(error, result)
+            raise
         return result

@@ -12,7 +12,7 @@ from tdkit.engine.running import Progress
 from tdkit.engine.setup import Setup
 from tdkit.errors import InputError
 from tdkit.jit import Memory
-from tdkit.jit.directory import OutOfRoom
+from tdkit.results.kept import take_work
 from tdkit.results.prediction import Prediction
 from tdkit.results.result import Result
 from tdkit.results.runs import Runs
@@ -83,8 +83,9 @@ def piece_of(
         return _failed(DIVERGED)
     except Endless:
         return _failed(ENDLESS)
-    except OutOfRoom as error:  # without its result, which is too large to send back
-        raise InputError(str(error)) from None
+    except Exception as error:
+        take_work(error)  # which is too large to send back, and no part of the sweep
+        raise
     scores = _scores(measure, result)
     if not np.isfinite(scores).all():
         if measure not in MEASURES.values():

@@ -87,12 +87,16 @@ class Template:
             streams = Streams.seeded(generators_of(env), seed)
         else:
             streams = Streams.seeded(self._generators_in(self._original_snapshot), seed)
+        # Closing a copy could close what it shares.
+        close = bare.close if self.factory and not paused else lambda: None
         with streams:
             try:
                 yield Lease(env, streams)
-            finally:
-                if self.factory and not paused:  # closing a copy could close what it shares
-                    bare.close()
+            except BaseException:
+                with contextlib.suppress(Exception):  # the first error is the one to show
+                    close()
+                raise
+            close()
 
     def pause(self, env: Env, like: Paused | None = None) -> Paused | None:
         """Of an environment that is on lease. None if it cannot be copied."""
