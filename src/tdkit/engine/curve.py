@@ -39,7 +39,7 @@ class Budget:
 
     @classmethod
     def default(cls, setup: Setup) -> "Budget":
-        pairs, is_live = setup.world.states.size * setup.world.n_actions, setup.world.is_live
+        pairs, is_live = (setup.world.n_states or 0) * setup.world.n_actions, setup.world.is_live
         if setup.features and (is_live or not isinstance(setup.features, NTuples)):
             return cls("steps", schedule_steps(setup.world))
         if is_live:

@@ -8,7 +8,6 @@ from tdkit.features import FeatureSet, Network, NTuples, Tiles
 from tdkit.methods import Decay, Method
 from tdkit.methods.planners import WideTD
 from tdkit.methods.schedules import Schedule
-from tdkit.worlds.numbering import Unnumbered
 from tdkit.worlds.world import World
 
 Wanted = FeatureSet | type[Tiles | Network] | bool | None  # False asks for a table
@@ -34,10 +33,6 @@ def chosen_features(world: World | None, given: Wanted) -> FeatureSet | None:
         return world.features or (Tiles() if world.continuous else None)
     if isinstance(given, type) and issubclass(given, Tiles | Network):
         return given()
-    if given is False and world is not None and isinstance(world.states, Unnumbered):
-        raise InputError(
-            f"The states of {world.name} fit no table; use features, such as Bins(10)."
-        )
     if given is not None and given is not False and not isinstance(given, FeatureSet):
         raise InputError(
             "features must be Tiles(), Bins(), NTuples(...), Network() or "

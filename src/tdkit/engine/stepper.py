@@ -31,16 +31,16 @@ def handle_event(
     """Returns the next action, and whether a part is short of room."""
     run = open_run(bundle, 0)
     mask, learner, curve = run
-    learner.values.prepare()
-    learner.clock.until = 1
-    keeps_state = event in (TERMINATED, ABANDON, REMASK)
-    state = learner.now.state if keeps_state else learner.values.locate(position)
     if masked:
         allowed = 0
         for action in range(len(mask)):
             allowed += mask[action]
         if not allowed:
             return _NO_LEGAL_ACTION, False
+    learner.values.prepare()
+    learner.clock.until = 1
+    keeps_state = event in (TERMINATED, ABANDON, REMASK)
+    state = learner.now.state if keeps_state else learner.values.locate(position)
     news = masked and learner.values.restrict(state, mask)
     if event >= STEP:
         if taken != _AS_CHOSEN:
@@ -76,16 +76,17 @@ class Stepper:
         self._features = None if setup.store.has_table else setup.features
         self._restarts = setup.objective.is_average
         self._bind()
+        self._find = setup.store.positions(memory)
 
     def position(self, observation: Observation) -> int:
         try:
             return self._positions[observation]
         except KeyError:
-            position = self._states.checked_index(observation, "observation")
+            position = self._find(observation)
             self._positions[observation] = position
             return position
         except TypeError:  # arrays and dicts have no hash
-            return self._states.checked_index(observation, "observation")
+            return self._find(observation)
 
     def tell(
         self,

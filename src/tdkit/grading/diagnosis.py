@@ -146,7 +146,7 @@ def _stuck(training: Training) -> str | None:
 
 def _is_early(training: Training) -> bool:
     world, steps = training.setup.world, training.history.steps.mean()
-    return bool(steps < max(_LONG_TRIED, _MUCH_LONGER * world.states.size * world.n_actions))
+    return bool(steps < max(_LONG_TRIED, _MUCH_LONGER * (world.n_states or 0) * world.n_actions))
 
 
 def _never_ends(runs: np.ndarray) -> str:

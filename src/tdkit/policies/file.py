@@ -15,8 +15,9 @@ from tdkit.policies.policy import Policy
 from tdkit.stores import ValueFunction
 from tdkit.stores.frames import headers, labels
 from tdkit.tables.writing import without_lists
+from tdkit.worlds.encoding import Encoding
 from tdkit.worlds.key_numbering import Keys
-from tdkit.worlds.numbering import Numbering, Observation
+from tdkit.worlds.numbering import Found, Numbering, Observation
 from tdkit.worlds.world import Mask, World
 
 
@@ -26,7 +27,9 @@ def read_policy(path: PathLike, world: World) -> np.ndarray | Policy:
 
     table = Table(path, ["state", "action"], has_where=False)
     if form := world.form():
-        return Policy(world, _Filed(world, table, form))
+        return Policy(world, _Filed(world, table, Keys(_keys(table, world, form))))
+    if world.encoding and not world.continuous:
+        return Policy(world, _Filed(world, table, _Observations(table, world.encoding)))
     if not world.n_states:
         raise InputError("A table cannot cover the states of a Box; give the saved result.")
     names = table.require("state"), table.require("action")
@@ -44,13 +47,13 @@ def read_policy(path: PathLike, world: World) -> np.ndarray | Policy:
 
 
 class _Filed(ValueFunction):
-    """For a simulator. In a state that the file lacks it takes the first legal action."""
+    """For states that have no numbers. In a state that the file lacks it takes the first legal action."""
 
-    def __init__(self, world: World, table: Any, form: Form) -> None:
+    def __init__(self, world: World, table: Any, states: Found) -> None:
         super().__init__(world)
         header = table.require("action")
         [column] = table.read([(header, "name")])
-        self._states, self._file = Keys(_keys(table, world, form)), table.name
+        self._states, self._file = states, table.name
         if (twice := np.flatnonzero(np.bincount(self._states.numbers) > 1)).size:
             state = self._states.value(int(twice[0]))
             raise InputError(f"{table.name} has two rows for state {state!r}; remove one.")
@@ -75,6 +78,38 @@ class _Filed(ValueFunction):
 
     def shares(self, state: Observation, mask: Mask, splits_ties: bool) -> np.ndarray:
         return super().shares(state, mask, False)
+
+
+class _Observations(Found):
+    """Those in the column `state`."""
+
+    def __init__(self, table: Any, encoding: Encoding) -> None:
+        [column] = table.read([(header := table.require("state"), "name")])
+        self._numbers: dict[int, int] = {}
+        self._values: list[Observation] = []
+        self._encoding, numbers = encoding, []
+        for code, text in enumerate(column.names):
+            try:
+                key = encoding.key(value := encoding.from_text(text))
+            except (SyntaxError, TypeError, ValueError, StopIteration):
+                row = int(np.argmax(column.codes == code))
+                remedy = "write it as an exported policy does"
+                raise table.fault(row, header, f"has {text!r:.80}", remedy) from None
+            if key not in self._numbers:
+                self._numbers[key] = len(self._values)
+                self._values.append(value)
+            numbers.append(self._numbers[key])
+        self.numbers = np.array(numbers)[column.codes]
+
+    @property
+    def size(self) -> int:
+        return len(self._values)
+
+    def index(self, value: Observation) -> int:
+        return self._numbers[self._encoding.key(value)]
+
+    def value(self, index: int) -> Observation:
+        return self._values[index]
 
 
 def _keys(table: Any, world: World, form: Form) -> np.ndarray:

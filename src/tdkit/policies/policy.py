@@ -38,7 +38,7 @@ class Policy:
     _has_warned: bool = field(default=False, init=False)
 
     def __call__(self, observation: Observation, mask: object = None) -> Observation:
-        """The greedy action. For a simulator, the first state that it has not `seen` warns.
+        """The greedy action. Where states have no numbers, the first that it has not `seen` warns.
 
         An array of a simulator's states gives an array of actions, and takes a mask for each.
         """
@@ -51,7 +51,7 @@ class Policy:
         action = self.world.actions.value(best := self.values.best(observation, flags))
         # Among equal values the first action is taken, so most choices need no second look.
         is_plain = flags is None and not self.world.masked and self.world.afterstate_dtype is None
-        may_guess = not self._has_warned and not (best and is_plain) and self.world.form()
+        may_guess = not self._has_warned and not (best and is_plain) and self.world.is_keyed
         if may_guess and self.values.guesses(observation):
             self._has_warned = True
             warnings.warn(

@@ -140,6 +140,7 @@ class Runs:
             "Chosen": setup.reason and f"because {setup.reason}",
             **driver_for(setup).facts(self.training.checkpoint),
             "Features": cell(self.features),
+            "Observations": self._observations(),
             "Gamma": cell(self.gamma),
             "Learned rate": None if rates is None else f"{cell(float(rates.mean()))} {unit}",
             "Training": f"{runs}{each} in {self.seconds:.2f} s, seed {self.seed}",
@@ -174,6 +175,14 @@ class Runs:
             f"{self.training.setup.objective}: {self.runs:,} × {self.budget.total:,} "
             f"{self.budget.unit}>"
         )
+
+    def _observations(self) -> str | None:
+        """What was made of those that cannot all be listed."""
+        if not self.world.encoding:
+            return None
+        if self.features:
+            return "seldom the same twice, so they share weights" if self.world.continuous else None
+        return f"a table of the {self._learned.states.size:,} that were seen"
 
     @classmethod
     def _trained(

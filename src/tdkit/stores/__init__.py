@@ -7,6 +7,7 @@ from tdkit.methods import Method
 from tdkit.stores.base import Store
 from tdkit.stores.keyed import KeyedStore
 from tdkit.stores.linear import LinearStore
+from tdkit.stores.observed import ObservedStore
 from tdkit.stores.table import TableStore
 from tdkit.stores.value_function import TableValues, ValueFunction
 from tdkit.worlds.world import World
@@ -29,4 +30,5 @@ def store_for(
         return NetworkStore(world, method, initial, truth, None, features)
     if features:
         return LinearStore(world, method, initial, truth, symmetries, features)
-    return (TableStore if world.n_states else KeyedStore)(world, method, initial, truth, symmetries)
+    kind = TableStore if world.n_states else ObservedStore if world.encoding else KeyedStore
+    return kind(world, method, initial, truth, symmetries)

@@ -145,6 +145,17 @@ class Store(ABC):
         """The "values" or "visits" by state and action."""
         return arrays[name][index]
 
+    def positions(self, memory: Memory) -> Callable[[Observation], int]:
+        """For one run of a live world: what turns an observation into a position."""
+        return lambda observation: self.world.states.checked_index(observation, "observation")
+
+    def choice(self, learned: "Learned", state: Observation) -> tuple[np.ndarray, int]:
+        if not self.has_table:
+            values = learned.value_function(0).action_values(state)
+            return values, int(values.argmax())
+        place = 0, learned.states.checked_index(state, "observation")
+        return learned.q(place), int(learned.actions(place))
+
     def value_function(self, run: "Learned") -> ValueFunction:
         """Of one run. With afterstates, it is a function of those."""
         return TableValues(self.world, self.world.states, *run.tabulated())
@@ -213,11 +224,7 @@ class Learned:
 
     def choice(self, state: Observation) -> tuple[np.ndarray, int]:
         """The first run's values in one state and its choice there, without reading the others."""
-        if not self.store.has_table:
-            values = self.value_function(0).action_values(state)
-            return values, int(values.argmax())
-        place = 0, self.states.checked_index(state, "observation")
-        return self.q(place), int(self.actions(place))
+        return self.store.choice(self, state)
 
     def checked_run(self, run: int) -> int:
         if not isinstance(run, int | np.integer) or not -self.runs <= run < self.runs:

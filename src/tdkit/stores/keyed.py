@@ -18,7 +18,7 @@ from tdkit.values import StorePart
 from tdkit.values.hashed import Hashed, NoMasks
 from tdkit.values.legal import Legal
 from tdkit.worlds.key_numbering import Keys
-from tdkit.worlds.numbering import Numbering, Observation
+from tdkit.worlds.numbering import Found, Numbering, Observation
 from tdkit.worlds.simulated.rules import Rules
 from tdkit.worlds.world import World
 
@@ -29,21 +29,24 @@ class KeyedStore(TableStore):
     def _part(
         self, memory: Memory, clock: Record, rules: Rules | None
     ) -> tuple[StorePart, RowAllocator]:
-        dtype, columns = self.world.key_dtype(self.on_afterstates), self.columns
+        dtype = self.world.key_dtype(self.on_afterstates)
         assert dtype is not None
+        masked = self.world.masked and self.columns > 1
+        return self._hashed(memory, clock, dtype, rules if rules and masked else NoMasks(), masked)
+
+    def _hashed(
+        self, memory: Memory, clock: Record, dtype: np.dtype, rules: Rules | NoMasks, masked: bool
+    ) -> tuple[StorePart, RowAllocator]:
         # The states whose true values are known take the first rows, in that order.
         listed = self.truth_keys if memory.runs and not memory.used("keys.used") else None
         if listed is not None:
             memory.record("keys.used", size=np.int64)["size"] = len(listed)
         directory = Directory.create(memory, "keys", clock, dtype, self.per_step)
-        rows, masked = rows_of(memory, "keys", directory, self.layers), self.world.masked
-        masked = masked and columns > 1
+        rows, columns = rows_of(memory, "keys", directory, self.layers), self.columns
         legal = Legal.learned(rows, columns) if masked else Legal.all(memory, columns)
         mask = memory.scratch((columns,), bool)
-        finder = Hashed(
-            directory, rules if rules and masked else NoMasks(), mask, float(self.initial)
-        )
-        table = self._table(rows, clock, finder, legal)
+        mask[:] = True  # until something says otherwise
+        table = self._table(rows, clock, Hashed(directory, rules, mask, float(self.initial)), legal)
         if listed is not None:
             directory.keys.entries[:, : len(listed)], memory.arrays["q"][:] = listed, self.initial
         return table, rows
@@ -56,14 +59,14 @@ class KeyedStore(TableStore):
         copies = {names[name]: arrays[name].copy() for name in names.keys() & arrays.keys()}
         return copies | {"keys.used": arrays["n_keys"].astype(record_dtype(size=np.int64))}
 
-    def states(self, arrays: Arrays) -> Keys:
+    def states(self, arrays: Arrays) -> Found:
         keys, counts = arrays["keys"], arrays["n_keys"].tolist()
         found = np.concatenate([keys[run, :count] for run, count in enumerate(counts)])
         return Keys.of(self.world, found, self.on_afterstates)
 
     def aligned(self, learned: Learned, table: np.ndarray, absent: float) -> np.ndarray:
         states = learned.states
-        assert isinstance(states, Keys)
+        assert isinstance(states, Found)
         shape = len(table), states.size, table.shape[-1]
         check_fits("One table of all runs' states", 8 * math.prod(shape), "use values(run)")
         whole = np.full(shape, absent, table.dtype)
@@ -130,5 +133,7 @@ class KeyedValues(ValueFunction):
             return self.known.states.index(state)
         except KeyError:
             return None
+        except InputError:
+            raise
         except (TypeError, ValueError):
             return self._find(self.world.state(state))

@@ -33,6 +33,7 @@ from tdkit.stores.value_function import best_allowed
 from tdkit.values.legal import lists_of
 from tdkit.worlds.description import FIELDS
 from tdkit.worlds.domain import domain_of
+from tdkit.worlds.live.observations import observation_fields
 from tdkit.worlds.live.world import LiveWorld
 from tdkit.worlds.masks import check_mask
 from tdkit.worlds.numbering import (
@@ -40,7 +41,6 @@ from tdkit.worlds.numbering import (
     Unnumbered,
     mask_within,
     number_actions,
-    number_states,
 )
 
 _OPEN_ENDED = Budget("steps", 10**15)
@@ -72,9 +72,9 @@ class Agent:
         initial: ArrayLike = 0.0,
         features: FeatureSet | bool | None = None,
     ) -> None:
-        states = number_states(_space(observation_space, "observation"))
         actions = number_actions(_space(action_space, "action"))
-        world = LiveWorld(name="your environment", states=states, actions=actions, reason=_REASON)
+        fields = observation_fields(_space(observation_space, "observation"), actions)
+        world = LiveWorld(name="your environment", actions=actions, reason=_REASON, **fields)
         chosen = as_method(method, default_method(world, features))
         _require_steps(chosen)
         setup = Setup.checked(world, chosen, gamma, seed, initial, features)
@@ -101,7 +101,7 @@ class Agent:
             low, high, is_whole, *_ = domain_of(world, store.features, False)
             states = Unnumbered(*(tuple(a.tolist()) for a in (low, high, is_whole)))
         own: Header = {name: getattr(world, name) for name in FIELDS} | {"states": states}
-        live = LiveWorld(reason=_REASON, **own)
+        live = LiveWorld(reason=_REASON, encoding=world.encoding, **own)
         setup = dataclasses.replace(training.setup, world=live, features=store.features)
         memory = fresh_memory(setup, _OPEN_ENDED, 1)
         for name in memory.arrays.keys() & saved.keys() - _CURVE:
@@ -145,10 +145,12 @@ class Agent:
         if self._position is None:
             self._action = self._stepper.tell(BEGIN, observation, mask)
         elif position != self._position:
-            at = self._position
-            at = self._setup.world.states.value(at) if self._setup.store.has_table else at
+            world, at = self._setup.world, repr(self._position)
+            if self._setup.store.has_table and not world.encoding:
+                at = repr(world.states.value(self._position))
             raise InputError(
-                f"act was given {observation!r}, but the episode in progress is at {at!r}; "
+                f"act was given {observation!r:.200}, but the episode in progress is at "
+                f"{'another observation' if self._encoding else at}; "
                 "call reset to start another."
             )
         elif mask is not None:
@@ -248,6 +250,7 @@ class Agent:
         self._stepper = Stepper(setup, _OPEN_ENDED, memory)
         self._can_diverge = divergence.can_diverge(setup)
         self._decode = setup.world.actions.decoder()
+        self._encoding = None if setup.features and setup.world.continuous else setup.world.encoding
         self._position, self._action, self._waiting, self._greedy = None, 0, False, None
 
     @property
@@ -255,7 +258,9 @@ class Agent:
         return self._setup.store.learned(self._memory)
 
     def _locate(self, observation: Observation) -> Observation:
-        """The state's number or, if it has none, the numbers in it."""
+        """The state's number or key or, if it has neither, the numbers in it."""
+        if self._encoding:
+            return self._encoding.key(observation)
         if self._setup.store.has_table:
             return self._stepper.position(observation)
         try:

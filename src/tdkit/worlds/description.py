@@ -8,12 +8,17 @@ import numpy as np
 from tdkit.archive import Arrays, Header
 from tdkit.errors import check_count
 from tdkit.jit.forms import Form
+from tdkit.worlds.encoding import Json, Numbers, Parts, Text
 from tdkit.worlds.numbering import Digits, Fields, Listed, Names, Product, Range, Unnumbered
 from tdkit.worlds.world import KINDS, Grid, Make, World
 
 FIELDS = "name", "states", "actions", "gamma", "time_limit", "grid"  # that every kind has
 _CLASSES: dict[str, type] = {
-    c.__name__: c for c in (Range, Names, Listed, Product, Digits, Form, Fields, Unnumbered, Grid)
+    c.__name__: c
+    for c in (
+        *(Range, Names, Listed, Product, Digits, Form, Fields, Unnumbered, Grid),
+        *(Numbers, Json, Text, Parts),
+    )
 }
 
 

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from tdkit.errors import InputError
-from tdkit.features import FeatureSet, Tiles
+from tdkit.features import Features, FeatureSet, Tiles
 from tdkit.features.base import Domain, flatten
 from tdkit.jit.keys import kinds_of
 from tdkit.worlds.numbering import Names, Observation, Unnumbered
@@ -21,6 +21,12 @@ def domain_of(world: World, features: FeatureSet, of_afterstates: bool) -> Domai
         is_whole = np.array([kind != "f" for kind in kinds_of(dtype)])
         low, high = np.outer([-np.inf, np.inf], np.ones(len(is_whole)))
     elif isinstance(states, Unnumbered):
+        if not states.low and not isinstance(features, Features):
+            raise InputError(
+                f"The observations of {world.name} are text, images or the like, which "
+                f"{type(features).__name__} cannot take; leave features out for a table of those "
+                "that are seen, or give Features(function, size)."
+            )
         low, high, is_whole = map(np.array, (states.low, states.high, states.is_whole))
     elif isinstance(states, Names):
         low = high = is_whole = np.zeros(0, bool)

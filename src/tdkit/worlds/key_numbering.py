@@ -6,11 +6,11 @@ import numpy as np
 
 from tdkit.jit.forms import Form
 from tdkit.jit.keys import fields_of, is_tuple, kinds_of, states_of
-from tdkit.worlds.numbering import Numbering, Observation
+from tdkit.worlds.numbering import Found, Observation
 from tdkit.worlds.world import World
 
 
-class Keys(Numbering):
+class Keys(Found):
     """In sorted order, and found by bisection, so that millions of them need no dict."""
 
     def __init__(

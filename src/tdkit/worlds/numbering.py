@@ -17,6 +17,7 @@ from tdkit.features.base import MASK_KEY, flatten
 Observation = Any  # a state in the user's own terms: whatever an environment or simulator gives
 
 _MOST_CELLS = 32 * 32  # a board is no larger, and an image seldom smaller
+_NUMERIC = spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary, spaces.Box
 
 
 class Numbering(ABC):
@@ -52,6 +53,12 @@ class Numbering(ABC):
 
     def _choices(self) -> str:
         return f"they run from {self.value(0)!r} to {self.value(self.size - 1)!r}"
+
+
+class Found(Numbering):
+    """Of the states that were found on the way. One that was not raises a KeyError."""
+
+    numbers: np.ndarray  # of those that it was made from, which may repeat
 
 
 @dataclass(frozen=True)
@@ -195,7 +202,10 @@ class Fields(Product):
 
 @dataclass(frozen=True)
 class Unnumbered(Numbering):
-    """Observations that are continuous, or too many. Each field has an entry for each number."""
+    """Observations that are continuous, or too many.
+
+    Each field has an entry for each number in one, or none if it is not a short list of numbers.
+    """
 
     low: tuple[float, ...]
     high: tuple[float, ...]
@@ -231,8 +241,21 @@ def number_states(space: spaces.Space) -> Numbering:
     """`Unnumbered` for a space whose states cannot be listed."""
     if (numbering := _finite(space)).size:
         return numbering
+    if not _is_few_numbers(space):
+        return Unnumbered((), (), ())
     low, high, is_whole = (flatten(_each_number(space, which)).tolist() for which in range(3))
     return Unnumbered(tuple(low), tuple(high), tuple(map(bool, is_whole)))
+
+
+def _is_few_numbers(space: spaces.Space) -> bool:
+    """Unlike text, a sequence or an image."""
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        parts = space.values() if isinstance(space, spaces.Dict) else space.spaces
+        return all(map(_is_few_numbers, parts))
+    if not isinstance(space, _NUMERIC):
+        return False
+    is_pixels = space.dtype == np.uint8 and np.max(_bounds(space)[1]) == 255
+    return len(shape := space.shape or ()) < 2 or not (is_pixels or math.prod(shape) > _MOST_CELLS)
 
 
 def _finite(space: spaces.Space) -> Numbering:
@@ -245,6 +268,8 @@ def _finite(space: spaces.Space) -> Numbering:
         case spaces.Dict():
             keys = tuple(key for key in space.spaces if key != MASK_KEY)
             made = Fields(tuple(_finite(space[key]) for key in keys), keys)
+        case _ if not isinstance(space, _NUMERIC):
+            return Range(0)
         case _:
             low, high, is_whole = _bounds(space)
             if not is_whole.all() or low.size > _MOST_CELLS:
@@ -261,14 +286,7 @@ def _each_number(space: spaces.Space, which: int) -> object:
         return [_each_number(part, which) for part in space.spaces]
     if isinstance(space, spaces.Dict):
         return {key: _each_number(part, which) for key, part in space.spaces.items()}
-    bound = _bounds(space)[which]
-    is_pixels = bound.ndim > 1 and space.dtype == np.uint8 and np.max(_bounds(space)[1]) == 255
-    if is_pixels or (bound.ndim > 1 and bound.size > _MOST_CELLS):
-        raise InputError(
-            f"The observation, {_briefly(space)}, is an image, which takes a neural network; "
-            "wrap the environment so that it gives a few numbers that describe it."
-        )
-    return bound
+    return _bounds(space)[which]
 
 
 def _bounds(space: spaces.Space) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -282,13 +300,9 @@ def _bounds(space: spaces.Space) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             low, high = space.start, space.start + space.nvec.astype(object) - 1
         case spaces.MultiBinary():
             low, high = np.zeros(space.shape, int), np.ones(space.shape, int)
-        case spaces.Box():
-            low, high = space.low, space.high
         case _:
-            raise InputError(
-                f"A {_briefly(space)} space has no fixed list of numbers; "
-                "wrap the environment so that it is a Discrete or a Box."
-            )
+            assert isinstance(space, spaces.Box)
+            low, high = space.low, space.high
     return np.array(low), np.array(high), np.full(np.shape(low), np.dtype(space.dtype).kind != "f")
 
 

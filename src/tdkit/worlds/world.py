@@ -15,6 +15,7 @@ from tdkit.features import FeatureSet
 from tdkit.jit import Memory, Record
 from tdkit.jit.forms import Form
 from tdkit.mdp import MDP, Gamma, Objective
+from tdkit.worlds.encoding import Encoding
 from tdkit.worlds.numbering import Numbering, Observation, Unnumbered
 
 if TYPE_CHECKING:
@@ -96,6 +97,7 @@ class World:
     continuous: bool = False  # its states seldom come twice, so a table would learn nothing
     state_dtype: np.dtype | None = None  # of its positions, unless they are numbers
     afterstate_dtype: np.dtype | None = None
+    encoding: Encoding | None = None  # of its observations, if a table has only those that are seen
 
     kind: ClassVar[str]
 
@@ -107,7 +109,7 @@ class World:
     @property
     def n_states(self) -> int | None:
         """None if they are endless, or are not known in advance."""
-        return self.states.size or None
+        return None if self.encoding else self.states.size or None
 
     @property
     def n_actions(self) -> int:
@@ -120,9 +122,14 @@ class World:
         return self.reason is not None
 
     @property
+    def is_keyed(self) -> bool:
+        """Whether a table of it is meant to have a row for each state that is found."""
+        return bool(self.form() or (self.encoding and not self.continuous))
+
+    @property
     def episode_limit(self) -> int:
         """The time limit, or without one a limit that only an endless episode should reach."""
-        return self.time_limit or max(100_000, 100 * self.states.size)
+        return self.time_limit or max(100_000, 100 * (self.n_states or 0))
 
     @property
     def features(self) -> FeatureSet | None:
@@ -150,7 +157,7 @@ class World:
     def __str__(self) -> str:
         counts = {"state": self.n_states, "action": self.n_actions}
         sizes = [f"{n:,} {unit}{'s' * (n != 1)}" for unit, n in counts.items() if n]
-        if isinstance(self.states, Unnumbered):
+        if isinstance(self.states, Unnumbered) and self.states.low:
             sizes.insert(0, f"states of length {len(self.states.low)}")
         limit = [f"time limit {self.time_limit:,}"] if self.time_limit else []
         return f"{self.name}: {', '.join(sizes + limit)}"

@@ -15,11 +15,12 @@ from tdkit.mdp import MDP
 from tdkit.worlds.live.adapter import mask_giver
 from tdkit.worlds.live.contract import Env, check_spaces, layers
 from tdkit.worlds.live.gym_table import listed_start, read_table
+from tdkit.worlds.live.observations import observation_fields
 from tdkit.worlds.live.probe import Mismatch, verified_model
 from tdkit.worlds.live.template import Template
 from tdkit.worlds.live.trial import check_first_step
 from tdkit.worlds.live.world import LiveWorld
-from tdkit.worlds.numbering import Numbering, number_actions, number_states
+from tdkit.worlds.numbering import Numbering, number_actions
 from tdkit.worlds.tabular.environment import ModelEnv
 from tdkit.worlds.tabular.gridworld import COMPASS
 from tdkit.worlds.tabular.world import TableWorld
@@ -46,7 +47,9 @@ def from_env(found: Found, *, masks: bool, live: bool | None) -> World:
     check_spaces(env)
     core: Any = env.unwrapped
     wrappers = layers(env)[:-1]
-    states, actions = number_states(env.observation_space), number_actions(env.action_space)
+    actions = number_actions(env.action_space)
+    observations = observation_fields(env.observation_space, actions)
+    states = observations["states"]
     limits = [w._max_episode_steps for w in wrappers if isinstance(w, TimeLimit)]
     renumbers = any(isinstance(w, gym.ActionWrapper | gym.ObservationWrapper) for w in wrappers)
     same_numbers = env.observation_space == core.observation_space and not renumbers
@@ -70,7 +73,7 @@ def from_env(found: Found, *, masks: bool, live: bool | None) -> World:
         if live:
             raise Mismatch("live=True asks for it")
         if not states.size:
-            raise Mismatch("its states fit no table")
+            raise Mismatch("it has no transition table")
         if live is None:
             _check_unaltered(core, wrappers)
         is_asked = masks and mask_giver(env) is not None
@@ -90,7 +93,9 @@ def from_env(found: Found, *, masks: bool, live: bool | None) -> World:
             f"The steps of {own.name} have durations, which would be lost if it were stepped live "
             f"(because {reason}); give the model or simulator itself, or use an Agent."
         )
-    return LiveWorld(env=tried_template(), masked=masks, reason=reason, **fields)
+    return LiveWorld(
+        env=tried_template(), masked=masks, reason=reason, **fields | observations
+    ).tried()
 
 
 def _check_unaltered(core: Any, wrappers: list[Any]) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,7 +13,9 @@ import numpy as np
 
 from tdkit.archive import Arrays, Header
 from tdkit.errors import InputError
+from tdkit.worlds.description import plain, rich
 from tdkit.worlds.live.adapter import Adapter, any_allowed
+from tdkit.worlds.live.observations import TRIAL_STEPS, seldom_repeat
 from tdkit.worlds.live.template import Template
 from tdkit.worlds.numbering import Observation, Range, Unnumbered
 from tdkit.worlds.world import Guide, Make, World
@@ -33,8 +35,12 @@ class LiveWorld(World):
 
     kind = "live"
 
-    def __post_init__(self) -> None:
-        vars(self)["continuous"] = isinstance(self.states, Unnumbered)
+    def tried(self) -> Self:
+        """Continuous only if random play bears that out."""
+        if not (self.continuous and isinstance(self.states, Unnumbered)):
+            return self
+        with contextlib.closing(self._random_play(TRIAL_STEPS)) as played:
+            return dataclasses.replace(self, continuous=seldom_repeat(self.states, played))
 
     def template(self) -> Template:
         if self.env is None:
@@ -48,20 +54,20 @@ class LiveWorld(World):
         return self.template().fresh()
 
     def sample(self, steps: int, afterstates: bool) -> list[Observation]:
-        if self.env is None:
-            return []
+        return [] if self.env is None else list(map(copy.deepcopy, self._random_play(steps)))
+
+    def _random_play(self, steps: int) -> Generator[Observation, None, None]:
         rng = np.random.default_rng(0)
-        with self.env.lease(0) as spare:
+        with self.template().lease(0) as spare:
             env = Adapter(spare.env, self.masked)
             observation, mask = env.reset(0)
-            states = [copy.deepcopy(observation)]
-            while len(states) < steps:
+            yield observation
+            for _ in range(steps - 1):
                 action = self.actions.value(any_allowed(mask, self.n_actions, rng))
                 observation, _, terminated, truncated, mask = env.step(action)
                 if terminated or truncated:
                     observation, mask = env.reset()
-                states.append(copy.deepcopy(observation))
-        return states
+                yield observation
 
     def following(self, guide: Guide) -> Self:
         wrap = functools.partial(_Following, guide=guide)
@@ -85,13 +91,20 @@ class LiveWorld(World):
             yield [dataclasses.replace(self, env=None), spare.env]
 
     def facts(self) -> tuple[Header, Arrays]:
-        return {"reason": self.reason, "masks": self.masked, "recipe": _recipe(self.env)}, {}
+        facts = {"reason": self.reason, "masks": self.masked, "recipe": _recipe(self.env)}
+        return facts | {"encoding": plain(self.encoding), "continuous": self.continuous}, {}
 
     @classmethod
     def restored(
         cls, fields: Header, facts: Header, arrays: Arrays, given: object, make: Make
     ) -> World:
-        world = cls(reason=facts["reason"], masked=facts["masks"], **fields)
+        world = cls(
+            reason=facts["reason"],
+            masked=facts["masks"],
+            encoding=rich(facts.get("encoding")),
+            continuous=bool(facts.get("continuous", not fields["states"].size)),
+            **fields,
+        )
         recipe = facts["recipe"]
         spec = gym.registry.get(recipe["id"]) if recipe else None
         if given is None and spec and str(spec.entry_point).startswith(_TRUSTED):
@@ -100,7 +113,9 @@ class LiveWorld(World):
         if given is None:
             return world
         other = make(given, live=True)
-        alike = other.n_states == world.n_states if world.n_states else other.states == world.states
+        size = world.states.size
+        alike = other.states.size == size if size else other.states == world.states
+        alike &= world.encoding in (None, other.encoding)
         if not alike or other.n_actions != world.n_actions:
             raise InputError(
                 f"The file was trained on {world.name}, not on {other!r}; supply that."
