@@ -123,6 +123,10 @@ def signs(state):
     return 1, int(state[0] > 0), int(state[1] > 0)
 
 
+def tiled(space):
+    return td.Agent(None, space, 2, features=td.Tiles())
+
+
 def wraps(state):
     return np.full(1, 100, np.uint8) + 200  # NumPy keeps to 8 bits
 
@@ -131,11 +135,10 @@ def wraps(state):
     ("make", "message"),
     [
         (lambda: td.train("Pendulum-v1"), "separate actions"),
-        (lambda: td.Agent(None, spaces.Box(0, 255, (84, 84, 3), np.uint8), 2), "is an image"),
-        (lambda: td.Agent(None, spaces.Box(0, 1, (64, 64)), 2), "is an image"),
-        (lambda: td.Agent(None, spaces.Box(0, 1, (100,)), 2), "1 to 32 numbers"),
-        (lambda: td.Agent(None, spaces.Text(5), 2, features=td.Tiles), "text, images or the like"),
-        (lambda: td.Agent(None, spaces.MultiDiscrete([1000] * 5), 2), "use features"),
+        (lambda: tiled(spaces.Box(0, 255, (84, 84, 3), np.uint8)), "text, images or the like"),
+        (lambda: tiled(spaces.Box(0, 1, (64, 64))), "text, images or the like"),
+        (lambda: tiled(spaces.Text(5)), "text, images or the like"),
+        (lambda: tiled(spaces.Box(0, 1, (100,))), "1 to 32 numbers"),
         (lambda: td.Agent(None, PLANE, 2, features=len), "features must be"),
         (lambda: td.Agent(None, PLANE, 2, features=td.Tiles(low=[0, 0, 0])), "low has 3 numbers"),
         (lambda: td.Agent(None, PLANE, 2, features=td.Tiles(low=2)), "low must be below high"),

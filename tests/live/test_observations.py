@@ -119,6 +119,10 @@ def test_tiles_or_a_table_follow_from_what_play_shows():
     assert not td.make(Ladder(space, show)).continuous
     assert td.make(Ladder(space, jittered)).continuous
     assert td.make("MountainCar-v0").continuous
+    wide = SHOWN["wide box"][0]
+    assert td.make(Ladder(wide, lambda n: np.random.randint(10**6, size=3))).continuous  # noqa: NPY002
+    with pytest.raises(td.InputError, match="1 to 32 numbers"):
+        train(Noise())
     assert len(train(Ladder(space, jittered), features=False, steps=300).states) >= 300
     with pytest.raises(td.InputError, match="text, images or the like"):
         train(Ladder(*SHOWN["image"]), features=td.Tiles())
@@ -134,7 +138,7 @@ def test_an_unseen_observation_warns():
 def test_observations_that_never_repeat_stop_early_and_keep_the_work(monkeypatch):
     monkeypatch.setattr(observed, "_PATIENCE", 500)
     with pytest.raises(td.InputError, match=r"hardly ever repeat.*Tiles") as caught:
-        train(Noise(), steps=10**9)
+        train(Noise(), steps=10**9, features=False)
     assert len(caught.value.result.states) == 499
 
 
@@ -145,7 +149,7 @@ def test_observations_that_outgrow_memory_stop_and_keep_the_work(monkeypatch):
 
     monkeypatch.setattr(observed, "check_fits", check_fits)
     with pytest.raises(td.InputError, match=r"Room for more than .* observations") as caught:
-        train(Noise(), steps=10**9)
+        train(Noise(), steps=10**9, features=False)
     assert len(caught.value.result.states) > 100
 
 

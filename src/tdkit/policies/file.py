@@ -47,7 +47,7 @@ def read_policy(path: PathLike, world: World) -> np.ndarray | Policy:
 
 
 class _Filed(ValueFunction):
-    """For states that have no numbers. In a state that the file lacks it takes the first legal action."""
+    """Of states with no numbers. In one that the file lacks it takes the first legal action."""
 
     def __init__(self, world: World, table: Any, states: Found) -> None:
         super().__init__(world)

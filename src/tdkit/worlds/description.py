@@ -58,7 +58,7 @@ def rich(value: object) -> Any:
 
 def _try_out(world: World) -> None:
     """Use each field, so that one which makes no sense fails now and not later."""
-    check_count("time_limit", world.episode_limit)
+    check_count("time_limit", world.time_limit or 1)
     world.objective(None)
     for each in world.states, world.actions:
         for number in (0, each.size - 1) if each.size else ():

@@ -27,9 +27,13 @@ def observation_fields(space: spaces.Space, actions: Numbering) -> Header:
     return {"states": states, "encoding": encoding_of(space), "continuous": continuous}
 
 
-def seldom_repeat(states: Unnumbered, played: Iterable[Observation]) -> bool:
-    """Of the observations in a trial. It reads only as many as it needs."""
-    floats = np.flatnonzero(np.logical_not(states.is_whole))
+def seldom_repeat(states: Numbering, played: Iterable[Observation]) -> bool:
+    """Whether the observations of a trial are numbers that call for tiles. It may stop early."""
+    is_whole = states.is_whole if isinstance(states, Unnumbered) else None
+    count = len(flatten(states.value(0)) if is_whole is None else is_whole)
+    floats, fits_tiles = np.flatnonzero(np.logical_not(is_whole or True)), 0 < count <= MOST_NUMBERS
+    if not (fits_tiles or len(floats)):
+        return False
     values: list[set[float]] = [set() for _ in floats]
     seen, is_new = set(), []
     # The environment's own errors are left for the real work to meet.
@@ -41,5 +45,5 @@ def seldom_repeat(states: Unnumbered, played: Iterable[Observation]) -> bool:
                 return True
             is_new.append(numbers.tobytes() not in seen)
             seen.add(numbers.tobytes())
-        return bool(np.mean(is_new[len(is_new) // 2 :]) > 1 - _FEWEST_REPEATS)
-    return True
+        return fits_tiles and bool(np.mean(is_new[len(is_new) // 2 :]) > 1 - _FEWEST_REPEATS)
+    return fits_tiles and is_whole is not None

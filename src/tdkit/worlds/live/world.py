@@ -17,7 +17,7 @@ from tdkit.worlds.description import plain, rich
 from tdkit.worlds.live.adapter import Adapter, any_allowed
 from tdkit.worlds.live.observations import TRIAL_STEPS, seldom_repeat
 from tdkit.worlds.live.template import Template
-from tdkit.worlds.numbering import Observation, Range, Unnumbered
+from tdkit.worlds.numbering import Observation, Range
 from tdkit.worlds.world import Guide, Make, World
 
 # Only these are made again by name: a file must not choose what gets imported or run.
@@ -36,8 +36,8 @@ class LiveWorld(World):
     kind = "live"
 
     def tried(self) -> Self:
-        """Continuous only if random play bears that out."""
-        if not (self.continuous and isinstance(self.states, Unnumbered)):
+        """With random play deciding whether it is continuous, where the space leaves that open."""
+        if not self.encoding:
             return self
         with contextlib.closing(self._random_play(TRIAL_STEPS)) as played:
             return dataclasses.replace(self, continuous=seldom_repeat(self.states, played))
