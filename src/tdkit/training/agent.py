@@ -198,7 +198,14 @@ class Agent:
     @property
     def q(self) -> np.ndarray:
         """A copy of the (states, actions) values. Illegal actions are -inf."""
-        return self._learned.q(0).copy()
+        learned = self._learned
+        return learned.q(0)[: learned.states.size].copy()
+
+    @property
+    def states(self) -> list[Observation]:
+        """What the rows of `q` stand for."""
+        states = self._learned.states
+        return [states.value(number) for number in range(states.size)]
 
     @property
     def weights(self) -> np.ndarray:
