@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import TypeVar
 
+from llvmlite import ir
 from numba import types
 from numba.extending import models, overload_method, register_model
 
@@ -30,6 +31,24 @@ def part_type(cls: type, members: list[types.Type]) -> types.NamedTuple:
     return (getattr(cls, "numba_type", None) or _family(cls))(members)
 
 
+class _PartModel(models.TupleModel):
+    """Numba would take a part to pieces for each call, and count references to each array in it."""
+
+    def get_argument_type(self) -> ir.Type:
+        return self.get_value_type()
+
+    def as_argument(self, builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+        return value
+
+    from_argument = as_argument
+
+    def traverse(self, builder: ir.IRBuilder | None = None) -> list[object]:
+        """Nothing in it is counted, since its bundle owns its arrays."""
+        return []
+
+    inner_models = traverse
+
+
 @functools.cache
 def _family(cls: type) -> type[types.NamedTuple]:
     """Numba finds methods by the class of a type, so each class of part needs one of its own."""
@@ -42,7 +61,7 @@ def _family(cls: type) -> type[types.NamedTuple]:
     # Numba tests a receiver's truth, and would drop `self` for a part with no fields.
     scope = {"__init__": init, "__bool__": lambda self: True}
     family = type(f"{cls.__name__}Type", (types.NamedTuple,), scope)
-    register_model(family)(models.TupleModel)
+    register_model(family)(_PartModel)
     options = CAREFUL if cls in _CAREFUL else INLINED
     for name, method in vars(cls).items():
         if isinstance(method, FunctionType) and not name.startswith("__"):

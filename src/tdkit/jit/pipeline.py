@@ -6,39 +6,49 @@ long. docs/compiler.md has the measurements behind each use of its private inter
 
 import contextlib
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import FunctionType
 
-from llvmlite.binding import Linkage, ModuleRef
-from numba.core import codegen, compiler, untyped_passes
+from llvmlite.binding import Linkage, ModuleRef, create_new_function_pass_manager
+from numba.core import codegen, compiler, typed_passes, untyped_passes
 from numba.core.compiler_machinery import PassManager
 
 from tdkit.jit.allocation import inline_allocation
 from tdkit.jit.faithful.idioms import Translate
+from tdkit.jit.lowering import LeanLowering
 from tdkit.signals import uninterrupted
 
 
-class InlineCompiler(compiler.Compiler):
+class _Compiler(compiler.Compiler):
+    def define_pipelines(self) -> list[PassManager]:
+        [manager] = super().define_pipelines()
+        ours = {
+            untyped_passes.TranslateByteCode: Translate,
+            typed_passes.NativeLowering: LeanLowering,
+        }
+        manager.passes = [
+            (ours.get(each, each), about)
+            for each, about in manager.passes
+            if each is not typed_passes.AnnotateTypes  # which keeps a copy of the code for ever
+        ]
+        manager.finalize()
+        return [manager]
+
+
+class InlineCompiler(_Compiler):
     """Stops at LLVM's intermediate form, for a kernel to link in."""
 
     def compile_extra(self, function: FunctionType) -> compiler.CompileResult:
         self.state.library = Unoptimised(self.state.targetctx.codegen(), function.__qualname__)
         return super().compile_extra(function)
 
-    def define_pipelines(self) -> list[PassManager]:
-        [manager] = super().define_pipelines()
-        ours = {untyped_passes.TranslateByteCode: Translate}
-        manager.passes = [(ours.get(each, each), about) for each, about in manager.passes]
-        manager.finalize()
-        return [manager]
 
-
-class KernelCompiler(compiler.Compiler):
+class KernelCompiler(_Compiler):
     def compile_extra(self, function: FunctionType) -> compiler.CompileResult:
         self.state.library = _Whole(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
         with _without_collecting():
-            result = super().compile_extra(function)
+            result = _with_stack_room(super().compile_extra, function)
         # Inlined code reaches Python objects through these. Without them, `print` hangs.
         for environment in result._find_referenced_environments():
             result.library.codegen.set_env(environment.env_name, environment)
@@ -57,7 +67,34 @@ def _without_collecting() -> Iterator[None]:
             gc.enable()
 
 
-class _Whole(codegen.JITCodeLibrary):
+def _with_stack_room(
+    build: Callable[[FunctionType], compiler.CompileResult], function: FunctionType
+) -> compiler.CompileResult:
+    """Python maps memory for its frames 16 kB at a time, and unmaps it as soon as they return.
+
+    The compiler's deep calls would have it do so all the time. For a frame as large as this one,
+    Python maps 1 MB, and later frames use the half that is left.
+    """
+    return build(function)
+
+
+_with_stack_room.__code__ = _with_stack_room.__code__.replace(co_stacksize=2**16)
+
+
+class _Library(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: ModuleRef) -> None:
+        """Only tidies each. The rest of Numba's passes would be done again on the whole kernel."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes = create_new_function_pass_manager()
+                passes.add_sroa_pass()
+                passes.add_instruction_combine_pass()
+                passes.add_simplify_cfg_pass()
+                passes.run(function, self._codegen._pass_builder())
+
+
+class _Whole(_Library):
     def finalize(self) -> None:
         with uninterrupted():  # LLVM calls back into Python here, as when it loads from the cache
             super().finalize()
@@ -70,7 +107,7 @@ class _Whole(codegen.JITCodeLibrary):
         passes.run(self._final_module, builder)
 
 
-class Unoptimised(codegen.JITCodeLibrary):
+class Unoptimised(_Library):
     @property
     def codegen(self) -> "_NothingLoaded":
         return _NothingLoaded(self._codegen)

@@ -6,7 +6,7 @@ import operator
 
 import llvmlite.ir
 from numba import types
-from numba.core import ir, lowering
+from numba.core import ir
 
 from tdkit.jit.faithful.arithmetic import Arithmetic, Operation
 from tdkit.jit.faithful.chance_type import open_form
@@ -26,9 +26,10 @@ from tdkit.jit.faithful.promotion import (
 )
 from tdkit.jit.faithful.stack import is_too_deep
 from tdkit.jit.intrinsics import Typed
+from tdkit.jit.lowering import LeanLower
 
 
-class CheckedLower(lowering.Lower):
+class CheckedLower(LeanLower):
     def lower_inst(self, inst: ir.Stmt) -> None:
         self.loc = inst.loc
         if isinstance(inst, ir.Assign) and isinstance(inst.value, ir.Var):

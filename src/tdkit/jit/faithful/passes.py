@@ -14,6 +14,7 @@ from tdkit.jit.faithful.chance_type import has_chance
 from tdkit.jit.faithful.lowering import CheckedLower
 from tdkit.jit.faithful.promotion import Promoting, are_whole, is_whole_power, operation_of
 from tdkit.jit.intrinsics import Emitter, Typed, emitted
+from tdkit.jit.lowering import LeanLowering
 from tdkit.jit.pipeline import InlineCompiler
 
 
@@ -23,7 +24,7 @@ class FaithfulCompiler(InlineCompiler):
         ours = {
             typed_passes.NopythonTypeInference: _Infer,
             typed_passes.NopythonRewrites: _Fuse,
-            typed_passes.NativeLowering: _Lower,
+            LeanLowering: _Lower,
         }
         manager.passes = [(ours.get(each, each), about) for each, about in manager.passes]
         manager.add_pass_after(_Prepare, untyped_passes.MakeFunctionToJitFunction)
