@@ -2,7 +2,7 @@
 
 from tdkit.engine.divergence import Diverged
 from tdkit.errors import InputError, UnseenStateWarning
-from tdkit.features import Bins, Features, Network, NTuples, Tiles
+from tdkit.features import Bins, Features, Fourier, Network, NTuples, Tiles
 from tdkit.grading.evaluate import evaluate
 from tdkit.grading.explore import explore
 from tdkit.grading.solve import solve
@@ -53,6 +53,7 @@ __all__ = [
     "DynaQ",
     "ExpectedSarsa",
     "Features",
+    "Fourier",
     "InputError",
     "Interrupted",
     "ModelPlanning",

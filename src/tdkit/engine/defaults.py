@@ -1,16 +1,17 @@
 """What is chosen for a run when the user does not say."""
 
 import dataclasses
+import reprlib
 from typing import Any
 
 from tdkit.errors import InputError
-from tdkit.features import FeatureSet, Network, NTuples, Tiles
+from tdkit.features import FeatureSet, Fourier, Network, NTuples, Tiles
 from tdkit.methods import Decay, Method
 from tdkit.methods.planners import WideTD
 from tdkit.methods.schedules import Schedule
 from tdkit.worlds.world import World
 
-Wanted = FeatureSet | type[Tiles | Network] | bool | None  # False asks for a table
+Wanted = FeatureSet | type[Tiles | Fourier | Network] | bool | None  # False asks for a table
 
 
 def default_method(world: World | None, features: Wanted = None) -> str:
@@ -31,12 +32,13 @@ def chosen_features(world: World | None, given: Wanted) -> FeatureSet | None:
     """None for a table. They have yet to be fitted to the world."""
     if given is None and world is not None:
         return world.features or (Tiles() if world.continuous else None)
-    if isinstance(given, type) and issubclass(given, Tiles | Network):
+    if isinstance(given, type) and issubclass(given, Tiles | Fourier | Network):
         return given()
     if given is not None and given is not False and not isinstance(given, FeatureSet):
         raise InputError(
-            "features must be Tiles(), Bins(), NTuples(...), Network() or "
-            f"Features(function, size), or False for a table, not {given!r}."
+            "features must be Tiles(), Bins(), Fourier(), NTuples(...), Network(), "
+            "Features(matrix) or Features(function), or False for a table, "
+            f"not {reprlib.repr(given)}."
         )
     return given or None
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from tdkit.engine import own_code
 from tdkit.engine.defaults import Wanted, features_for, with_schedules
+from tdkit.engine.real_defaults import for_real_features
 from tdkit.errors import InputError, check_count, check_fits
 from tdkit.features import FeatureSet
 from tdkit.jit.identity.overloads import forget_overloads
@@ -66,7 +67,7 @@ class Setup:
                     "use another method, or a table."
                 )
             chosen = chosen.fitted(domain_of(world, chosen, method.on_afterstates))
-            method = with_schedules(method, world, chosen)
+            method = for_real_features(method, with_schedules(method, world, chosen), chosen)
         if seed is None:
             seed = int(np.random.default_rng().integers(2**53))
         seed = check_count("seed", seed, 0, 2**128)

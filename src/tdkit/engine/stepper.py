@@ -141,5 +141,5 @@ class Stepper:
         parts: Any = assemble(self._setup, self._budget, self._memory)
         self._mask = parts.world.ravel().data  # a buffer is quicker to fill than an array
         if self._features:
-            self._listed = parts.learner.values.recent.encoder.table.ravel()
+            self._listed = parts.learner.values.vectors.encoder.table.ravel()
         self._handle = Bundle(parts).bind(handle_event, 0, 0, 0.0, 0.0, False, 0)

@@ -12,7 +12,7 @@ from tdkit.jit.forms import Form
 from tdkit.jit.keys import unpack
 
 MASK_KEY = "action_mask"
-MOST_FEATURES, MOST_ACTIVE = 2**30, 4096
+MOST_FEATURES, MOST_ACTIVE, MOST_VALUES = 2**30, 4096, 2**16
 
 
 class Domain(NamedTuple):
@@ -24,22 +24,26 @@ class Domain(NamedTuple):
     example: Callable[[], object]  # a state
     sample: Callable[[], np.ndarray | None]  # the numbers of states met in random play
     form: Form | None = None  # how a simulator's user writes a state
+    n_states: int = 0  # if they are numbered
 
 
 class Coder(Protocol):
     def fill(self, numbers: np.ndarray, out: np.ndarray) -> None:
-        """List the features that are active in a state with these numbers."""
+        """List the active features of a state with these numbers, or all the real values."""
 
 
 class Encoder(Protocol):
     def encode(self, state: Any, out: np.ndarray, /) -> int:
-        """List the features that are active in `state` in `out`, and return how many they are."""
+        """Do as a `Coder` does for `state`, and return how much of `out` that fills."""
 
 
 class FeatureSet:
-    """A value is the sum of a weight for each active feature. Subclasses are frozen dataclasses."""
+    """A value is the sum of each feature times its weight. Subclasses are frozen dataclasses."""
 
     dtype: str  # of the weights
+    real: bool | None = (
+        False  # a state has a value for each feature, not a list of those that are 1
+    )
     varies: ClassVar[bool] = False  # some states may have fewer active features than others
     reads: ClassVar[type] = np.float64  # the type in which its encoder takes a state's numbers
 
@@ -55,12 +59,37 @@ class FeatureSet:
     @property
     def n_active(self) -> int:
         """At most."""
-        raise NotImplementedError
+        return self.n_features
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether it is known that each feature is on or off."""
+        return not self.real
+
+    @property
+    def writes(self) -> type[np.generic]:
+        """The type of what its encoder finds."""
+        return np.float64 if self.real else np.uint32
+
+    @property
+    def least_sizes(self) -> np.ndarray:
+        """A scaled alpha divides each real feature by its largest value, and at least by this."""
+        return np.zeros(self.n_features)
+
+    @property
+    def weights_of_one(self) -> np.ndarray | None:
+        """Those under which real features give every state the value 1, if they are known."""
+        return None
 
     @property
     def n_numbers(self) -> int:
         """In a state."""
         raise NotImplementedError
+
+    @property
+    def n_room(self) -> int:
+        """How many more entries follow those, for a coder to work in."""
+        return 0
 
     def coder(self) -> Coder:
         """The compiled part that finds the active features."""
@@ -68,11 +97,12 @@ class FeatureSet:
 
     def encoder(self, memory: Memory, state_dtype: np.dtype, compiled: bool) -> Encoder:
         """The same for a simulator, whose states are numbers or tuples."""
-        return _Unpacking(self.coder(), memory.scratch((self.n_numbers,), self.reads))
+        numbers = memory.scratch((self.n_numbers + self.n_room,), self.reads)
+        return _Unpacking(self.coder(), numbers)
 
     def active_in(self, state: object) -> np.ndarray:
-        """The numbers of the features that are active in `state`."""
-        numbers, found = self.numbers_of(state), np.empty(self.n_active, np.uint32)
+        """The numbers of the features that are active in `state`, or all the real values."""
+        numbers, found = self.numbers_of(state), np.empty(self.n_active, self.writes)
         try:
             _bound(self)(numbers, found)
         except ValueError as error:
@@ -84,7 +114,9 @@ class FeatureSet:
         try:
             numbers = flatten(state, self.reads)
             if len(numbers) == self.n_numbers:
-                return numbers
+                return (
+                    np.concatenate([numbers, np.empty(room)]) if (room := self.n_room) else numbers
+                )
         except (TypeError, ValueError, OverflowError):
             pass
         wanted = f"{self.n_numbers} number{'s' * (self.n_numbers > 1)}"
@@ -127,4 +159,4 @@ def _fill(bundle: Bundle, numbers: np.ndarray, out: np.ndarray) -> None:
 def _bound(features: FeatureSet) -> Callable[..., None]:
     coder = features.coder()
     assert isinstance(coder, tuple)  # as every part is
-    return Bundle(coder).bind(_fill, np.zeros(1, features.reads), np.zeros(1, np.uint32))
+    return Bundle(coder).bind(_fill, np.zeros(1, features.reads), np.zeros(1, features.writes))

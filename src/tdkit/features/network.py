@@ -46,10 +46,6 @@ class Network(FeatureSet):
         return self.hidden[-1]
 
     @property
-    def n_active(self) -> int:
-        return self.n_features
-
-    @property
     def n_numbers(self) -> int:
         assert self.inputs is not None
         return self.inputs

@@ -7,6 +7,8 @@ from tdkit.errors import InputError, check_count, check_number
 from tdkit.jit import Record, Stream
 from tdkit.values.protocols import SchedulePart
 
+_SCALED = ", scaled to the features"
+
 
 @dataclass(frozen=True)
 class Decay:
@@ -16,6 +18,7 @@ class Decay:
     end: float
     steps: int | None = field(default=None, kw_only=True)
     episodes: int | None = field(default=None, kw_only=True)
+    scaled: bool = field(default=False, kw_only=True, repr=False)  # see `is_scaled`
 
     def __post_init__(self) -> None:
         if (self.steps is None) == (self.episodes is None):
@@ -27,7 +30,7 @@ class Decay:
 
     def __str__(self) -> str:
         length = f"{self.steps:,} steps" if self.steps else f"{self.episodes:,} episodes"
-        return f"{self.start:g} to {self.end:g} over {length}"
+        return f"{self.start:g} to {self.end:g} over {length}" + _SCALED * self.scaled
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class PerVisit:
     power: float = field(default=1.0, kw_only=True)
     start: float = field(default=1.0, kw_only=True)
     end: float = field(default=0.0, kw_only=True)
+    scaled: bool = field(default=False, kw_only=True, repr=False)  # see `is_scaled`
 
     def __post_init__(self) -> None:
         for name, low in ("scale", 1e-9), ("power", 0), ("start", 0), ("end", 0):
@@ -51,10 +55,16 @@ class PerVisit:
         text = f"{self.scale:g}/({self.scale:g} + visits)"
         text = text if self.power == 1 else f"({text})^{self.power:g}"
         text = text if self.start == 1 else f"{self.start:g} × {text}"
-        return text if self.end == 0 else f"{text}, at least {self.end:g}"
+        text = text if self.end == 0 else f"{text}, at least {self.end:g}"
+        return text + _SCALED * self.scaled
 
 
 Schedule = float | Decay | PerVisit
+
+
+def is_scaled(alpha: Schedule) -> bool:
+    """Whether it is meant for real-valued features that have been brought to a length of 1."""
+    return isinstance(alpha, Decay | PerVisit) and alpha.scaled
 
 
 class Constant(NamedTuple):
@@ -106,6 +116,19 @@ class Harmonic(NamedTuple):
             return rng.chance(self.at(visits))
         draw = rng.random()  # multiplied out, because the next step waits for the answer
         return (draw < self.end) | (draw * (self.scale + visits) < self.start * self.scale)
+
+
+class ByStep(NamedTuple):
+    """A schedule for which every step is a visit."""
+
+    schedule: SchedulePart
+    clock: Record
+
+    def at(self, visits: int) -> float:
+        return self.schedule.at(max(self.clock.steps - 1, 0))
+
+    def happens(self, visits: int, rng: Stream) -> bool:
+        return rng.chance(self.at(visits))
 
 
 def schedule_part(schedule: Schedule, clock: Record) -> SchedulePart:

@@ -11,7 +11,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
 from tdkit.errors import InputError
-from tdkit.features import Tiles
+from tdkit.features.ranges import Ranged
 from tdkit.plots.figure import COLOURS, plain
 from tdkit.stores.base import Learned, Store
 from tdkit.stores.linear import LinearValues
@@ -46,13 +46,13 @@ class Surface:
 
     @classmethod
     def of(cls, run: Learned, axes: tuple[int, ...]) -> "Surface | None":
-        """None unless the run has tiles or a network, which give its states an order."""
+        """None unless the run has tiles, cosines or a network, which give its states an order."""
         store, values = run.store, run.store.value_function(run)
         if isinstance(values, NetworkValues):
             return cls(store, values.grid, partial(_by_network, values), axes, True)
-        if isinstance(values, LinearValues) and isinstance(store.features, Tiles):
+        if isinstance(values, LinearValues) and isinstance(store.features, Ranged):
             knows_masks = store.world.is_live or not store.world.masked
-            return cls(store, store.features.grid, partial(_by_tiles, values), axes, knows_masks)
+            return cls(store, store.features.grid, partial(_by_features, values), axes, knows_masks)
         return None
 
     def draw_values(self, axes: Axes) -> None:
@@ -96,8 +96,10 @@ class Surface:
         return plain(names[axis]).capitalize() if axis < len(names) else f"State [{axis}]"
 
 
-def _by_tiles(values: LinearValues, states: np.ndarray) -> np.ndarray:
+def _by_features(values: LinearValues, states: np.ndarray) -> np.ndarray:
     active = np.array([values.store.features.active_in(state) for state in states])
+    if values.store.features.real:
+        return np.asarray(active @ values.weights)
     is_seen = values.has_moved(active).mean(axis=1) > 0.5
     return np.where(is_seen[:, None], values.weights[active].sum(axis=1), np.nan)
 

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from tdkit.archive import Header
+from tdkit.archive import Arrays, Header
 from tdkit.errors import InputError
-from tdkit.features import KINDS, Features, FeatureSet
+from tdkit.features import KINDS, Features, FeatureSet, Matrix
 from tdkit.methods import METHODS, Decay, Method, PerVisit
 
 _TRAITS = "has_twins", "on_afterstates"  # all that reading the values needs to know of a rule
@@ -71,23 +71,41 @@ def restore_method(described: Header) -> Method:
 
 
 def describe_features(features: FeatureSet | None) -> Header | None:
-    """Without a user's function."""
+    """Without a user's function or matrix."""
     if features is None:
         return None
+    if isinstance(features, Matrix):
+        return {"kind": "Matrix", "shape": features.matrix.shape}
     fields = {name: v for name, v in vars(features).items() if name not in ("function", "form")}
     kind = Features if isinstance(features, Features) else type(features)
     return {"kind": kind.__name__, **fields}
 
 
-def restore_features(described: Header | None, given: FeatureSet | None) -> FeatureSet | None:
+def arrays_of(features: FeatureSet | None) -> Arrays:
+    """What `describe_features` leaves out, and a file can hold."""
+    return {"features": features.matrix} if isinstance(features, Matrix) else {}
+
+
+def restore_features(
+    described: Header | None, arrays: Arrays, given: FeatureSet | None
+) -> FeatureSet | None:
     """`given` supplies the function of a user's own."""
     fields = dict(described or {})
     kind = KINDS[fields.pop("kind")] if described else None
+    if kind is Matrix:
+        saved = Matrix(arrays["features"])
+        if given is not None and not np.array_equal(
+            arrays_of(given).get("features", ()), saved.matrix
+        ):
+            raise InputError(
+                "The file holds the features that it was trained with; leave these out."
+            )
+        return saved
     if given is not None and not (kind is Features and isinstance(given, Features)):
         raise InputError("The file was not trained with Features of your own; leave features out.")
     if kind is not Features:
         return kind(**fields) if kind else None
-    if isinstance(given, Features) and given.size != fields["size"]:
+    if isinstance(given, Features) and given.size not in (None, fields["size"]):
         raise InputError(f"The file was trained with {fields['size']:,} features; supply those.")
     return Features(given.function if isinstance(given, Features) else None, **fields)
 

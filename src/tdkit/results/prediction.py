@@ -73,7 +73,7 @@ class Prediction(Runs):
             states, column = listed(states, self.features)
             first = self._learned.value_function(0)
             assert isinstance(first, LinearValues)
-            found = np.column_stack([self.weights[:, first.active(s), 0].sum(1) for s in states])
+            found = np.column_stack([first.values_under(self.weights, s) for s in states])
             if self.training.setup.objective.is_average:  # or each run's constant would count
                 found = found - found.mean(axis=1, keepdims=True)
             return pl.DataFrame(listed_columns(self.world, column) | self._summary(found[runs]))

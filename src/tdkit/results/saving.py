@@ -69,6 +69,7 @@ def save(path: PathLike, training: Training, agent: Header | None = None) -> Non
     }
     given = {"initial": setup.initial, "truth": setup.truth, "truth_keys": setup.truth_keys}
     arrays = {name: array for name, array in given.items() if array is not None}
+    arrays |= description.arrays_of(setup.features)
     arrays |= {f"world/{name}": array for name, array in model.items()}
     arrays |= {f"results/{name}": array for name, array in results.items()}
     arrays |= {f"checkpoint/{name}": array for name, array in memory.items() if name not in shared}
@@ -112,7 +113,7 @@ def _place(array: np.ndarray) -> tuple[object, ...]:
 
 def _setup(header: Header, arrays: Arrays, world: Source | None, own: FeatureSet | None) -> Setup:
     restored = restore_world(header["world"], under("world/", arrays), world, make)
-    features = description.restore_features(header["features"], own) or False
+    features = description.restore_features(header["features"], arrays, own) or False
     method = description.restore_method(header["method"])
     gamma = header["gamma"]
     setup = Setup.checked(restored, method, gamma, header["seed"], arrays["initial"], features)

@@ -8,6 +8,7 @@ from tdkit.stores.base import Store
 from tdkit.stores.keyed import KeyedStore
 from tdkit.stores.linear import LinearStore
 from tdkit.stores.observed import ObservedStore
+from tdkit.stores.real import RealStore
 from tdkit.stores.table import TableStore
 from tdkit.stores.value_function import TableValues, ValueFunction
 from tdkit.worlds.world import World
@@ -29,6 +30,7 @@ def store_for(
 
         return NetworkStore(world, method, initial, truth, None, features)
     if features:
-        return LinearStore(world, method, initial, truth, symmetries, features)
+        linear = RealStore if features.real else LinearStore
+        return linear(world, method, initial, truth, symmetries, features)
     kind = TableStore if world.n_states else ObservedStore if world.encoding else KeyedStore
     return kind(world, method, initial, truth, symmetries)

@@ -7,8 +7,9 @@ import numpy as np
 
 from tdkit import lazy_polars as pl
 from tdkit.errors import InputError
-from tdkit.features import FeatureSet, Tiles
+from tdkit.features import FeatureSet
 from tdkit.features.base import flatten
+from tdkit.features.ranges import Ranged
 from tdkit.jit.forms import Form
 from tdkit.worlds.key_numbering import Keys
 from tdkit.worlds.numbering import Numbering, Observation
@@ -68,8 +69,8 @@ def rows_for(frame: "pl.DataFrame", numbering: Numbering, states: States) -> "pl
 
 
 def listed(states: States, features: FeatureSet) -> tuple[list[Observation], "pl.Series"]:
-    """`states`, or else an even grid over the tiles; and the same as a column."""
-    if not (states := _tiles_grid(features) if states is None else list(states)):
+    """`states`, or else an even grid over the features' ranges; and the same as a column."""
+    if not (states := _features_grid(features) if states is None else list(states)):
         raise InputError("The list of states is empty; give at least one.")
     if np.isscalar(states[0]):
         return states, pl.Series(np.array(states))
@@ -102,8 +103,8 @@ def even_grid(count: int, grid: Callable[[int, int], np.ndarray]) -> list[Observ
     return list(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, count))
 
 
-def _tiles_grid(features: FeatureSet) -> list[Observation]:
-    if not isinstance(features, Tiles):
+def _features_grid(features: FeatureSet) -> list[Observation]:
+    if not isinstance(features, Ranged):
         raise _too_many()
     return even_grid(features.n_numbers, features.grid)
 

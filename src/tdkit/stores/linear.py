@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from tdkit import lazy_polars as pl
 from tdkit.archive import Arrays
 from tdkit.errors import check_fits
 from tdkit.features import FeatureSet
+from tdkit.features.base import Encoder
 from tdkit.jit import Memory, Record
 from tdkit.jit.layout import Fixed
 from tdkit.jit.memory import shared
@@ -20,9 +22,10 @@ from tdkit.stores.base import ALL, Index, Learned, Store
 from tdkit.stores.frames import States, frame_of
 from tdkit.stores.value_function import ValueFunction, too_many
 from tdkit.values import StorePart
+from tdkit.values.gauge import AnyGauge, ListedGauge, NoGauge
 from tdkit.values.linear import Linear
 from tdkit.values.places import NumberedPlaces, SimulatedPlaces
-from tdkit.values.recent import Listed, Recent
+from tdkit.values.recent import Binary, Listed, Recent, Vectors
 from tdkit.values.slots import WHOLE_EPISODE
 from tdkit.worlds.domain import state_at
 from tdkit.worlds.numbering import Numbering, Observation
@@ -61,45 +64,63 @@ class LinearStore(Store):
     ) -> tuple[StorePart, RowAllocator]:
         world, method, features, columns = self.world, self.method, self.features, self.columns
         places: NumberedPlaces | SimulatedPlaces
-        if (dtype := world.key_dtype(self.on_afterstates)) is not None:
+        if world.key_dtype(self.on_afterstates) is not None:
             assert rules is not None
-            encoder, varies = features.encoder(memory, dtype, world.compiled), features.varies
             places, masked = SimulatedPlaces(rules, memory.scratch((columns,), bool)), world.masked
         else:
             masks = world.model.legal if world.model else np.ones((1, columns), bool)
-            truth = np.zeros(0) if self.truth is None else self.truth
-            # A live environment's features are put in the one row at each step.
-            one_row = (1, features.n_active + 1)
-            table = self._listed if self.has_table else memory.scratch(one_row, np.uint32)
-            encoder, varies, masked = Listed(table), True, world.masked or world.is_live
-            places = NumberedPlaces(shared(masks), table, shared(truth), self.has_table)
+            places = NumberedPlaces(shared(masks), self.has_table)
+            masked = world.masked or world.is_live
+        span = WHOLE_EPISODE if parts.keeps_states(method) else 2 * self.per_step
         recent = Recent.create(
-            memory,
-            clock,
-            self.per_step,
-            columns,
-            masked and columns > 1,
-            encoder=encoder,
-            span=WHOLE_EPISODE if parts.keeps_states(method) else 2 * self.per_step,
-            n_active=features.n_active if varies else Fixed(features.n_active),
-            varies=varies,
+            memory, clock, self.per_step, columns, masked and columns > 1, span, self._slot_row
         )
-        memory.bound("features", features.n_features)
         memory.bound("recent.entries", max(1, world.states.size), "position")
-        alpha = method.settings["alpha"]
         rows = RowAllocator(memory, features.n_features, self.layers)
-        counts = isinstance(alpha, PerVisit) or parts.explores_by_visits(method) or self.has_table
         linear = Linear.create(
             rows,
             columns,
             features.dtype,
-            self.first_weights,
             recent=recent,
+            vectors=self._vectors(memory, recent),
             places=places,
-            counts=counts,
-            alpha=schedule_part(alpha, clock),
+            gauge=self._gauge,
+            **self._updating(rows, clock),
         )
         return linear, rows
+
+    @property
+    def _slot_row(self) -> tuple[int, type]:
+        return self.features.n_active, np.uint32
+
+    def _vectors(self, memory: Memory, recent: Recent) -> Vectors:
+        features = self.features
+        memory.bound("features", features.n_features)
+        varies = features.varies or self.world.key_dtype(self.on_afterstates) is None
+        n_active = features.n_active if varies else Fixed(features.n_active)
+        encoder = Listed(self._listed) if self.has_table else self._encoder(memory)
+        return Binary(encoder, recent.slots.tape.entries, recent.features, n_active, varies)
+
+    def _encoder(self, memory: Memory) -> Encoder:
+        """Of states that are not listed. A live environment's are put in one row at each step."""
+        if (dtype := self.world.key_dtype(self.on_afterstates)) is not None:
+            return self.features.encoder(memory, dtype, self.world.compiled)
+        return Listed(memory.scratch((1, self.features.n_active + 1), self.features.writes))
+
+    @cached_property
+    def _gauge(self) -> AnyGauge:
+        return NoGauge() if self.truth is None else ListedGauge(self._listed, shared(self.truth))
+
+    def _updating(self, rows: RowAllocator, clock: Record) -> dict[str, Any]:
+        """What `Linear` needs to know of the starting weights and the step size."""
+        method, alpha = self.method, self.method.settings["alpha"]
+        counts = isinstance(alpha, PerVisit) or parts.explores_by_visits(method) or self.has_table
+        return {
+            "initial": self.first_weights,
+            "counted": rows if counts else RowAllocator(rows.memory, 0),
+            "counts": counts,
+            "alpha": schedule_part(alpha, clock),
+        }
 
     def _n_handles(self, saved: Arrays) -> int:
         return max(1, (saved["features"].shape[1] - 1) * self.layers + 1)
@@ -153,17 +174,23 @@ class LinearValues(ValueFunction):
     asking_cost = 1500
 
     def action_values(self, state: Observation) -> np.ndarray:
-        values = self.weights.take(self.active(state), axis=0).sum(axis=0, dtype=float)
-        return self.store.masked(values, state)
+        return self.store.masked(self.values_under(self.weights, state), state)
 
     def seen(self, state: Observation) -> bool:
-        return bool(self.has_moved(self.active(state)).any())
+        active = self.active(state)
+        return bool(self.has_moved(active != 0 if self.store.features.real else active).any())
+
+    def values_under(self, weights: np.ndarray, state: Observation) -> np.ndarray:
+        """The state's values under any (..., features, columns) weights."""
+        if self.store.features.real:
+            return np.asarray(self.active(state) @ weights)
+        return np.asarray(weights.take(self.active(state), axis=-2).sum(axis=-2, dtype=float))
 
     def frame(self, states: States = None) -> "pl.DataFrame":
         return frame_of(self, states, self.store.features)
 
     def active(self, state: Observation) -> np.ndarray:
-        """The numbers of the state's features."""
+        """The numbers of the state's features, or their values if they are real."""
         own = state if self.store.on_afterstates else self.world.state(state)
         return self.store.features.active_in(own)
 

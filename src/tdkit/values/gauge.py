@@ -1,11 +1,15 @@
-"""The distance between a table of state values and the truth, kept up as the table changes."""
+"""The distance between a store's state values and the truth."""
 
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
 from tdkit.jit import Memory, Record, inline, u64
 from tdkit.jit.memory import shared
+from tdkit.values.rows import Rows
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # A running sum that has fallen this far below its peak has lost too many digits to rounding.
 _WORN = 1e-5
@@ -41,7 +45,7 @@ class NoGauge(NamedTuple):
 
 
 class Gauge(NamedTuple):
-    """Keeps the sum of squared errors."""
+    """Keeps the sum of a table's squared errors, as the table changes."""
 
     truth: np.ndarray  # NaN for states that are never reached, and so never change
     share: float  # each other state's part in the mean
@@ -73,3 +77,69 @@ class Gauge(NamedTuple):
 
     def error(self, q: np.ndarray, state: int) -> float:
         return q[state, 0] - self.truth[state]
+
+
+class ListedGauge(NamedTuple):
+    """Reads every state's binary features."""
+
+    table: np.ndarray  # as in `Listed`
+    truth: np.ndarray  # empty if it is unknown, and NaN for states that do not count
+
+    def rms_error(self, weights: np.ndarray) -> float:
+        squares, count = 0.0, 0
+        for state in range(len(self.truth)):
+            if not np.isnan(self.truth[state]):
+                error = self.error(weights, state)
+                squares, count = squares + error * error, count + 1
+        return np.sqrt(squares / max(count, 1))
+
+    def relative_error(self, weights: np.ndarray) -> float:
+        return deviation(self, weights, len(self.truth))
+
+    def error(self, weights: np.ndarray, state: int) -> float:
+        error = -self.truth[state]
+        for index in range(self.table[state, -1]):
+            error += weights[self.table[state, index], 0]
+        return error
+
+
+class Distance(NamedTuple):
+    """The length of `rows` @ weights - `targets`."""
+
+    rows: Rows
+    targets: np.ndarray
+    level: np.ndarray  # the unit vector along which adding a constant to every value moves that
+
+    @classmethod
+    def of(
+        cls, matrix: "np.ndarray | csr_array", truth: np.ndarray, shares: np.ndarray
+    ) -> "Distance":
+        """The RMS error of `matrix` @ weights, in which each state counts by its share."""
+        counted = np.flatnonzero(shares)
+        level = np.sqrt(shares[counted])
+        rows, targets = matrix[counted] * level[:, None], truth[counted] * level
+        if not isinstance(rows, np.ndarray):
+            rows = rows.tocsr()
+        elif len(rows) > rows.shape[1] + 2:  # a rotation keeps every length in fewer rows
+            rotated = np.asarray(np.linalg.qr(np.column_stack([level, rows, targets]), "r"))
+            level, rows, targets = rotated[:, 0], rotated[:, 1:-1], rotated[:, -1]
+        return cls(Rows.of(rows), shared(targets), shared(level))
+
+    def rms_error(self, weights: np.ndarray) -> float:
+        return self._length(weights, 0.0)
+
+    def relative_error(self, weights: np.ndarray) -> float:
+        mean = 0.0
+        for row in range(len(self.targets)):
+            mean += self.level[row] * (self.rows.dot(row, weights, 1, 0) - self.targets[row])
+        return self._length(weights, mean)
+
+    def _length(self, weights: np.ndarray, mean: float) -> float:
+        squares = 0.0
+        for row in range(len(self.targets)):
+            error = self.rows.dot(row, weights, 1, 0) - self.targets[row] - mean * self.level[row]
+            squares += error * error
+        return np.sqrt(squares)
+
+
+AnyGauge = NoGauge | ListedGauge | Distance

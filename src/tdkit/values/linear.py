@@ -1,4 +1,4 @@
-"""Values that are sums of weights, one for each of a state's active features.
+"""Values that are sums of weights, each times one of a state's features.
 
 States share weights, so any update may change any value. A sum is kept only until the next one.
 """
@@ -12,9 +12,10 @@ from tdkit.jit.memory import record_dtype
 from tdkit.jit.prefetch import prefetch
 from tdkit.jit.rows import RowAllocator
 from tdkit.values import scanning
+from tdkit.values.gauge import AnyGauge
 from tdkit.values.places import NumberedPlaces, SimulatedPlaces
 from tdkit.values.protocols import Rng, SchedulePart, State, StorePart
-from tdkit.values.recent import Recent
+from tdkit.values.recent import Recent, Vectors
 from tdkit.worlds.numbering import Observation
 
 _SUM = record_dtype(value=float, version=np.int64)
@@ -22,13 +23,15 @@ _CACHED_BYTES = 2**24  # weights that take more room than this are asked for ahe
 
 
 class Linear(NamedTuple):
-    """The store of binary features, whose handles are slots among the recent states."""
+    """The store of features, whose handles are slots among the recent states."""
 
     weights: np.ndarray  # a feature's row is followed by those of its twins, if it has any
     visits: np.ndarray  # like `weights`, if `counts`
     sums: np.ndarray
     status: Record
     recent: Recent
+    vectors: Vectors
+    gauge: AnyGauge
     places: NumberedPlaces | SimulatedPlaces
     alpha: SchedulePart
     has_twins: bool
@@ -37,13 +40,18 @@ class Linear(NamedTuple):
 
     @classmethod
     def create(
-        cls, rows: RowAllocator, n_actions: int, dtype: str, initial: np.ndarray, **parts: Any
+        cls,
+        rows: RowAllocator,
+        n_actions: int,
+        dtype: str,
+        initial: np.ndarray,
+        counted: RowAllocator,
+        **parts: Any,
     ) -> StorePart:
-        """`initial` broadcasts to (features, actions)."""
+        """`initial` broadcasts to (features, actions). `counted` has the rows of `visits`."""
         memory = rows.memory
         layered = np.repeat(initial, rows.layers, axis=0) if initial.ndim else initial
         slots = parts["recent"].features.shape[1]
-        counted = rows if parts["counts"] else RowAllocator(memory, 0)
         return cls(
             weights=rows.array("q", n_actions, dtype, layered if initial.any() else None),
             visits=counted.array("visits", n_actions, np.int64),
@@ -59,7 +67,11 @@ class Linear(NamedTuple):
     def value(self, state: State, action: int) -> float:
         kept = self.sums[u64(state), u64(action)]
         if kept.version != self.status.version:
-            kept.value, kept.version = self._sum(state, u64(action)), self.status.version
+            slot, layers = self._slot(state), self._layers()
+            kept.value = self.vectors.dot(
+                slot, self.weights, layers, u64(state) % layers, u64(action)
+            )
+            kept.version = self.status.version
         return kept.value
 
     def best(self, state: State) -> float:
@@ -94,11 +106,13 @@ class Linear(NamedTuple):
         return least
 
     def move(self, state: State, action: int, target: float) -> None:
-        """Take one step of size alpha towards `target`, shared among the features."""
-        error = (target - self.value(state, action)) / self._n_features(state)
+        """Take one step of size alpha towards `target`."""
+        slot = self._slot(state)
+        error = (target - self.value(state, action)) / self.vectors.divisor(slot)
+        self.count_visit(state, action)
         for index in range(self._n_features(state)):
             row = self._row(state, index)
-            amount = self.step_size(row, u64(action)) * error
+            amount = self.step_size(row, u64(action)) * error * self.vectors.value(slot, index)
             self.weights[row, u64(action)] += self.weights.dtype.type(amount)
         self.status.version += 1
 
@@ -119,13 +133,13 @@ class Linear(NamedTuple):
         return self._n_features(state)
 
     def gradient(self, state: State, action: int, index: int) -> tuple[int, int, float]:
-        return self._row(state, index), u64(action), 1.0
+        return self._row(state, index), u64(action), self.vectors.value(self._slot(state), index)
 
     def step_share(self, state: State, action: int) -> float:
-        return 1 / self._n_features(state)
+        return 1 / self.vectors.divisor(self._slot(state))
 
     def count_visit(self, state: State, action: int) -> None:
-        pass
+        self.vectors.count_visit(self._slot(state), u64(action))
 
     def step_size(self, row: int, column: int) -> float:
         if not self.counts:
@@ -144,7 +158,8 @@ class Linear(NamedTuple):
         self.status.version += 1
 
     def locate(self, position: Observation) -> State:
-        slot = self.recent.add(position)
+        slot = self.recent.slots.take()
+        self.vectors.put(slot, position)
         self.places.describe(position, self.recent, slot)
         state = u64(slot * self._layers())
         for row in range(state, state + self._layers()):
@@ -162,10 +177,10 @@ class Linear(NamedTuple):
         self.recent.slots.clear()
 
     def rms_error(self) -> float:
-        return self.places.rms_error(self.weights)
+        return self.gauge.rms_error(self.weights)
 
     def relative_error(self) -> float:
-        return self.places.relative_error(self.weights)
+        return self.gauge.relative_error(self.weights)
 
     def largest_known_reward(self, state: State) -> float:
         return 0.0
@@ -182,19 +197,6 @@ class Linear(NamedTuple):
     def has_value(self, state: State, action: int) -> bool:
         return True
 
-    def _sum(self, state: State, column: int) -> float:
-        """In four parts, so that each addition need not wait for the last."""
-        count, weights = self._n_features(state), self.weights
-        a = b = c = d = weights.dtype.type(0)
-        for index in range(0, count - 3, 4):
-            a += weights[self._row(state, index), column]
-            b += weights[self._row(state, index + 1), column]
-            c += weights[self._row(state, index + 2), column]
-            d += weights[self._row(state, index + 3), column]
-        for index in range(count & -4, count):
-            a += weights[self._row(state, index), column]
-        return (a + b) + (c + d)
-
     def _layers(self) -> int:
         return u64(3 if self.has_twins else 1)
 
@@ -202,9 +204,9 @@ class Linear(NamedTuple):
         return u64(state) // self._layers()
 
     def _n_features(self, state: State) -> int:
-        return self.recent.count(self._slot(state))
+        return self.vectors.count(self._slot(state))
 
     def _row(self, state: State, index: int) -> int:
         """The one that holds the weights of the state's `index`th feature."""
-        feature = u64(self.recent.features[self._slot(state), u64(index)])
+        feature = self.vectors.feature(self._slot(state), index)
         return feature * self._layers() + u64(state) % self._layers()

@@ -1,6 +1,6 @@
 """The features of the states that a rule may still ask about. A handle is a place among them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -8,9 +8,14 @@ from tdkit.features.base import Encoder
 from tdkit.jit import Memory, Record, Tape, i64, u64
 from tdkit.jit.memory import record_dtype
 from tdkit.jit.rows import RowAllocator
+from tdkit.values.dot import dot
 from tdkit.values.legal import Legal
+from tdkit.values.rows import Rows
 from tdkit.values.slots import Ring
 from tdkit.worlds.numbering import Observation
+
+# Of the largest squared norm, at each step. One odd state then does not slow all that follows.
+_FADING = 0.999
 
 
 class Listed(NamedTuple):
@@ -28,12 +33,9 @@ class Listed(NamedTuple):
 class Recent(NamedTuple):
     """Each slot holds the features and the legal actions of one state."""
 
-    encoder: Encoder
     slots: Ring
     features: np.ndarray
     legal: Legal
-    n_active: int
-    varies: bool  # some states may have fewer than `n_active` features
 
     @classmethod
     def create(
@@ -44,23 +46,151 @@ class Recent(NamedTuple):
         n_actions: int,
         masked: bool,
         span: int,
-        **fields: Any,
+        row: tuple[int, type],
     ) -> "Recent":
+        """`row` is the length and the type of a slot's features."""
         entry = record_dtype(count=np.int64, position=np.int64)
         tape = Tape.of(memory, "recent", clock, entry, per_step + 2)
         rows = RowAllocator(memory, tape.entries.shape[1], 1, "recent.used")
-        memory.bound("recent.entries", fields["n_active"] + 1, "count")
+        memory.bound("recent.entries", row[0] + 1, "count")
         return cls(
             slots=Ring.create(memory, "cursor", tape, "recent.used", span),
-            features=rows.array("features", fields["n_active"], np.uint32),
+            features=rows.array("features", *row),
             legal=Legal.learned(rows, n_actions) if masked else Legal.all(memory, n_actions),
-            **fields,
         )
 
-    def add(self, position: Observation) -> int:
-        slot = self.slots.take()
-        self.slots.tape.entries[slot].count = self.encoder.encode(position, self.features[slot])
-        return slot
+
+class Vectors(Protocol):
+    """The feature vector of the state in each slot."""
+
+    def put(self, slot: int, position: Observation) -> None: ...
 
     def count(self, slot: int) -> int:
-        return self.slots.tape.entries[slot].count if self.varies else self.n_active
+        """How many features it lists. The others are 0."""
+
+    def feature(self, slot: int, index: int) -> int: ...
+
+    def value(self, slot: int, index: int) -> float: ...
+
+    def divisor(self, slot: int) -> float:
+        """Of alpha."""
+
+    def dot(self, slot: int, weights: np.ndarray, layers: int, layer: int, column: int) -> float:
+        """With one column of the rows of `weights` that belong to a layer."""
+
+    def count_visit(self, slot: int, column: int) -> None: ...
+
+
+class Binary(NamedTuple):
+    """A slot lists the features that are 1."""
+
+    encoder: Encoder
+    entries: np.ndarray
+    features: np.ndarray
+    n_active: int
+    varies: bool  # some states may have fewer than `n_active` features
+
+    def put(self, slot: int, position: Observation) -> None:
+        self.entries[slot].count = self.encoder.encode(position, self.features[slot])
+
+    def count(self, slot: int) -> int:
+        return self.entries[slot].count if self.varies else self.n_active
+
+    def feature(self, slot: int, index: int) -> int:
+        return u64(self.features[slot, u64(index)])
+
+    def value(self, slot: int, index: int) -> float:
+        return 1.0
+
+    def divisor(self, slot: int) -> float:
+        return self.count(slot)
+
+    def dot(self, slot: int, weights: np.ndarray, layers: int, layer: int, column: int) -> float:
+        """In four parts, so that each addition need not wait for the last."""
+        count = self.count(slot)
+        a = b = c = d = weights.dtype.type(0)
+        for index in range(0, count - 3, 4):
+            a += weights[self.feature(slot, index) * layers + layer, column]
+            b += weights[self.feature(slot, index + 1) * layers + layer, column]
+            c += weights[self.feature(slot, index + 2) * layers + layer, column]
+            d += weights[self.feature(slot, index + 3) * layers + layer, column]
+        for index in range(count & -4, count):
+            a += weights[self.feature(slot, index) * layers + layer, column]
+        return (a + b) + (c + d)
+
+    def count_visit(self, slot: int, column: int) -> None:
+        pass
+
+
+class Tabulated(NamedTuple):
+    """Real values, in a row for each numbered state. A slot has only the state's number."""
+
+    rows: Rows
+    entries: np.ndarray
+    visits: np.ndarray  # by state, since a feature may be part of them all
+
+    def put(self, slot: int, position: int) -> None:
+        pass
+
+    def count(self, slot: int) -> int:
+        return self.rows.count(self.entries[slot].position)
+
+    def feature(self, slot: int, index: int) -> int:
+        return self.rows.column(self.entries[slot].position, index)
+
+    def value(self, slot: int, index: int) -> float:
+        return self.rows.entry(self.entries[slot].position, index)
+
+    def divisor(self, slot: int) -> float:
+        return 1.0
+
+    def dot(self, slot: int, weights: np.ndarray, layers: int, layer: int, column: int) -> float:
+        at = layer * u64(weights.shape[1]) + column
+        return self.rows.dot(self.entries[slot].position, weights, layers, at)
+
+    def count_visit(self, slot: int, column: int) -> None:
+        self.visits[u64(self.entries[slot].position), column] += 1
+
+
+class Computed(NamedTuple):
+    """Real values, worked out as each state arrives.
+
+    If it `scales` them, each is divided by the largest that it has been, as in Ross, Mineiro and
+    Langford's normalised online learning (2013), and alpha by a recent largest squared norm.
+    """
+
+    encoder: Encoder
+    features: np.ndarray
+    sizes: np.ndarray
+    norm: Record
+    scales: bool
+
+    def put(self, slot: int, position: Observation) -> None:
+        vector = self.features[slot]
+        self.encoder.encode(position, vector)
+        if self.scales:
+            for index in range(u64(len(vector))):
+                size = max(self.sizes[index], abs(vector[index]))
+                self.sizes[index], vector[index] = size, vector[index] / size if size else 0.0
+            column = vector.reshape(len(vector), 1)
+            squared = dot(vector, 0, len(vector), column, 1, 0)
+            self.norm.squared = max(squared, _FADING * self.norm.squared)
+
+    def count(self, slot: int) -> int:
+        return self.features.shape[1]
+
+    def feature(self, slot: int, index: int) -> int:
+        return u64(index)
+
+    def value(self, slot: int, index: int) -> float:
+        return self.features[slot, u64(index)]
+
+    def divisor(self, slot: int) -> float:
+        return self.norm.squared if self.scales and self.norm.squared else 1.0
+
+    def dot(self, slot: int, weights: np.ndarray, layers: int, layer: int, column: int) -> float:
+        at = layer * u64(weights.shape[1]) + column
+        return dot(self.features[slot], 0, self.count(slot), weights, layers, at)
+
+    def count_visit(self, slot: int, column: int) -> None:
+        pass

@@ -5,8 +5,9 @@ import functools
 import numpy as np
 
 from tdkit.errors import InputError
-from tdkit.features import Features, FeatureSet, Tiles
+from tdkit.features import Features, FeatureSet
 from tdkit.features.base import Domain, flatten
+from tdkit.features.ranges import Ranged
 from tdkit.jit.keys import kinds_of
 from tdkit.worlds.numbering import Names, Observation, Unnumbered
 from tdkit.worlds.world import World
@@ -38,18 +39,21 @@ def domain_of(world: World, features: FeatureSet, of_afterstates: bool) -> Domai
         if states.size:
             return states.value(0)
         if not played(1):
-            raise InputError("Say how many features a state has at most, with active=.")
+            raise InputError(
+                "There is no state to try the features on; say how many a state has at most with "
+                "active=, or give size= and real=True if the function returns their values."
+            )
         return played(1)[0]
 
     def sample() -> np.ndarray | None:
         found = np.array([flatten(state) for state in played(_SAMPLE_STEPS)])
         return found[np.isfinite(found).all(axis=1)] if len(found) else None
 
-    return Domain(low, high, is_whole, example, sample, world.form(of_afterstates))
+    return Domain(low, high, is_whole, example, sample, world.form(of_afterstates), states.size)
 
 
 def state_at(world: World, number: int, features: FeatureSet) -> Observation:
-    """As `features` see it. To tiles, a state of a grid is its row and column."""
-    if world.grid and isinstance(features, Tiles):
+    """As `features` see it. To tiles and cosines, a state of a grid is its row and column."""
+    if world.grid and isinstance(features, Ranged):
         return divmod(number, len(world.grid.rows[0]))
     return world.states.value(number)

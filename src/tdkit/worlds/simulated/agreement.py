@@ -42,7 +42,7 @@ def check_agreement(
     features, moves = given if isinstance(given, Features) else None, symmetries is not None
     if world.recipe and not features:
         return
-    key = fingerprint(part, moves, symmetries, features and features.function)
+    key = fingerprint(part, moves, symmetries, features and (features.function, features.real))
     # What the code prints here is no part of the user's run.
     with _ONE_AT_A_TIME, contextlib.redirect_stdout(io.StringIO()):
         if key in _AGREED:
@@ -110,7 +110,10 @@ class _Trial:
     ) -> None:
         memory, asked = self._memory, self._keys(what, states)
         expected = [features.active_in(state).tolist() for state in states]
-        found, counts = memory.scratch((features.n_active,), np.uint32), memory.scratch((1,), int)
+        found, counts = (
+            memory.scratch((features.n_active,), features.writes),
+            memory.scratch((1,), int),
+        )
         _ask(_Features(features.encoder(memory, asked.dtype, True), asked, found, counts))
         for state, python, row, [count] in zip(states, expected, found, counts, strict=True):
             self._compare("feature function", (state,), python, row[:count].tolist())
@@ -139,8 +142,8 @@ def _agree(python: Observation, compiled: Observation) -> bool:
     """NumPy and compiled code may round a sum or a sine differently, in 32 bits too."""
     if python == compiled:
         return True
-    if isinstance(python, tuple):
-        return all(map(_agree, python, compiled))
+    if isinstance(python, tuple | list):
+        return len(python) == len(compiled) and all(map(_agree, python, compiled))
     return isinstance(python, float) and math.isclose(python, compiled, rel_tol=1e-5, abs_tol=1e-9)
 
 
