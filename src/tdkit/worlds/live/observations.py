@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from tdkit.archive import Header
 from tdkit.features.base import flatten
-from tdkit.features.tiles import MOST_NUMBERS
+from tdkit.features.ranges import MOST_NUMBERS
 from tdkit.worlds.encoding import encoding_of
 from tdkit.worlds.numbering import Numbering, Observation, Unnumbered, number_states
 
