@@ -40,6 +40,9 @@ WORLD_HELP = (
     "A name from `tdkit list`, a Gymnasium id, file.py:Class, or a .txt, .csv or .npz file."
 )
 POLICY_HELP = 'A saved result, a table of states and actions, "optimal" or "random".'
+Behaviour = Annotated[
+    str | None, Option(help="Another policy, likewise, that takes the actions meanwhile.")
+]
 _SCHEDULE_HELP = "a number, 'Decay(1, 0.1, steps=1e5)' or 'PerVisit(100)'. [default: a schedule]"
 
 Count = int | None

@@ -16,6 +16,7 @@ _MOST_ROWS = 25
 def predict(
     world: o.WorldOrResume = None,
     policy: Annotated[str | None, typer.Option(help=o.POLICY_HELP)] = None,
+    behaviour: o.Behaviour = None,
     method: Annotated[str | None, o.method_option("td0")] = None,
     alpha: o.Alpha = None,
     n: o.N = None,
@@ -45,16 +46,19 @@ def predict(
     as_json: o.Json = False,
 ) -> None:
     """Learn a policy's values, and measure their error."""
-    running.check_outputs(out, plot, resume, world, policy, method, features)
+    running.check_outputs(out, plot, resume, world, policy, behaviour, method, features)
     made = o.optional_world(resume, world, keywords, masks=masks, live=live, time_limit=time_limit)
     store = o.make_features(features)
     own = o.given(alpha=alpha, n=n, lam=lam, trace=trace) | o.pairs(settings)
     chosen = o.make_method(method or "td0", own)
     setup = o.given(gamma=gamma, initial=initial, runs=runs, seed=seed, features=store)
-    followed = o.make_policy(policy, made, gamma)[0] if policy and made else None
-    work: Callable[..., td.Prediction] = partial(td.predict, made, chosen, policy=followed, **setup)
+    named = o.given(policy=policy, behaviour=behaviour) if made else {}
+    policies = o.given(**{role: o.make_policy(n, made, gamma)[0] for role, n in named.items()})
+    work: Callable[..., td.Prediction] = partial(td.predict, made, chosen, **policies, **setup)
     if resume:
-        work = running.to_resume(td.Prediction, resume, made, method, own | setup, followed).resume
+        work = running.to_resume(
+            td.Prediction, resume, made, method, own | setup, **policies
+        ).resume
     work = partial(work, episodes=episodes, steps=steps, threads=threads)
     code = {"policy": policy, "method": method, "features": features}
     again = running.command_for("predict", made, world, keywords, **code)

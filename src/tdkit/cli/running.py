@@ -31,14 +31,14 @@ def to_resume(
     world: "World | None",
     method: str | None,
     given: dict,
-    policy: "AnyPolicy | None" = None,
+    **policies: "AnyPolicy",
 ) -> Kind:
     """The result to resume. `given` are the options that were set and that it cannot change."""
     # A user's rule or features have to be named again, since a file holds no code.
     own = given.pop("features") if isinstance(given.get("features"), td.Features) else None
     if fixed := list(given) + ["method"] * (method is not None and not names_a_class(method)):
         raise InputError(f"A resumed run keeps its own settings; leave out --{fixed[0]}.")
-    result = td.load(path, world, policy=policy, features=own)
+    result = td.load(path, world, features=own, **policies)
     if not isinstance(result, kind):
         raise InputError(f"{path} holds a {type(result).__name__}; give a {kind.__name__}.")
     return result

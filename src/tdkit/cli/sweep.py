@@ -50,6 +50,7 @@ def sweep(
     initial: Annotated[Several, _several("Starting values. [default: 0]")] = None,
     features: Annotated[Several, _several(o.FEATURES_HELP, "SPEC,SPEC")] = None,
     policy: Annotated[str | None, Option(help=f"For prediction. {o.POLICY_HELP}")] = None,
+    behaviour: o.Behaviour = None,
     measure: Annotated[
         str | None,
         Option(
@@ -176,13 +177,14 @@ def _arguments(plan: Plan, keywords: Several) -> Plan:
     if "features" in plan:
         names = map(str, _split(plan.pop("features")))
         found["features"] = {name: o.make_features(name) for name in names}
-    policy, found["client"] = plan.pop("policy", None), plan.pop("scheduler", None)
+    policies = {role: plan.pop(role) for role in ("policy", "behaviour") if role in plan}
+    found["client"] = plan.pop("scheduler", None)
     found |= {name: _values(name, given) for name, given in plan.items()}
-    if policy is not None:
+    for role, policy in policies.items():
         gammas = found.get("gamma", [None])
         if policy == "optimal" and len(worlds) * len(gammas) > 1:
             raise InputError("The optimal policy belongs to one world and one gamma; give one.")
-        found["policy"] = o.make_policy(str(policy), next(iter(worlds.values())), gammas[0])[0]
+        found[role] = o.make_policy(str(policy), next(iter(worlds.values())), gammas[0])[0]
     return found
 
 

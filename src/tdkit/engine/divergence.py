@@ -36,7 +36,9 @@ class Watchdog(NamedTuple):
         numbers = dict.fromkeys(["reward", "peak", "value", "possible", "brevity"], float)
         seen = memory.record(_RECORD, None, **numbers, step=np.int64)
         memory.upgrade(_RECORD, _from_format_1)
-        bonuses = _MARGIN_FOR_BONUSES * setup.method.is_custom
+        # Ordinary importance sampling rightly averages targets that are far beyond any return.
+        is_ordinary = setup.world.is_off_policy and setup.method.settings.get("weighted") is False
+        bonuses = _MARGIN_FOR_BONUSES * (setup.method.is_custom or is_ordinary)
         horizon = 1 / max(1 - setup.gamma, 1e-300)
         margin = bonuses or _MARGIN
         return cls(
@@ -64,9 +66,8 @@ class Watchdog(NamedTuple):
 def can_diverge(setup: Setup) -> bool:
     """A table that only moves each value towards a target never leaves the range of returns."""
     method, has_moving_rewards = setup.method, setup.objective.is_average
-    return (
-        bool(setup.features) or method.is_custom or "trace" in method.settings or has_moving_rewards
-    )
+    overshoots = "lam" in method.settings or setup.world.is_off_policy
+    return bool(setup.features) or method.is_custom or overshoots or has_moving_rewards
 
 
 def found(setup: Setup, memory: Memory) -> str | None:
@@ -79,6 +80,8 @@ def found(setup: Setup, memory: Memory) -> str | None:
     remedy = "lower alpha"
     if setup.method.is_custom:
         remedy = "check the rule's target, or lower alpha"
+    elif setup.world.is_off_policy:
+        remedy = _off_policy_remedy(setup)
     elif setup.features and not setup.method.learns_its_behaviour:
         remedy += ", or use an on-policy method (sarsa)"
     elif setup.method.settings.get("trace") == "accumulating":
@@ -87,6 +90,14 @@ def found(setup: Setup, memory: Memory) -> str | None:
     what = f"reached {value:.3g}, though no return could exceed {possible:.3g} in size"
     what = "became NaN" if np.isnan(value) else what
     return f"The values diverged at step {seen['step']:,}{where}: one {what}; {remedy}."
+
+
+def _off_policy_remedy(setup: Setup) -> str:
+    """With features, plain TD can diverge at any step size. Otherwise the ratios are to blame."""
+    settings = setup.method.settings
+    lower = " or ".join(["alpha", *(name for name in ("lam", "n") if settings.get(name))])
+    stable = ", use tdc" * bool(setup.features and setup.method.name != "tdc")
+    return f"lower {lower}{stable}, or bring the behaviour closer to the policy"
 
 
 def check(setup: Setup, memory: Memory, thorough: bool = False) -> None:

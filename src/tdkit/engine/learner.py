@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tdkit.engine.divergence import Watchdog
+from tdkit.engine.ratios import Ratio, ratio_part
 from tdkit.engine.setup import Setup
 from tdkit.jit import Memory, Record, Stream
 from tdkit.jit.faithful.generator import Generator
@@ -26,6 +27,7 @@ class Learner(NamedTuple):
     rule: RulePart
     behaviour: Behaviour
     target: TargetPolicy
+    ratio: Ratio
     rng: Stream
     clock: Record
     watchdog: Watchdog
@@ -45,7 +47,14 @@ class Learner(NamedTuple):
         values, rows = setup.store.part(memory, clock, rules)
         n_active = setup.features.n_active if setup.features else 1
         allocator = RuleAllocator(
-            rows, "rule", clock, setup.store.columns, n_active, method.settings, rate
+            rows,
+            "rule",
+            clock,
+            setup.store.columns,
+            n_active,
+            method.settings,
+            rate,
+            setup.world.is_off_policy,
         )
         rule = parts.rule_part(setup.rule_class, method, allocator)
         by_visits = isinstance(method.settings["alpha"], PerVisit)
@@ -65,13 +74,15 @@ class Learner(NamedTuple):
             follows_itself = method.is_on_policy or (method.looks_ahead and method.is_custom)
             # With features, errors have a mean of 0 only over all the steps.
             is_greedy = not (follows_itself or setup.features or n_actions == 1)
-            rule = Differential(rule, metered, method.looks_ahead, is_greedy)
+            rule = Differential(rule, metered, method.looks_ahead, is_greedy, n_actions == 1)
         behaviour = parts.behaviour_part(method, clock, n_actions)
+        target = parts.target_part(method, behaviour, (setup.world.states.size, n_actions))
         return cls(
             values,
             rule,
             without_branches(behaviour) if memory.in_lanes else behaviour,
-            parts.target_part(method, behaviour, (setup.world.states.size, n_actions)),
+            target,
+            ratio_part(setup, memory, target, behaviour),
             rng,
             clock,
             Watchdog.create(setup, memory, clock),
@@ -93,6 +104,8 @@ class Learner(NamedTuple):
         """Choose an episode's first action."""
         is_put_off = self.in_stages and not self.looks_ahead
         self.now.state, self.now.action = state, 0 if is_put_off else self._choose(state)
+        if self.looks_ahead:
+            self.ratio.chosen(self.values, state, self.now.action)
 
     def foresee(self, state: State, ended: bool) -> None:
         """Before it observes a step, make the choice that its rule needs."""
@@ -119,6 +132,7 @@ class Learner(NamedTuple):
         # Where a world has no durations, the compiler sees the constant and drops the power.
         gamma = self.gamma if duration == 1 else self.gamma**duration
         now, discount = self.now, 0.0 if ended else sign * gamma
+        rho = self.ratio.of(self.values, now.state, now.action)
         self.clock.steps += 1
         if self.watchdog.is_on:
             self.watchdog.note_duration(duration)
@@ -130,8 +144,19 @@ class Learner(NamedTuple):
             action = self.foreseen.action
         elif self.looks_ahead and not ended:
             action = self._choose(state)
+        if self.looks_ahead and not ended:
+            self.ratio.chosen(self.values, state, action)
         step = Step(
-            now.state, now.action, reward, state, action, discount, ended, self.target, self.rng
+            now.state,
+            now.action,
+            reward,
+            state,
+            action,
+            discount,
+            ended,
+            self.target,
+            self.rng,
+            rho,
         )
         self.rule.learn(self.values, step)
         if last:
@@ -149,7 +174,7 @@ class Learner(NamedTuple):
     def abandon(self) -> None:
         """Drop the episode in progress, as if a time limit had struck on the previous step."""
         state, action, gamma = self.now.state, self.now.action, self.gamma
-        step = Step(state, action, 0.0, state, action, gamma, False, self.target, self.rng)
+        step = Step(state, action, 0.0, state, action, gamma, False, self.target, self.rng, 1.0)
         self.rule.end(self.values, step)
         self.values.forget()
 

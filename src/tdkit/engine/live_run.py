@@ -15,7 +15,9 @@ from tdkit.jit.random import stream_keys
 from tdkit.signals import Stop
 from tdkit.worlds.live.adapter import Adapter
 from tdkit.worlds.live.template import Lease, Paused
+from tdkit.worlds.live.world import Observing
 from tdkit.worlds.numbering import Observation
+from tdkit.worlds.ratios import latest_ratio
 from tdkit.worlds.world import Mask
 
 _GRACE_SECONDS = 0.4  # after Ctrl-C, an episode has this long to finish
@@ -61,6 +63,8 @@ class LiveRun:
         self._left = budget.total - int(budget.spent(memory)[0])
         self._by_steps = budget.unit == "steps"
         self._stop, self._tick, self._next_tick = stop, tick, 0.0
+        if isinstance(lease.env, Observing):
+            lease.env.latest = latest_ratio(memory)
 
     def play(self, seed: int | None) -> None:
         """With no seed, the environment carries on from where it stands."""

@@ -167,6 +167,7 @@ class _Counted:
         self._policy, self.work = policy, 0.0
         self.world, self.epsilon, self.source = policy.world, policy.epsilon, policy.source
         self.matrix, self.draw, self.randomness = policy.matrix, policy.draw, policy.randomness
+        self.probabilities = policy.probabilities
         width = len((self.world.state_dtype and self.world.state_dtype.names) or ())
         calls = max(1, width / 4) + self.world.masked * self.world.n_actions / 3
         self._cost = PYTHON_CALL * calls

@@ -20,6 +20,7 @@ Followed = tuple[Derived, mdp.Worth, float]
 CHEAP_STEPS = 60_000_000  # a model that takes no more is cheap beside rollouts and their compiling
 _AS_GOOD_AS_ROLLOUTS = 2048  # samples
 _SWEEPING = 30  # outcomes that a sweep gets through in the time of one step
+_ONLY_FOLLOWED = 1e-300  # stands for the chance of an action that only a behaviour takes
 _STANDARD_ERRORS = 4.03  # Student's t for 99.5%, with the 7 degrees of freedom of 8 replicates
 
 
@@ -65,6 +66,30 @@ def follow_cheaply(
         limits = limits_for(usual(world, CHEAP_STEPS))
         return follow(world, policy, objective, limits, horizon, fewest_samples)
     except Exception:  # A policy may fail in a state so rare that no rollout will ever meet it.
+        return None
+
+
+def values_among(
+    world: World, policy: Policy, behaviour: Policy, objective: mdp.Objective
+) -> tuple[Derived, mdp.Worth] | None:
+    """The policy's exact values wherever either of the two leads, if those come cheaply."""
+    own, other = follower(policy), follower(behaviour)
+
+    def shares(states: Keys, legal: np.ndarray) -> Floats:
+        chances = own.shares(states, legal)
+        if behaviour is policy:
+            return chances
+        return np.maximum(chances, _ONLY_FOLLOWED * (other.shares(states, legal) > 0))
+
+    try:
+        both = Follower(shares, own.cost + other.cost * (behaviour is not policy))
+        derived = finish(derive(world, objective, limits_for(usual(world, CHEAP_STEPS)), both))
+        assert derived.shares is not None
+        chances = np.where(derived.shares > _ONLY_FOLLOWED, derived.shares, 0)
+        return (
+            None if derived.samples else (derived, mdp.evaluate(derived.model, chances, objective))
+        )
+    except Exception:  # as in `follow_cheaply`
         return None
 
 

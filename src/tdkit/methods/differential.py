@@ -243,17 +243,19 @@ class Differential(NamedTuple):
     q: Metered
     looks_ahead: bool
     is_greedy: bool  # it learns a table of the greedy policy's values
+    predicts: bool  # its values average over the actions, so each error counts by its ratio
 
     def learn(self, q: Values, step: Step) -> None:
         rate, error = self.q.rate, 0.0
-        state, action, reward, next_state, next_action, _, _, policy, rng = step
+        state, action, reward, next_state, next_action, _, _, policy, rng, rho = step
         explores = self.is_greedy and q.value(state, action) < q.best(state)
         reward -= rate.charge(state, action, explores)
         if not rate.now.depth:  # a rule with traces names no target
             ahead = q.value(next_state, next_action) if self.looks_ahead else q.best(next_state)
-            error = reward + ahead - q.value(state, action)
+            error = (reward + ahead - q.value(state, action)) * (rho if self.predicts else 1.0)
         self.rule.learn(
-            self.q, Step(state, action, reward, next_state, next_action, 1.0, False, policy, rng)
+            self.q,
+            Step(state, action, reward, next_state, next_action, 1.0, False, policy, rng, rho),
         )
         rate.settle(error)
 

@@ -130,14 +130,14 @@ class Guard(NamedTuple):
     looks_ahead: bool
 
     def learn(self, q: Values, step: Step) -> None:
-        self.rule.learn(self.q, Step(*self._numbers(step), step.policy, self.rng))
+        self.rule.learn(self.q, Step(*self._numbers(step), step.policy, self.rng, step.rho))
 
     def end(self, q: Values, step: Step) -> None:
-        self.rule.end(self.q, Step(*self._numbers(step), step.policy, self.rng))
+        self.rule.end(self.q, Step(*self._numbers(step), step.policy, self.rng, step.rho))
 
     def _numbers(self, step: Step) -> tuple[State, int, float, State, int, float, bool]:
         """Numba cannot return a whole step, which holds records."""
-        state, action, reward, next_state, next_action, discount, terminated, _, _ = step
+        state, action, reward, next_state, next_action, discount, terminated, _, _, _ = step
         state, next_state = self.q.handle(state), self.q.handle(next_state)
         next_action = next_action if self.looks_ahead else -1  # which `q` refuses
         return state, action, reward, next_state, next_action, discount, terminated

@@ -25,6 +25,7 @@ class RuleAllocator(NamedTuple):
     n_active: int  # the most features of one state
     settings: dict[str, Any]
     rate: RewardRate | None  # if the objective is the average reward
+    is_off_policy: bool  # it predicts for one policy from the steps of another
 
     def tape(self, suffix: str, **fields: Any) -> Tape:
         dtype, headroom = record_dtype(**fields), max(64, self.n_active)

@@ -51,6 +51,11 @@ def _is_reserved(name: str, value: object, base: type) -> bool:
     return callable(value) or name not in (*_SCHEDULES, "prediction_alpha")
 
 
+def reads_ratio(cls: type) -> bool:
+    """Whether a rule uses `step.rho`."""
+    return "rho" in _names_used(list(members(cls).values()))
+
+
 def check_hooks(cls: type) -> None:
     """A method that nothing calls was most likely meant to be called by the loop."""
     known = _names_used([value for base in cls.__mro__[:-1] for value in vars(base).values()])

@@ -9,7 +9,7 @@ from tdkit.methods.step import Step
 from tdkit.values import Values
 
 LOG = "rule.step_log.entries"
-_NUMBERS = dict.fromkeys(["reward", "value", "next_value", "td_error"], float)
+_NUMBERS = dict.fromkeys(["reward", "rho", "value", "next_value", "td_error"], float)
 
 
 def recording(method: Method) -> Method:
@@ -34,7 +34,7 @@ def _learn(self: Any, q: Values, step: Step) -> None:
         self.step_log.keep(0)
     entry = self.step_log.append()
     entry.state, entry.next_state = q.number(step.state), q.number(step.next_state)
-    entry.reward, entry.terminated = step.reward, step.terminated
+    entry.reward, entry.rho, entry.terminated = step.reward, step.rho, step.terminated
     entry.value = q.value(step.state, 0)
     entry.next_value = 0.0 if step.terminated else q.value(step.next_state, 0)
     entry.td_error = step.reward + step.discount * entry.next_value - entry.value

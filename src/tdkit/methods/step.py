@@ -20,6 +20,7 @@ class Step(NamedTuple):
     terminated: bool
     policy: TargetPolicy  # the policy being learned about
     rng: Rng
+    rho: float = 1.0  # the action's chance under that policy, over its chance under the behaviour
 
 
 class RulePart(Protocol):

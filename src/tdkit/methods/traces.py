@@ -47,9 +47,11 @@ class Traces(NamedTuple):
             kind == "true-online",
         )
 
-    def mark(self, q: Weights, state: State, action: int, drift: float) -> None:
+    def mark(
+        self, q: Weights, state: State, action: int, drift: float, weight: float = 1.0
+    ) -> None:
         """Make a pair eligible. A true online trace also takes back the `drift` in its value."""
-        present, boost, share = 0.0, 1 / self.fading.factor, q.step_share(state, action)
+        present, boost, share = 0.0, 1 / self.fading.factor, weight * q.step_share(state, action)
         if self.dutch:
             for index in range(q.n_weights(state, action)):
                 row, column, slope = q.gradient(state, action, index)
@@ -70,13 +72,21 @@ class Traces(NamedTuple):
         for index in range(u64(self.live.size())):
             trace = self.live.entries[index]
             q.nudge(trace.row, trace.action, amount * trace.size)
-        self.fading.factor *= decay
-        if abs(self.fading.factor) < self.tidy_below:
-            self._tidy()
+        self._fade(decay)
+
+    def scale(self, factor: float) -> None:
+        """Multiply every trace, as by an importance ratio."""
+        if factor != 1:
+            self._fade(factor)
 
     def clear(self) -> None:
         self.live.keep(0)
         self.fading.factor = 1.0
+
+    def _fade(self, factor: float) -> None:
+        self.fading.factor *= factor
+        if abs(self.fading.factor) < self.tidy_below:
+            self._tidy()
 
     def _tidy(self) -> None:
         entries, kept = self.live.entries, u64(0)

@@ -110,6 +110,7 @@ class Prediction(Runs):
             "step": np.arange(1, len(log) + 1),
             "state": names.gather(log["state"]),
             "reward": log["reward"],
+            **({"rho": log["rho"]} if self.world.is_off_policy else {}),
             "next_state": pl.when(~ended).then(names.gather(log["next_state"])),
             **{name: log[name] for name in ("value", "next_value", "td_error")},
             "change": (after - before)[log["state"]],

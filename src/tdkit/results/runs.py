@@ -83,7 +83,8 @@ class Runs:
     @property
     def settings(self) -> dict[str, object]:
         """The method's settings in force, defaults included."""
-        unused = ("epsilon", "temperature") if self.world.n_actions == 1 else ()
+        unused = ["epsilon", "temperature"] * (self.world.n_actions == 1)
+        unused += ["weighted"] * (not (self.world.is_off_policy or self.method.is_custom))
         return {name: value for name, value in self.method.settings.items() if name not in unused}
 
     @property
@@ -136,6 +137,7 @@ class Runs:
         return {
             "World": str(self.world),
             "Stepped live": self.world.reason and f"because {self.world.reason}",
+            "Off-policy": "a behaviour took the actions" if self.world.is_off_policy else None,
             "Method": "; ".join([self.method.name, *settings]),
             "Chosen": setup.reason and f"because {setup.reason}",
             **driver_for(setup).facts(self.training.checkpoint),

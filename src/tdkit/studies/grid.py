@@ -19,11 +19,12 @@ from tdkit.features import FeatureSet
 from tdkit.methods import Method, as_method
 from tdkit.policies.given import AnyPolicy, called_if_method
 from tdkit.studies.measures import MEASURES, Measure, as_measure
-from tdkit.training.predict import prediction_setup
+from tdkit.training.predict import prediction_setup, predictor
 from tdkit.worlds.make import make
 from tdkit.worlds.world import World
 
-_OPTIONS = "methods", "episodes", "steps", "runs", "seed", "gamma", "measure", "precision"
+_OPTIONS = ["methods", "episodes", "steps", "runs", "seed", "gamma", "measure", "precision"]
+_OPTIONS += ["policy", "behaviour"]
 _LISTS = list, tuple, range  # exactly, because a simulator is a kind of tuple
 _RIVALS = {"epsilon": "temperature", "temperature": "epsilon"}
 
@@ -45,6 +46,7 @@ class Cell:
 class ParameterGrid:
     worlds: dict[str, World]
     policy: AnyPolicy | None
+    behaviour: AnyPolicy | None
     measure: Measure
     cells: list[Cell]
 
@@ -67,6 +69,7 @@ def build_grid(
     initial: object,
     features: object,
     policy: AnyPolicy | None,
+    behaviour: AnyPolicy | None,
     measure: object,
     budget: Budget | None,
     seed: int | None,
@@ -76,10 +79,11 @@ def build_grid(
         if made.is_live:
             made.template().require_several(made.name)
     feature_sets = _feature_sets(features)
-    policy = None if policy is None else called_if_method(policy)
+    policy, behaviour = (p if p is None else called_if_method(p) for p in (policy, behaviour))
     asked = None if measure is None else as_measure(measure)
     no_choice = all(w.model and w.n_actions == 1 for w in worlds.values())
-    predicts = bool(policy is not None or no_choice or (asked and asked.predicts))
+    predicts = policy is not None or behaviour is not None
+    predicts |= bool(no_choice or (asked and asked.predicts))
     defaults = {
         default_method(world, f) for world in worlds.values() for f in feature_sets.values()
     }
@@ -98,7 +102,9 @@ def build_grid(
         for discount, start, shown_as in itertools.product(gammas, starts, feature_sets):
             wanted = feature_sets[shown_as]
             given = world, variants[0][1], discount, seed, 0.0 if start is None else start, wanted
-            base = prediction_setup(*given, policy) if predicts else Setup.checked(*given)
+            base = (
+                prediction_setup(*given, policy, behaviour) if predicts else Setup.checked(*given)
+            )
             asked.check(base)
             seed = base.seed  # None picks one, which all cells then share
             chosen = {} if initial is None else {"initial": start}
@@ -120,7 +126,7 @@ def build_grid(
                     or dataclasses.replace(driver_for(setup).default_budget(), is_open=False),
                 )
             )
-    return ParameterGrid(worlds, policy, asked, cells)
+    return ParameterGrid(worlds, policy, behaviour, asked, cells)
 
 
 def axis(name: str, given: object) -> list[Any]:
@@ -137,7 +143,7 @@ def _with_method(base: Setup, method: Method, features: FeatureSet | bool | None
     """Cells share their base's tables, and for prediction its exact values."""
     if base.predicts and (method.has_twins or not method.plays):
         raise InputError(f"{method.name} is for control; sweep it without the predictors.")
-    method = method.for_prediction() if base.predicts else method
+    method = predictor(method, base.world) if base.predicts else method
     if method.plays and base.method.plays and method.on_afterstates == base.method.on_afterstates:
         # They are fitted already.
         features = base.features or False

@@ -31,7 +31,7 @@ def world_digest(world: World) -> str:
 
 def cell_keys(grid: ParameterGrid, worlds: dict[str, str]) -> list[str]:
     """`worlds` has their digests."""
-    common = digest([_engine_code(), grid.policy, grid.measure])
+    common = digest([_engine_code(), grid.policy, grid.behaviour, grid.measure])
     rules = {rule: digest(rule) for rule in {type(cell.setup.method) for cell in grid.cells}}
     keys = []
     for cell in grid.cells:

@@ -49,6 +49,7 @@ def sweep(
     initial: ArrayLike | None = None,
     features: OneOrMore[FeatureSet | bool | None] = None,
     policy: AnyPolicy | None = None,
+    behaviour: AnyPolicy | None = None,
     out: PathLike | None = None,
     threads: int | None = None,
     client: "Client | str | None" = None,
@@ -67,6 +68,7 @@ def sweep(
         precision: add runs, up to `max_runs`, until `high - low` is at most this.
         rerun: score each method's best setting again on fresh seeds, free of selection bias.
         policy: the policy whose values prediction methods learn.
+        behaviour: another policy, which takes the actions meanwhile.
         out: a folder that keeps work as it is finished, and then the tables and the report.
         threads: by default, all cores. Live environments get as many processes.
         client: a Dask client, or the address of a scheduler.
@@ -84,6 +86,7 @@ def sweep(
         initial=initial,
         features=features,
         policy=policy,
+        behaviour=behaviour,
         measure=measure,
         budget=Budget.given(episodes, steps),
         seed=seed,

@@ -69,6 +69,8 @@ class Guide(Protocol):
 
     def matrix(self, legal: np.ndarray) -> np.ndarray: ...
 
+    def probabilities(self, observation: Observation, mask: Mask = None) -> np.ndarray: ...
+
     def best(self, observation: Observation, mask: Mask = None) -> int: ...
 
     def randomness(self, observation: Observation) -> float:
@@ -95,6 +97,7 @@ class World:
     two_players: bool = False
     timed: bool = False  # a step may last other than one unit of time
     continuous: bool = False  # its states seldom come twice, so a table would learn nothing
+    is_off_policy: bool = False  # it follows a behaviour, and gives each step an importance ratio
     state_dtype: np.dtype | None = None  # of its positions, unless they are numbers
     afterstate_dtype: np.dtype | None = None
     encoding: Encoding | None = None  # of its observations, if a table has only those that are seen
@@ -115,6 +118,11 @@ class World:
     def n_actions(self) -> int:
         """Legal or not."""
         return self.actions.size
+
+    @property
+    def target_model(self) -> MDP | None:
+        """The `model` of the policy being learned about, where `model` is the behaviour's."""
+        return self.model
 
     @property
     def is_live(self) -> bool:
@@ -228,6 +236,10 @@ class World:
 
     def following(self, guide: Guide) -> Self:
         """Under a fixed policy: a reward process, with a single action."""
+        raise NotImplementedError
+
+    def observing(self, behaviour: Guide, target: Guide) -> Self:
+        """`following` the behaviour, with each step's ratio left in `latest_ratio`."""
         raise NotImplementedError
 
     def with_time_limit(self, limit: int) -> Self:

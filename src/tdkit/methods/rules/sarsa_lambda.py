@@ -35,7 +35,8 @@ class SarsaLambda(Method):
         # How far the last update moved this value, which true online traces correct for.
         drift = value - self.previous.next_value if self.traces.dutch else 0.0
         self.previous.next_value = next_value
-        self.traces.mark(q, step.state, step.action, drift)
+        self.traces.scale(step.rho)  # which is 1, unless it predicts under another behaviour
+        self.traces.mark(q, step.state, step.action, drift, step.rho)
         self.traces.spread(q, error + drift, step.discount * self.lam)
 
     def end(self, q: Values, step: Step) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import dataclasses
 import functools
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,6 +18,7 @@ from tdkit.worlds.live.adapter import Adapter, any_allowed
 from tdkit.worlds.live.observations import TRIAL_STEPS, seldom_repeat
 from tdkit.worlds.live.template import Template
 from tdkit.worlds.numbering import Observation, Range
+from tdkit.worlds.ratios import ratios_in
 from tdkit.worlds.world import Guide, Make, World
 
 # Only these are made again by name: a file must not choose what gets imported or run.
@@ -70,7 +71,13 @@ class LiveWorld(World):
                 yield observation
 
     def following(self, guide: Guide) -> Self:
-        wrap = functools.partial(_Following, guide=guide)
+        return self._wrapped(functools.partial(_Following, guide=guide))
+
+    def observing(self, behaviour: Guide, target: Guide) -> Self:
+        wrapped = self._wrapped(functools.partial(Observing, guide=behaviour, target=target))
+        return dataclasses.replace(wrapped, is_off_policy=True)
+
+    def _wrapped(self, wrap: Callable[[gym.Env], gym.Env]) -> Self:
         env = dataclasses.replace(self.template(), wrap=wrap)
         return dataclasses.replace(self, env=env, actions=Range(1), masked=False)
 
@@ -92,6 +99,7 @@ class LiveWorld(World):
 
     def facts(self) -> tuple[Header, Arrays]:
         facts = {"reason": self.reason, "masks": self.masked, "recipe": _recipe(self.env)}
+        facts["off_policy"] = self.is_off_policy
         return facts | {"encoding": plain(self.encoding), "continuous": self.continuous}, {}
 
     @classmethod
@@ -103,6 +111,7 @@ class LiveWorld(World):
             masked=facts["masks"],
             encoding=rich(facts.get("encoding")),
             continuous=bool(facts.get("continuous", not fields["states"].size)),
+            is_off_policy=bool(facts.get("off_policy")),
             **fields,
         )
         recipe = facts["recipe"]
@@ -120,6 +129,9 @@ class LiveWorld(World):
             raise InputError(
                 f"The file was trained on {world.name}, not on {other!r}; supply that."
             )
+        if other.is_off_policy != world.is_off_policy:
+            had, remedy = ("a", "supply it") if world.is_off_policy else ("no", "leave it out")
+            raise InputError(f"The file was trained with {had} behaviour; {remedy}.")
         return dataclasses.replace(world, env=other.template())
 
 
@@ -145,7 +157,25 @@ class _Following(gym.Wrapper):
         return self._observation, {}
 
     def step(self, action: object) -> tuple[object, float, bool, bool, Header]:
-        # The environment's generator is the one that is saved with a run.
-        chosen = self._decode(self._guide.draw(self._observation, self._mask, self.np_random))
+        chosen = self._decode(self._draw())
         self._observation, reward, terminated, truncated, self._mask = self._inner.step(chosen)
         return self._observation, reward, terminated, truncated, {}
+
+    def _draw(self) -> int:
+        # The environment's generator is the one that is saved with a run.
+        return self._guide.draw(self._observation, self._mask, self.np_random)
+
+
+class Observing(_Following):
+    """Leaves each step's ratio in `latest`, which whoever steps it has to set."""
+
+    latest: np.ndarray
+
+    def __init__(self, env: gym.Env, guide: Guide, target: Guide) -> None:
+        super().__init__(env, guide)
+        self._target = target
+
+    def _draw(self) -> int:
+        ratios = ratios_in(self._observation, self._mask, self._target, self._guide)
+        self.latest["rho"] = ratios[action := super()._draw()]
+        return action

@@ -11,6 +11,7 @@ from tdkit.jit.faithful.generator import Generator
 from tdkit.jit.keys import fetch, put, states_of
 from tdkit.jit.memory import record_dtype
 from tdkit.worlds.numbering import Observation
+from tdkit.worlds.ratios import latest_ratio, ratios_in
 from tdkit.worlds.simulated.rules import Rules
 from tdkit.worlds.world import Guide, Transition
 
@@ -78,9 +79,52 @@ class Guided(NamedTuple):
                 return action
 
 
+class Weighed(NamedTuple):
+    """Takes a behaviour's action, and notes its ratio. Python is asked once for each pair."""
+
+    behaviour: Guided
+    directory: Directory
+    ratios: np.ndarray
+    python: Callback
+    states: np.ndarray
+    answer: np.ndarray
+    latest: Record
+
+    @classmethod
+    def create(
+        cls, memory: Memory, clock: Record, behaviour: Guide, target: Guide, dtype: np.dtype
+    ) -> "Weighed":
+        directory, world = Directory.create(memory, "weighed", clock, dtype), target.world
+        shape = directory.keys.entries.shape[1], world.n_actions
+        ratios = memory.scratch(shape, record_dtype(rho=float, is_known=bool))
+        states, answer = mailbox(memory.runs, dtype), mailbox(memory.runs, record_dtype(rho=float))
+
+        def ask(action: int, _: int) -> int:
+            [state] = states_of(states[0])
+            answer[0, 0] = ratios_in(state, world.legal_in(state), target, behaviour)[action]
+            return 0
+
+        guided = Guided.create(memory, clock, behaviour, dtype)
+        return cls(guided, directory, ratios, Callback(ask), states, answer, latest_ratio(memory))
+
+    def prepare(self) -> None:
+        self.behaviour.prepare()
+        self.directory.prepare()
+
+    def action(self, given: int, rules: Rules, state: Observation, rng: Generator) -> int:
+        action = self.behaviour.action(given, rules, state, rng)
+        ratio = self.ratios[self.directory.find(state)[0], action]
+        if not ratio.is_known:
+            put(self.states[0], state)
+            call(self.python, action, 0)
+            ratio.rho, ratio.is_known = self.answer[0].rho, True
+        self.latest.rho = ratio.rho
+        return action
+
+
 class Simulated(NamedTuple):
     rules: Rules
-    guide: Guided | Unguided
+    guide: Weighed | Guided | Unguided
     place: Record
     turn: Record  # whether the player to move is the one who moved second
     rng: Generator
@@ -91,7 +135,11 @@ class Simulated(NamedTuple):
         cls, memory: Memory, clock: Record, world: "SimulatorWorld", rules: Rules, seed: int
     ) -> "Simulated":
         dtype = world.state_dtype
-        guide = Guided.create(memory, clock, world.guide, dtype) if world.guide else Unguided()
+        guide: Weighed | Guided | Unguided = Unguided()
+        if world.guide and world.target:
+            guide = Weighed.create(memory, clock, world.guide, world.target, dtype)
+        elif world.guide:
+            guide = Guided.create(memory, clock, world.guide, dtype)
         place, turn = memory.array("place", (), dtype), memory.record("turn", second=bool)
         rng = Generator(Stream.create(memory, "world_rng", seed))
         return cls(rules, guide, place, turn, rng, world.two_players)

@@ -39,6 +39,7 @@ class SimulatorWorld(World):
     forms: Mapping[str, Form]  # of its "state" and perhaps its "afterstate"
     given_names: tuple[str, ...] = ()  # its `state_names`
     guide: Guide | None = None  # a policy that it follows, which leaves it a single action
+    target: Guide | None = None  # another, which is the one being learned about
     recipe: Header | None = None  # the name and options of a built-in one
 
     kind = "simulator"
@@ -115,13 +116,17 @@ class SimulatorWorld(World):
     def following(self, guide: Guide) -> Self:
         return dataclasses.replace(self, guide=guide, actions=Range(1))
 
+    def observing(self, behaviour: Guide, target: Guide) -> Self:
+        return dataclasses.replace(self.following(behaviour), target=target, is_off_policy=True)
+
     def with_compiled(self, compiled: bool) -> Self:
         return dataclasses.replace(self, compiled=compiled)
 
     @property
     def code(self) -> Mapping[str, object]:
         own = {} if self._is_built_in else {"simulator": self.simulator}
-        return own | ({"policy": self.guide.source} if self.guide and self.guide.source else {})
+        guides = {"policy": self.target or self.guide, "behaviour": self.target and self.guide}
+        return own | {role: each.source for role, each in guides.items() if each and each.source}
 
     def as_now(self, frozen: bool) -> Self:
         is_copied = frozen and self.simulator is not None and not self._is_built_in
@@ -151,6 +156,7 @@ class SimulatorWorld(World):
             **({"forms": forms} if forms else {}),
             **({"names": list(self.given_names)} if self.given_names else {}),
             **({"timed": True} if self.timed else {}),
+            **({"off_policy": True} if self.is_off_policy else {}),
         }, {}
 
     @classmethod
@@ -170,6 +176,7 @@ class SimulatorWorld(World):
                 forms=forms | {what: rich(form) for what, form in facts.get("forms", {}).items()},
                 given_names=tuple(map(str, facts.get("names", ()))),
                 timed=bool(facts.get("timed")),
+                is_off_policy=bool(facts.get("off_policy")),
                 state_dtype=key_dtype(*facts["state"]),
                 afterstate_dtype=key_dtype(*facts["afterstate"]) if facts["afterstate"] else None,
                 masked=bool(facts["masked"]),
@@ -187,6 +194,7 @@ class SimulatorWorld(World):
         )
         if not same_actions or found | {"names": None} != facts | {"names": None}:
             follows = ", with its policy" * facts["guided"]
+            follows += " and behaviour" * bool(facts.get("off_policy"))
             raise InputError(
                 f"The file was trained on another world; supply {fields['name']}{follows}."
             )

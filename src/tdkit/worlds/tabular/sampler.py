@@ -10,6 +10,7 @@ from tdkit.jit import Memory, Record, Stream, u64
 from tdkit.jit.layout import Fixed
 from tdkit.jit.memory import record_dtype, shared
 from tdkit.mdp import MDP
+from tdkit.worlds.ratios import latest_ratio
 from tdkit.worlds.tabular.alias_table import AliasTable
 from tdkit.worlds.world import Transition
 
@@ -38,9 +39,10 @@ class Tables(NamedTuple):
     n_starts: int
     noisy: bool
     timed: bool
+    ratios: np.ndarray
 
     @classmethod
-    def create(cls, model: MDP, ends_at_rest: bool) -> "Tables":
+    def create(cls, model: MDP, ends_at_rest: bool, ratios: np.ndarray | None) -> "Tables":
         width, offsets, source, chance = _slots(model)
         spans = np.zeros((0 if width else model.n_states, model.n_actions), _SPAN)
         if not width:
@@ -69,6 +71,7 @@ class Tables(NamedTuple):
             len(starts),
             bool(noise.any()),
             model.duration is not None,
+            shared(np.zeros(0) if ratios is None else ratios[source]),
         )
 
 
@@ -97,13 +100,22 @@ class Sampler(NamedTuple):
     place: Record
     rng: Stream
     in_lanes: bool
+    latest: Record  # the step's importance ratio
+    is_off_policy: bool
 
     @classmethod
-    def create(cls, memory: Memory, model: MDP, seed: int, ends_at_rest: bool) -> "Sampler":
+    def create(
+        cls,
+        memory: Memory,
+        model: MDP,
+        seed: int,
+        ends_at_rest: bool,
+        ratios: np.ndarray | None = None,
+    ) -> "Sampler":
         """With `ends_at_rest`, entering a state that nothing leaves or pays in ends the episode."""
         tables = _TABLES.setdefault(model, {})
         if ends_at_rest not in tables:
-            tables[ends_at_rest] = Tables.create(model, ends_at_rest)
+            tables[ends_at_rest] = Tables.create(model, ends_at_rest, ratios)
         place = memory.record("place", position=np.uint64)
         memory.bound("place", model.n_states, "position")
 
@@ -114,7 +126,10 @@ class Sampler(NamedTuple):
 
         memory.require(takes_legal_actions)
         rng = Stream.create(memory, "world_rng", seed)
-        return cls(tables[ends_at_rest], place, rng, memory.in_lanes)
+        latest = (
+            memory.scratch((), record_dtype(rho=float)) if ratios is None else latest_ratio(memory)
+        )
+        return cls(tables[ends_at_rest], place, rng, memory.in_lanes, latest, ratios is not None)
 
     def prepare(self) -> None:
         pass
@@ -142,6 +157,8 @@ class Sampler(NamedTuple):
         reward = outcome.reward
         if tables.noisy and tables.noise[index] > 0:
             reward += tables.noise[index] * self.rng.standard_normal()
+        if self.is_off_policy:
+            self.latest.rho = tables.ratios[index]
         packed = u64(outcome.ending) >> u64(1)
         self.place.position = packed if self.in_lanes else u64(tables.positions[index])
         if tables.width and tables.moves.is_large:  # while the agent looks up its action

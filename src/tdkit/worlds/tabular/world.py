@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import gymnasium as gym
@@ -11,8 +12,9 @@ from tdkit.archive import Arrays, Header
 from tdkit.arrays import owners
 from tdkit.errors import InputError
 from tdkit.jit import Memory, Record
-from tdkit.mdp import MDP
+from tdkit.mdp import MDP, reachable
 from tdkit.worlds.numbering import Names, Observation, Range
+from tdkit.worlds.ratios import ratio_table
 from tdkit.worlds.tabular.environment import ModelEnv
 from tdkit.worlds.tabular.sampler import Sampler
 from tdkit.worlds.world import Dynamics, Guide, Make, Mask, World
@@ -25,11 +27,13 @@ class TableWorld(World):
     """A file holds it whole."""
 
     model: MDP
+    ratios: np.ndarray | None = None  # the importance ratio of each of the model's outcomes
 
     kind = "model"
 
     def __post_init__(self) -> None:
         vars(self).update(masked=not self.model.legal.all(), timed=self.model.duration is not None)
+        vars(self)["is_off_policy"] = self.ratios is not None
 
     @classmethod
     def of(cls, model: MDP, name: str, **fields: Any) -> "TableWorld":
@@ -46,7 +50,7 @@ class TableWorld(World):
     def dynamics(
         self, memory: Memory, clock: Record, seed: int, rules: object, ends_at_rest: bool
     ) -> Dynamics:
-        return Sampler.create(memory, self.model, seed, ends_at_rest)
+        return Sampler.create(memory, self.model, seed, ends_at_rest, self.ratios)
 
     def environment(self) -> ModelEnv:
         return ModelEnv(self)
@@ -54,26 +58,38 @@ class TableWorld(World):
     def legal_in(self, state: Observation) -> Mask:
         return np.asarray(self.model.legal[self.states.checked_index(state, "observation")])
 
+    @cached_property
+    def target_model(self) -> MDP:
+        return self.model if self.ratios is None else _process(self.model, self.ratios)
+
     def following(self, guide: Guide) -> Self:
-        model = self.model
-        pair = owners(model.offsets)
-        chance = model.probability * guide.matrix(model.legal).ravel()[pair]
-        outcomes = {name: getattr(model, name) for name in _OUTCOME_FIELDS}
-        outcomes["probability"] = chance
-        process = MDP.from_outcomes(
-            model.n_states, 1, pair // model.n_actions, 0, **outcomes, start=model.start
-        )
-        return dataclasses.replace(self, model=process, actions=Range(1))
+        chances = guide.matrix(self.model.legal).ravel()[owners(self.model.offsets)]
+        return dataclasses.replace(self, model=_process(self.model, chances), actions=Range(1))
+
+    def observing(self, behaviour: Guide, target: Guide) -> Self:
+        model, pair = self.model, owners(self.model.offsets)
+        taken = behaviour.matrix(model.legal)
+        # The two need agree only where the behaviour goes, and where actions make a difference.
+        matters = reachable(model, taken) & (~model.at_rest(or_ending=True) | (model.start > 0))
+        wanted = np.where(matters[:, None], target.matrix(model.legal), taken)
+        ratios, chances = ratio_table(self, wanted, taken, self.states.label), taken.ravel()[pair]
+        ratios = ratios.ravel()[pair[model.probability * chances > 0]]
+        process = _process(model, chances)
+        return dataclasses.replace(self, model=process, actions=Range(1), ratios=ratios)
 
     def facts(self) -> tuple[Header, Arrays]:
         named = {name: getattr(self.model, name) for name in ("offsets", "start", *_OUTCOME_FIELDS)}
+        named["ratios"] = self.ratios
         return {}, {name: array for name, array in named.items() if array is not None}
 
     @classmethod
     def restored(
         cls, fields: Header, facts: Header, arrays: Arrays, given: object, make: Make
     ) -> World:
-        world = cls(model=_model(fields["states"].size, fields["actions"].size, arrays), **fields)
+        model, ratios = _model(fields["states"].size, fields["actions"].size, arrays), None
+        if "ratios" in arrays:
+            ratios = arrays["ratios"].astype(float).reshape(model.reward.shape)
+        world = cls(model=model, ratios=ratios, **fields)
         if given is None:
             return world
         may_have_masks = isinstance(given, str | gym.Env) or callable(given)
@@ -87,6 +103,14 @@ class TableWorld(World):
                 "the values over with train(..., initial=result.q[0])."
             )
         return world
+
+
+def _process(model: MDP, weights: np.ndarray) -> MDP:
+    """With one action, which has each outcome's probability times its weight."""
+    outcomes = {name: getattr(model, name) for name in _OUTCOME_FIELDS}
+    outcomes["probability"] = model.probability * weights
+    state = owners(model.offsets) // model.n_actions
+    return MDP.from_outcomes(model.n_states, 1, state, 0, **outcomes, start=model.start)
 
 
 def _model(n_states: int, n_actions: int, arrays: Arrays) -> MDP:
