@@ -31,6 +31,7 @@ from tdkit.methods import (
     rule,
 )
 from tdkit.methods.planners import WideTD
+from tdkit.methods.settings import setting
 from tdkit.results.prediction import Prediction
 from tdkit.results.result import Result
 from tdkit.results.runs import Interrupted
@@ -85,6 +86,7 @@ __all__ = [
     "predict",
     "read_log",
     "rule",
+    "setting",
     "simulator",
     "solve",
     "sweep",

@@ -20,7 +20,7 @@ def ruled(base=object, **members):
     ("members", "message"),
     [
         ({"act": lambda self, q, state: 0}, "Nothing would call Mine.act"),
-        ({"ends": lambda self, q, step: None}, "only hooks are learn and end"),
+        ({"ends": lambda self, q, step: None}, "only hooks are learn, end and choose"),
         ({"target": lambda self, q, step: 0.0}, "'target', which is a reserved name"),
         ({"target": 0.5, "__annotations__": {"target": float}}, "'target'"),
         ({"__annotations__": {"settings": float}}, "'settings'"),

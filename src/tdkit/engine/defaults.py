@@ -76,7 +76,7 @@ def with_schedules(method: Method, world: World, features: FeatureSet) -> Method
     if isinstance(features, NTuples):  # boards are many, and a game of chance explores by itself
         is_solitaire = method.on_afterstates and not world.two_players
         defaults = {"alpha": 0.1, "epsilon": 0.0 if is_solitaire else 0.1}
-    if method.temperature is not None or world.n_actions == 1:
+    if "epsilon" not in method.settings or world.n_actions == 1:
         del defaults["epsilon"]
     left: dict[str, Any] = {
         name: v for name, v in defaults.items() if getattr(method, name) is None

@@ -13,8 +13,9 @@ from tdkit.jit.memory import record_dtype
 from tdkit.methods import PerVisit, parts
 from tdkit.methods.differential import Differential, Metered, RewardRate
 from tdkit.methods.exploration import Behaviour, TargetPolicy, without_branches
-from tdkit.methods.guard import CheckedValues, Guard
+from tdkit.methods.guard import CheckedChoice, CheckedValues, Guard
 from tdkit.methods.memory import RuleAllocator
+from tdkit.methods.method import chooses
 from tdkit.methods.step import RulePart, Step
 from tdkit.values import State, StorePart
 from tdkit.worlds.simulated.rules import Rules
@@ -56,7 +57,7 @@ class Learner(NamedTuple):
             rate,
             setup.world.is_off_policy,
         )
-        rule = parts.rule_part(setup.rule_class, method, allocator)
+        rule = choice = parts.rule_part(setup.rule_class, method, allocator)
         by_visits = isinstance(method.settings["alpha"], PerVisit)
         metered = Metered(values, rate, memory.arrays["visits"], by_visits) if rate else None
         rng = Stream.create(memory, "agent_rng", setup.seed)
@@ -69,6 +70,7 @@ class Learner(NamedTuple):
                 method.has_twins,
                 method.on_afterstates,
             )
+            choice = CheckedChoice(rule, q, Generator(rng))
             rule = Guard(rule, q, Generator(rng), method.looks_ahead)
         if metered:
             follows_itself = method.is_on_policy or (method.looks_ahead and method.is_custom)
@@ -77,10 +79,13 @@ class Learner(NamedTuple):
             rule = Differential(rule, metered, method.looks_ahead, is_greedy, n_actions == 1)
         behaviour = parts.behaviour_part(method, clock, n_actions)
         target = parts.target_part(method, behaviour, (setup.world.states.size, n_actions))
+        acting = without_branches(behaviour) if memory.in_lanes else behaviour
+        if chooses(method) and not setup.predicts:
+            acting = parts.own_behaviour(method, choice, clock)
         return cls(
             values,
             rule,
-            without_branches(behaviour) if memory.in_lanes else behaviour,
+            acting,
             target,
             ratio_part(setup, memory, target, behaviour),
             rng,

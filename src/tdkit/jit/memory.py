@@ -6,7 +6,7 @@ which is all that pausing, saving and resuming need.
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -47,7 +47,7 @@ class Memory:
         self.scratch_bytes = 0  # per run
         self.in_lanes = False
         self._fills: dict[str, Fill] = {}
-        self._elastic: dict[str, tuple[str, int]] = {}
+        self._elastic: dict[str, tuple[str, int, tuple[int, ...]]] = {}
         self._upgrades: dict[str, Callable[[Arrays], np.ndarray]] = {}
         self._conditions: list[Callable[[Arrays], object]] = []
 
@@ -62,12 +62,18 @@ class Memory:
         return self.arrays[name]
 
     def elastic(
-        self, name: str, shape: tuple[int, ...], dtype: DTypeLike, counter: str, per_entry: int = 1
+        self,
+        name: str,
+        shape: tuple[int, ...],
+        dtype: DTypeLike,
+        counter: str,
+        per_entry: int = 1,
+        axes: tuple[int, ...] = (0,),
     ) -> np.ndarray:
-        """Zeros that can grow. `per_entry` times the `size` of the record `counter` are in use."""
-        self._elastic[name] = counter, per_entry
-        if name in self.arrays and self.arrays[name].shape[1] != shape[0]:
-            self.resize(name, shape[0])
+        """Zeros whose `axes` grow. `per_entry` times the `size` of `counter` are in use on each."""
+        self._elastic[name] = counter, per_entry, axes
+        if name in self.arrays and any(self.arrays[name].shape[a + 1] != shape[a] for a in axes):
+            self._reshape(name, shape)
         return self.array(name, shape, dtype)
 
     def used(self, counter: str) -> int:
@@ -76,11 +82,11 @@ class Memory:
 
     def trim(self) -> None:
         """Let go of the room that elastic arrays do not use."""
-        for name, (counter, per_entry) in self._elastic.items():
+        for name, (counter, per_entry, axes) in self._elastic.items():
             array, length = self.arrays[name], per_entry * self.used(counter)
-            self.arrays[name] = (
-                array[:, :length] if 2 * length > array.shape[1] else array[:, :length].copy()
-            )
+            used = array[_corner(length if a in axes else None for a in range(array.ndim - 1))]
+            is_compact = used[:1].flags.c_contiguous and 2 * used.size > array.size
+            self.arrays[name] = used if is_compact else used.copy()
 
     @property
     def can_grow(self) -> bool:
@@ -142,14 +148,15 @@ class Memory:
             raise ValueError("other arrays")
         for name, ours in self.arrays.items():
             theirs = arrays[name] = _with_fields(arrays[name], ours.dtype)
-            shape = saved.runs, *ours.shape[1:]
+            shape = [saved.runs, *ours.shape[1:]]
             if name in self._elastic:
-                counter, per_entry = self._elastic[name]
+                counter, per_entry, axes = self._elastic[name]
                 sizes = per_entry * arrays[counter]["size"]
-                if sizes.min() < 0 or sizes.max() > theirs.shape[1]:
-                    raise ValueError(counter)
-                shape = saved.runs, theirs.shape[1], *ours.shape[2:]
-            if (theirs.shape, theirs.dtype) != (shape, ours.dtype):
+                for axis in axes if theirs.ndim == ours.ndim else ():
+                    shape[axis + 1] = theirs.shape[axis + 1]
+                    if sizes.min() < 0 or sizes.max() > shape[axis + 1]:
+                        raise ValueError(counter)
+            if (theirs.shape, theirs.dtype) != (tuple(shape), ours.dtype):
                 raise ValueError(name)
         if not all(holds(arrays) for holds in self._conditions):
             raise ValueError("an index is out of range")
@@ -170,9 +177,12 @@ class Memory:
 
     def resize(self, name: str, length: int) -> None:
         """Cut or pad with zeros each run's slice of an array."""
-        old = self.arrays[name][:, :length]
-        self.arrays[name] = aligned_zeros((self.runs, length, *old.shape[2:]), old.dtype)
-        self.arrays[name][:, : old.shape[1]] = old
+        self._reshape(name, (length, *self.arrays[name].shape[2:]))
+
+    def _reshape(self, name: str, shape: tuple[int, ...]) -> None:
+        old = self.arrays[name][_corner(shape)]
+        self.arrays[name] = aligned_zeros((self.runs, *shape), old.dtype)
+        self.arrays[name][_corner(old.shape[1:])] = old
 
     def absorb(self, views: dict[int, "Memory"]) -> None:
         """Take back the arrays that views, keyed by their first run, have resized."""
@@ -185,9 +195,15 @@ class Memory:
             if len(moved.get(0, ())) == self.runs:
                 self.arrays[name] = moved[0]
             elif moved:
-                self.resize(name, max(a.shape[1] for a in (array, *moved.values())))
+                shapes = [a.shape[1:] for a in (array, *moved.values())]
+                self._reshape(name, tuple(np.max(shapes, axis=0).tolist()))
                 for first, piece in moved.items():
-                    self.arrays[name][first : first + len(piece), : piece.shape[1]] = piece
+                    self.arrays[name][first : first + len(piece)][_corner(piece.shape[1:])] = piece
+
+
+def _corner(lengths: Iterable[int | None]) -> tuple[slice, ...]:
+    """The index of so many entries along each axis, for every run."""
+    return slice(None), *map(slice, lengths)
 
 
 def _allocate(runs: range, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from llvmlite import ir
 from numba import types
-from numba.extending import models, overload_method, register_model
+from numba.extending import models, overload_attribute, overload_method, register_model
 
 from tdkit.jit.compiler import CAREFUL, INLINED
 from tdkit.jit.identity.fingerprint import fingerprint
@@ -66,6 +66,8 @@ def _family(cls: type) -> type[types.NamedTuple]:
     for name, method in vars(cls).items():
         if isinstance(method, FunctionType) and not name.startswith("__"):
             overload_method(family, name, jit_options=options, strict=False)(always(method))
+        elif isinstance(method, property) and method.fget:
+            overload_attribute(family, name, jit_options=INLINED, strict=False)(always(method.fget))
     return family
 
 

@@ -70,6 +70,18 @@ class EpsilonGreedy(NamedTuple):
         return best - self.epsilon.at(q.state_visits(state)) / q.n_legal(state) * shortfall
 
 
+class Perturbed(NamedTuple):
+    """A random legal action with probability epsilon, and otherwise a rule's own choice."""
+
+    epsilon: SchedulePart
+    own: Behaviour
+
+    def choose(self, q: ActionValues, state: State, rng: Stream) -> int:
+        if self.epsilon.happens(q.state_visits(state), rng):
+            return q.nth_legal(state, rng.integers(q.n_legal(state)))
+        return self.own.choose(q, state, rng)
+
+
 class Blended(NamedTuple):
     """Makes the choices of `EpsilonGreedy` with no branch, for a table in lanes."""
 

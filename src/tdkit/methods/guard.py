@@ -1,12 +1,12 @@
 """What stands between the loop and a user's rule, whose mistakes must not corrupt memory."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tdkit.jit import i64, u64
+from tdkit.jit import Stream, i64, u64
 from tdkit.jit.faithful.generator import Generator
 from tdkit.methods.differential import Metered
 from tdkit.methods.step import RulePart, Step
-from tdkit.values import State, StorePart, Values
+from tdkit.values import ActionValues, State, StorePart, Values
 from tdkit.values.protocols import Rng
 
 # A user's handle is the store's, with its generation from this bit up, so that an old one shows.
@@ -119,6 +119,24 @@ class CheckedValues(NamedTuple):
         n_columns = 1 if self.on_afterstates else self.n_actions
         if u64(row) >= u64(self.n_rows) or u64(column) >= u64(n_columns):
             raise IndexError("A rule used a weight that does not exist.")
+
+
+class CheckedChoice(NamedTuple):
+    """The behaviour of a user's rule that has a `choose`."""
+
+    rule: Any
+    q: CheckedValues
+    rng: Generator
+
+    def choose(self, q: ActionValues, state: State, rng: Stream) -> int:
+        chosen = self.rule.choose(self.q, self.q.handle(state), self.rng)
+        for index in range(q.n_legal(state)):
+            if q.nth_legal(state, index) == chosen:
+                return q.nth_legal(state, index)
+        raise ValueError(
+            "choose returned an action that is illegal in its state; the legal actions are "
+            "q.nth_legal(state, i) for each i below q.n_legal(state)"
+        )
 
 
 class Guard(NamedTuple):

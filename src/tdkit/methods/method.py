@@ -2,17 +2,19 @@
 
 import dataclasses
 import functools
-import numbers
+import inspect
 import re
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
-from tdkit.errors import InputError, check_count, check_number, suggestion
+from tdkit.errors import InputError, suggestion
 from tdkit.jit.identity.origins import is_ours
-from tdkit.methods.names import check_hooks, check_looks_ahead, check_reserved
+from tdkit.methods.names import check_hooks, check_looks_ahead, check_members, names_read
 from tdkit.methods.schedules import Decay, PerVisit, Schedule
+from tdkit.methods.settings import checked, checked_schedule, declare
+from tdkit.methods.settings import setting as setting
 from tdkit.methods.step import Step
 from tdkit.source_files import load_class, names_a_class
 from tdkit.values import Values
@@ -66,17 +68,16 @@ class Method:
         if self.epsilon is not None and self.temperature is not None:
             raise InputError("Give epsilon or temperature, not both.")
         for name, high in ("alpha", 1), ("epsilon", 1), ("temperature", float("inf")):
-            schedule = getattr(self, name)
-            if isinstance(schedule, Decay | PerVisit):
-                for level in schedule.start, schedule.end:
-                    check_number(name, level, 0, high)
-            elif schedule is not None:
-                object.__setattr__(self, name, check_number(name, schedule, 0, high))
+            if (given := getattr(self, name)) is not None:
+                object.__setattr__(self, name, checked_schedule(name, given, low=0, high=high))
+        if self.temperature is not None and _has_no_use(self, "temperature"):
+            raise InputError(f"{type(self).__name__} chooses its actions; leave temperature out.")
         if self.alpha == 0:
             raise InputError("An alpha of 0 learns nothing; use a number above 0 and at most 1.")
         for field in dataclasses.fields(self)[len(dataclasses.fields(Method)) :]:
             if field.init:
-                object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
+                value = checked(type(self), field, getattr(self, field.name))
+                object.__setattr__(self, field.name, value)
 
     @classmethod
     def setting_names(cls) -> list[str]:
@@ -90,7 +91,7 @@ class Method:
         defaults = {**(_ON_POLICY if self.learns_its_behaviour else _OFF_POLICY), **self.defaults}
         if not self.controls:
             defaults = {"alpha": self.prediction_alpha}
-        elif self.temperature is not None:
+        elif self.temperature is not None or _has_no_use(self, "epsilon"):
             del defaults["epsilon"]
         return defaults | {name: value for name, value in given.items() if value is not None}
 
@@ -116,21 +117,13 @@ class Method:
         return f"{type(self).__name__}({settings})"
 
 
-def setting(default: Any, **rules: Any) -> Any:
-    """A rule's own setting, with its `low` and `high` bounds or a `check` that converts it."""
-    return dataclasses.field(default=default, metadata=rules)
+def chooses(method: Method) -> bool:
+    """Whether its rule picks the actions."""
+    return hasattr(method, "choose")
 
 
-def _checked(field: dataclasses.Field, value: object) -> object:
-    if "check" in field.metadata:
-        return field.metadata["check"](value)
-    if field.type in (bool, "bool"):
-        if not isinstance(value, numbers.Integral | bool) or value not in (0, 1):
-            raise InputError(f"{field.name} must be True or False, not {value!r}.")
-        return bool(value)
-    if field.type in (int, "int"):
-        return check_count(field.name, value, **{"low": -(10**15), **field.metadata})
-    return check_number(field.name, value, **field.metadata)
+def _has_no_use(method: Method, exploration: str) -> bool:
+    return chooses(method) and exploration not in names_read(type(method))
 
 
 Class = TypeVar("Class", bound=type)
@@ -139,7 +132,11 @@ Class = TypeVar("Class", bound=type)
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 def rule(cls: Class) -> Class:
     """Make a class with `learn(self, q, step)` a method. Its annotated fields are its settings."""
-    check_reserved(cls, Method)
+    if not inspect.isclass(cls):
+        raise InputError(f"@rule goes above a class with a method learn, and {cls!r} is no class.")
+    if not is_ours(cls.__module__):
+        check_members(cls, Method)
+        declare(cls)
     made: Any = dataclass(cls, frozen=True, kw_only=True, repr=False)
     if not issubclass(made, Method):
         scope = {"__module__": cls.__module__, "__doc__": cls.__doc__}

@@ -8,7 +8,7 @@ from tdkit.jit.identity.bytecode import names_in
 from tdkit.jit.identity.fingerprint import functions_used
 from tdkit.jit.identity.origins import is_ours
 
-HOOKS = "learn", "end"
+HOOKS = {"learn": "self, q, step", "end": "self, q, step", "choose": "self, q, state, rng"}
 _SCHEDULES = "alpha", "epsilon", "temperature"
 _TAKEN = "name", "target"  # besides the members that every method has
 
@@ -19,8 +19,34 @@ def members(cls: type) -> dict[str, object]:
     return {name: value for name, value in scope.items() if not name.startswith("__")}
 
 
-def check_reserved(cls: type, base: type) -> None:
+def check_members(cls: type, base: type) -> None:
     """`base` is the class of all methods."""
+    _check_reserved(cls, base)
+    for name, value in members(cls).items():
+        if inspect.isfunction(value) and value.__module__ == "tdkit.methods.memory":
+            raise InputError(
+                f"{cls.__name__}.{name} lacks brackets; write td.memory.{value.__name__}(...)."
+            )
+        if name in HOOKS and not _takes(value, HOOKS[name]):
+            raise InputError(
+                f"{cls.__name__}.{name} is a hook; define it as `def {name}({HOOKS[name]})`, or "
+                "rename it."
+            )
+    if "__init__" in vars(cls) and "__dataclass_fields__" not in vars(cls):
+        raise InputError(
+            f"Nothing would call {cls.__name__}.__init__; declare settings in the class, as in "
+            "`bonus: float = 1.0`, and whatever the rule changes with td.memory."
+        )
+    if (check := vars(cls).get("__post_init__")) and "__post_init__" not in _names_used([check]):
+        raise InputError(f"{cls.__name__}.__post_init__ must call super().__post_init__() first.")
+
+
+def _takes(hook: object, parameters: str) -> bool:
+    count = parameters.count(",") + 1
+    return inspect.isfunction(hook) and len(inspect.signature(hook).parameters) == count
+
+
+def _check_reserved(cls: type, base: type) -> None:
     inherited = {name for each in cls.__mro__ if is_ours(each.__module__) for name in vars(each)}
     for each in cls.__mro__[:-1]:
         if is_ours(each.__module__):
@@ -61,16 +87,23 @@ def check_hooks(cls: type) -> None:
     known = _names_used([value for base in cls.__mro__[:-1] for value in vars(base).values()])
     known |= {name for base in cls.__mro__ if is_ours(base.__module__) for name in vars(base)}
     for name, value in members(cls).items():
-        if inspect.isfunction(value) and name not in known and not name.startswith("_"):
+        if inspect.isfunction(value) and name not in {*known, *HOOKS} and not name.startswith("_"):
             raise InputError(
-                f"Nothing would call {cls.__name__}.{name}: a rule's only hooks are "
-                f"{' and '.join(HOOKS)}; call it from one of those, or name it _{name}."
+                f"Nothing would call {cls.__name__}.{name}: a rule's only hooks are learn, end "
+                f"and choose; call it from one of those, or name it _{name}."
             )
 
 
 def check_looks_ahead(cls: type, looks_ahead: bool) -> None:
     if not looks_ahead and "next_action" in _names_used(list(members(cls).values())):
         raise InputError(f"{cls.__name__} uses step.next_action, so set looks_ahead = True in it.")
+
+
+def names_read(cls: type) -> set[str]:
+    """The attributes and globals that a rule's methods mention, apart from those of every rule."""
+    own = [value for value in members(cls).values() if inspect.isfunction(value)]
+    own = [each for each in own if each.__module__ != "tdkit.methods.method"]
+    return {name for function in own for name in names_in(function.__code__)}
 
 
 def _names_used(values: list[object]) -> set[str]:

@@ -1,6 +1,7 @@
 """Turning a method into the parts that compiled code runs."""
 
 import dataclasses
+from collections.abc import Mapping
 from types import FunctionType
 from typing import Any
 
@@ -11,20 +12,22 @@ from tdkit.jit import Record
 from tdkit.jit.faithful.user_code import part_class
 from tdkit.jit.identity.bytecode import has_loop
 from tdkit.jit.layout import is_number
-from tdkit.jit.memory import shared
+from tdkit.jit.memory import record_dtype, shared
 from tdkit.methods.exploration import (
+    Behaviour,
     EpsilonGreedy,
     Exploration,
     Given,
     NoChoice,
+    Perturbed,
     Softmax,
     TargetPolicy,
 )
 from tdkit.methods.memory import RuleAllocator
-from tdkit.methods.method import Method
-from tdkit.methods.names import check_looks_ahead, members
-from tdkit.methods.schedules import Constant, PerVisit, schedule_part
-from tdkit.methods.step import RulePart
+from tdkit.methods.method import Method, chooses
+from tdkit.methods.names import check_looks_ahead, members, names_read
+from tdkit.methods.schedules import Constant, Decay, PerVisit, schedule_part
+from tdkit.methods.varying import VISITS, Counting, present_value
 
 _NOT_THE_RULES = {*vars(Method), "target"} - {"learn", "end"}
 
@@ -35,30 +38,66 @@ def rule_class(method: Method) -> Any:
     if method.is_custom:  # again, since its helpers may have been defined after it
         check_looks_ahead(cls, method.looks_ahead)
     own = {name: value for name, value in members(cls).items() if name not in _NOT_THE_RULES}
-    functions = {name: v for name, v in own.items() if isinstance(v, FunctionType)}
-    constants = {name for name, value in own.items() if is_number(value)}
-    numeric = {f.name for f in dataclasses.fields(method) if not isinstance(f.default, str)}
-    fields = sorted(numeric - _NOT_THE_RULES | constants)
+    functions: dict[str, Any] = {n: v for n, v in own.items() if isinstance(v, FunctionType)}
+    values = _values(method)
+    varying = [name for name, value in values.items() if isinstance(value, Decay | PerVisit)]
+    fields = sorted(values.keys() - varying | memories(method).keys())
+    fields += [f"{name}_schedule_" for name in varying] + [VISITS] * bool(varying)
+    for place, name in enumerate(varying, len(fields) - len(varying) - 1):
+        functions[name] = present_value(place, len(fields) - 1, name == "alpha")
     return part_class(cls.__name__, fields, functions, careful=method.is_custom)
 
 
-def rule_part(cls: Any, method: Method, allocator: RuleAllocator) -> RulePart:
+def rule_part(cls: Any, method: Method, allocator: RuleAllocator) -> Any:
     """An instance of the method's `rule_class`, with its memory."""
-    values = {name: getattr(method, name) for name in cls._fields}
-    for field in dataclasses.fields(method):
-        if "create" in field.metadata:
-            own = allocator._replace(name=f"{allocator.name}.{field.name}")
-            values[field.name] = field.metadata["create"](own)
-    return cls._make(values.values())
+    values, memory = _values(method), allocator.rows.memory
+    counted = [name for name, value in values.items() if isinstance(value, PerVisit)]
+    for name, value in list(values.items()):
+        if isinstance(value, Decay | PerVisit):
+            values[f"{name}_schedule_"] = schedule_part(value, allocator.clock)
+            values[VISITS] = memory.scratch((), record_dtype(state=np.int64, pair=np.int64))
+    for name, traits in memories(method).items():
+        values[name] = traits["create"](allocator._replace(name=f"{allocator.name}.{name}"))
+    rule = cls._make(values[name] for name in cls._fields)
+    if not counted:
+        return rule
+    return Counting(rule, values[VISITS], memory.arrays["visits"], "alpha" in counted)
+
+
+def memories(method: Method) -> dict[str, Mapping[str, Any]]:
+    """The traits of each thing that its rule remembers, by name."""
+    return {f.name: f.metadata for f in dataclasses.fields(method) if "create" in f.metadata}
+
+
+def _values(method: Method) -> dict[str, Any]:
+    """The settings and constants that compiled code can read."""
+    read = names_read(type(method)) - {"target"}
+    found: dict[str, Any] = {}
+    own = {n: v for n, v in members(type(method)).items() if n not in _NOT_THE_RULES}
+    for name, value in (own | method.settings).items():
+        if name not in read and (name in _NOT_THE_RULES or isinstance(value, str)):
+            continue
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.ndim:
+            found[name] = shared(value)
+        elif is_number(value) or isinstance(value, str | Decay | PerVisit):
+            found[name] = value
+    return found
 
 
 def behaviour_part(method: Method, clock: Record, n_actions: int) -> Exploration:
-    """The policy that the method acts by."""
+    """The policy that the method acts by. A rule that chooses only learns about it."""
     if n_actions == 1:
         return NoChoice()
     if method.temperature is not None:
         return Softmax(schedule_part(method.temperature, clock))
-    return EpsilonGreedy(schedule_part(method.settings["epsilon"], clock))
+    return EpsilonGreedy(schedule_part(method.settings.get("epsilon", 0.0), clock))
+
+
+def own_behaviour(method: Method, choice: Behaviour, clock: Record) -> Behaviour:
+    """A rule's `choice`, with the random actions of any epsilon that it does not read itself."""
+    if not method.epsilon or "epsilon" in names_read(type(method)):
+        return choice
+    return Perturbed(schedule_part(method.epsilon, clock), choice)
 
 
 def target_part(method: Method, behaviour: Exploration, shape: tuple[int, int]) -> TargetPolicy:
@@ -75,14 +114,14 @@ def target_part(method: Method, behaviour: Exploration, shape: tuple[int, int]) 
 
 def explores_by_visits(method: Method) -> bool:
     """Whether the store has to count each state's visits."""
-    return any(isinstance(method.settings.get(n), PerVisit) for n in ("epsilon", "temperature"))
+    return any(isinstance(v, PerVisit) for name, v in method.settings.items() if name != "alpha")
 
 
 def is_one_step(method: Method) -> bool:
-    """Whether it learns with no loop, and has nothing to do at an episode's end."""
+    """Whether it learns with no loop, and has no other hook."""
     own = (value for name, value in members(type(method)).items() if name not in _NOT_THE_RULES)
     loops = any(isinstance(each, FunctionType) and has_loop(each) for each in own)
-    return method.plays and type(method).end is Method.end and not loops
+    return method.plays and type(method).end is Method.end and not (loops or chooses(method))
 
 
 def keeps_states(method: Method) -> bool:
@@ -96,4 +135,4 @@ def needs_table(method: Method) -> bool:
 
 
 def _has_memory(method: Method, trait: str) -> bool:
-    return any(field.metadata.get(trait) for field in dataclasses.fields(method))
+    return any(traits.get(trait) for traits in memories(method).values())

@@ -9,7 +9,7 @@ import numpy as np
 from tdkit.archive import Arrays, Header
 from tdkit.errors import InputError
 from tdkit.features import KINDS, Features, FeatureSet, Matrix
-from tdkit.methods import METHODS, Decay, Method, PerVisit
+from tdkit.methods import METHODS, Decay, Method, PerVisit, parts
 
 _TRAITS = "has_twins", "on_afterstates"  # all that reading the values needs to know of a rule
 _SCHEDULES = {"Decay": Decay, "PerVisit": PerVisit}
@@ -47,7 +47,15 @@ def require_rule(method: Method) -> None:
 def describe_method(method: Method) -> Header:
     """With the defaults written out, so that a resumed run keeps the schedules it began with."""
     traits = {name: getattr(method, name) for name in _TRAITS}
-    return {"name": method.name, "settings": describe_settings(method.settings), "traits": traits}
+    settings, memory = describe_settings(method.settings), memory_axes(method)
+    return {"name": method.name, "settings": settings, "traits": traits, "memory": memory}
+
+
+def memory_axes(method: Method) -> Header:
+    """The axes of each array that its rule remembers."""
+    if isinstance(method, AbsentRule):
+        return dict(method.saved.get("memory", {}))
+    return {name: traits.get("axes", ()) for name, traits in parts.memories(method).items()}
 
 
 def describe_settings(settings: Mapping[str, object]) -> Header:

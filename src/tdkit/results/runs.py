@@ -1,7 +1,9 @@
 """What every kind of result has: its runs' counts and curves, and the means to carry them on."""
 
 import time
-from typing import ClassVar, Self
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from tdkit.jit.directory import OutOfRoom
 from tdkit.results import endless, saving
 from tdkit.results.description import require_rule
 from tdkit.results.kept import keep_work
+from tdkit.results.remembered import Remembered
 from tdkit.stats import mean_interval
 from tdkit.tables.cells import cell
 from tdkit.worlds.numbering import Observation
@@ -97,6 +100,11 @@ class Runs:
     def weights(self) -> np.ndarray:
         """(runs, features, actions), with features. Afterstates and prediction have one column."""
         return self._learned.weights
+
+    @cached_property
+    def memory(self) -> Mapping[str, Any]:
+        """What the rule remembers, by name and then by run. A state axis stands for `states`."""
+        return Remembered(self.method, self._learned, self.training.checkpoint)
 
     @property
     def returns(self) -> np.ndarray:

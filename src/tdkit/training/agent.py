@@ -3,6 +3,8 @@
 import copy
 import dataclasses
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -27,6 +29,7 @@ from tdkit.methods.differential import learned_rates
 from tdkit.policies.policy import Policy
 from tdkit.results import saving
 from tdkit.results.description import require_rule
+from tdkit.results.remembered import Remembered
 from tdkit.results.runs import Runs, require_average
 from tdkit.stores.base import Learned
 from tdkit.stores.value_function import best_allowed
@@ -211,6 +214,11 @@ class Agent:
     def weights(self) -> np.ndarray:
         """A copy of the (features, actions) weights, if it has features."""
         return self._learned.weights[0].copy()
+
+    @property
+    def memory(self) -> Mapping[str, Any]:
+        """What its rule remembers, by name. Each look gives a copy."""
+        return Remembered(self.method, self._learned, self._memory, run=0)
 
     @property
     def reward_rate(self) -> float:

@@ -26,7 +26,8 @@ def part_class(name: str, fields: list[str], functions: dict[str, Any], careful:
         cls = cast(Any, namedtuple)("Custom", fields, rename=True)
         cls._fields = tuple(fields)  # which, unlike a namedtuple's, may begin with an underscore
         for method, function in functions.items():
-            setattr(cls, method, compilable(function) if careful else function)
+            is_users = careful and not isinstance(function, property)
+            setattr(cls, method, compilable(function) if is_users else function)
         _CLASSES[key] = parts.careful(cls) if careful else cls
     return _CLASSES[key]
 

@@ -22,7 +22,13 @@ _CAUSES = [
     ),
     (
         r"(?:Cannot resolve setattr:|for lowering) [^\n]*?\.(\w+) =",
-        "it sets {!r}, but fields are parameters, so keep whatever changes in the state",
+        "it sets {!r}, but fields are parameters, so keep whatever changes in the state, or for a "
+        "rule in td.memory",
+    ),
+    (
+        r">>> (?:static_)?setitem\((readonly) array",
+        "it writes to an array that is a constant, so keep whatever changes in the state, or for "
+        "a rule in td.memory",
     ),
     (r"(A dict whose values[^\n]*)", "{}"),
     (r"The use of (yield) in a closure", "a generator expression needs square brackets round it"),

@@ -61,8 +61,8 @@ def is_library(module: str | None) -> bool:
 
 
 def is_ours(module: str | None) -> bool:
-    """Whether the module of this name is part of tdkit."""
-    return (module or "").partition(".")[0] == "tdkit"
+    """Whether the module of this name is part of tdkit. Its figures stand for a user's code."""
+    return f"{module}.".startswith("tdkit.") and not f"{module}".startswith("tdkit.book.figures.")
 
 
 def is_users(code: Code) -> bool:
