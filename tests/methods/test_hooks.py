@@ -35,17 +35,23 @@ class Surveyor:
     """Takes the legal action that it has tried least, and counts where each leads."""
 
     wrong: float = 0.0
+    rotates: int = 1
     depth: int = 2
+    epsilon: float = 1e-300  # so that one compiled loop serves every test
+    bonus: float = td.setting(td.Decay(2, 0, steps=100), low=0)
+    pace: float = td.PerVisit()
+    mood: str = "calm"
+    offsets = np.array([0.5, 0.25])
     prices: np.ndarray = np.array([1, 10, 100])
     moves = td.memory.array("states", "actions", "states", dtype=int)
     tries = td.memory.table(int)
     bills = td.memory.array(("actions", "depth"))
     totals = td.memory.scalars(reward=float)
-    endings = td.memory.tape(action=int)
+    days = td.memory.tape(state=int, action=int, alpha=float, bonus=float, pace=float)
 
     def choose(self, q, state, rng):
         best = q.nth_legal(state, 0)
-        for index in range(q.n_legal(state)):
+        for index in range(q.n_legal(state) * self.rotates):
             if self.tries[state, q.nth_legal(state, index)] < self.tries[state, best]:
                 best = q.nth_legal(state, index)
         return best + self.wrong
@@ -55,10 +61,10 @@ class Surveyor:
         self.moves[step.state, step.action, step.next_state] += not step.terminated
         self.bills[step.action, self.depth - 1] += self.prices[step.action]
         self.totals.reward += step.reward
+        day = self.days.append()
+        day.state, day.action, day.alpha = q.number(step.state), step.action, self.alpha
+        day.bonus, day.pace = self.bonus + self.offsets[int(self.mood == "calm")], self.pace
         q.move(step.state, step.action, step.reward)
-
-    def end(self, q, step):
-        self.endings.append().action = step.action
 
 
 def are_even(tries, legal):
@@ -68,17 +74,16 @@ def are_even(tries, legal):
 
 @pytest.mark.parametrize("live", [False, True])
 def test_a_rule_chooses_and_its_memory_is_read_by_run(live):
-    result = td.train(td.make(MODEL, live=live), Surveyor(depth=3), episodes=100, runs=3)
+    result = td.train(td.make(MODEL, live=live), Surveyor(), episodes=100, runs=3)
     memory, visits = result.memory, result.visits
-    assert sorted(memory) == ["bills", "endings", "moves", "totals", "tries"]
+    assert sorted(memory) == ["bills", "days", "moves", "totals", "tries"]
     assert np.array_equal(memory["tries"], visits)
     assert are_even(visits, MODEL.legal)
-    assert memory["bills"].shape == (3, 3, 3)
-    assert np.array_equal(memory["bills"][..., 2], visits.sum(axis=1) * [1, 10, 100])
+    assert memory["bills"].shape == (3, 3, 2)
+    assert np.array_equal(memory["bills"][..., 1], visits.sum(axis=1) * [1, 10, 100])
     assert memory["totals"]["reward"] == pytest.approx(result.returns.sum(axis=1))
-    assert [len(tape["action"]) for tape in memory["endings"]] == [100] * 3
+    assert [len(tape) for tape in memory["days"]] == result.steps.tolist()
     assert "settings" not in memory
-    assert "epsilon" not in result.settings
     with pytest.raises(td.InputError, match="no memory called 'tris'; did you mean 'tries'"):
         memory["tris"]
     with pytest.raises(ValueError, match="read-only"):
@@ -90,7 +95,7 @@ def test_an_agent_does_the_same():
     returns = drive(agent, td.make(MODEL).to_gymnasium(), 100)
     assert are_even(agent.memory["tries"], MODEL.legal)
     assert agent.memory["totals"]["reward"] == pytest.approx(sum(returns))
-    assert len(agent.memory["endings"]) == 100
+    assert len(agent.memory["days"]) == agent.steps
 
 
 def test_memory_grows_with_the_states_of_a_simulator(tmp_path, monkeypatch):
@@ -118,32 +123,17 @@ def test_an_illegal_choice_is_named(world, wrong):
 
 
 def test_epsilon_replaces_some_of_its_choices():
-    world = td.MDP.from_outcomes(1, 3, [0, 0], [0, 2], 0, 1, 0, legal=np.array([[1, 0, 1]], bool))
-    first = td.rule(type("First", (td.QLearning,), {"choose": lambda self, q, state, rng: 0}))
-    [[[_, illegal, last]]] = td.train(world, first(epsilon=0.3), steps=20_000).visits
-    assert (illegal, last / 20_000) == (0, pytest.approx(0.15, abs=0.01))
+    state = int(MODEL.legal.sum(axis=1).argmax())
+    [days] = td.train(MODEL, Surveyor(epsilon=0.3, rotates=0), steps=50_000).memory["days"]
+    actions, legal = days["action"][days["state"] == state], MODEL.legal[state]
+    expected = 0.3 * legal / legal.sum() + 0.7 * (np.arange(3) == legal.argmax())
+    assert np.bincount(actions, minlength=3) / len(actions) == pytest.approx(expected, abs=0.02)
     with pytest.raises(td.InputError, match="leave temperature out"):
-        first(temperature=1)
-
-
-@td.rule
-class Diarist:
-    bonus: float = td.setting(1.0, low=0)
-    pace: float = td.PerVisit()
-    mood: str = "calm"
-    offsets = np.array([0.5, 0.25])
-    days = td.memory.tape(state=int, action=int, alpha=float, bonus=float, pace=float)
-
-    def learn(self, q, step):
-        day = self.days.append()
-        day.state, day.action, day.alpha = q.number(step.state), step.action, self.alpha
-        day.bonus, day.pace = self.bonus + self.offsets[int(self.mood == "calm")], self.pace
-        q.move(step.state, step.action, 0.0)
+        td.rule(type("First", (td.QLearning,), {"choose": Surveyor.choose}))(temperature=1)
 
 
 def test_a_setting_follows_its_schedule(tmp_path):
-    method = Diarist(bonus=td.Decay(2, 0, steps=100), alpha=td.PerVisit(3))
-    td.train(MODEL, method, steps=60).save(tmp_path / "half.npz")
+    td.train(MODEL, Surveyor(alpha=td.PerVisit(3)), steps=60).save(tmp_path / "half.npz")
     [days] = td.load(tmp_path / "half.npz").resume(steps=90).memory["days"]
     assert days["bonus"] == pytest.approx(0.25 + np.maximum(0, 2 - np.arange(1, 151) / 50))
     same_state = np.tril(days["state"] == days["state"][:, None], -1)
@@ -195,7 +185,7 @@ def typed(kind, *default):
         (lambda: td.train(MODEL, ruled(m=td.memory.array("stats"))), "has an axis 'stats'"),
         (lambda: td.train(MODEL, ruled(m=td.memory.array(10**7, 10**7))), "GB of memory"),
         (lambda: td.train(MODEL, Surveyor(depth=0)), "depth must be"),
-        (lambda: td.train(MODEL, Surveyor, features=td.Bins(2, 0, 5)), "for each state"),
+        (lambda: td.train(MODEL, Surveyor, features=td.Bins(2)), "for each state"),
         (lambda: td.train(MODEL, typed(float)), "no default for x"),
         (lambda: typed(dict, {}), "x of Mine is a dict"),
         (lambda: typed(int, 1)(x=td.PerVisit()), "whole number"),
@@ -204,7 +194,7 @@ def typed(kind, *default):
         (lambda: typed(list, [1])(x=[[1], [2, 3]]), "array of numbers"),
         (lambda: Surveyor(prices=1), "array of numbers"),
         (lambda: Surveyor(prices=[1, np.nan]), "Each entry of prices"),
-        (lambda: Diarist(bonus=-1), "at least 0"),
+        (lambda: Surveyor(bonus=-1), "at least 0"),
         (lambda: td.SarsaLambda(cutoff=td.PerVisit()), "cutoff must be a number"),
         (lambda: td.setting(1, least=0), "no 'least'"),
         (lambda: ruled(choose=lambda self, q, state: 0), r"choose\(self, q, state, rng\)"),
