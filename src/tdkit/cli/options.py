@@ -51,6 +51,9 @@ Several = list[str] | None
 WorldName = Annotated[str, Argument(metavar="WORLD", help=WORLD_HELP)]
 WorldOrResume = Annotated[str | None, Argument(metavar="WORLD", help=WORLD_HELP)]
 Resume = Annotated[Path | None, Option(metavar="FILE", help="Carry on from a saved result.")]
+ChangedWorld = Annotated[
+    bool, Option("--changed-world", help="With --resume: carry on in WORLD, though it has changed.")
+]
 N = Annotated[Count, number_option("The steps of an n-step method.")]
 Lam = Annotated[Number, number_option("Lambda, for a method with traces.", "X")]
 Trace = Annotated[str | None, Option(help="accumulating, replacing or true-online.")]

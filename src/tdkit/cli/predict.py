@@ -39,6 +39,7 @@ def predict(
     live: o.Live = None,
     time_limit: o.TimeLimit = None,
     resume: o.Resume = None,
+    changed_world: o.ChangedWorld = False,
     out: Annotated[
         Path | None, o.out_option("Save the result (.npz) or the values (.csv, .xlsx, .parquet).")
     ] = None,
@@ -46,6 +47,7 @@ def predict(
     as_json: o.Json = False,
 ) -> None:
     """Learn a policy's values, and measure their error."""
+    running.check_change(changed_world, resume, world)
     running.check_outputs(out, plot, resume, world, policy, behaviour, method, features)
     made = o.optional_world(resume, world, keywords, masks=masks, live=live, time_limit=time_limit)
     store = o.make_features(features)
@@ -57,7 +59,7 @@ def predict(
     work: Callable[..., td.Prediction] = partial(td.predict, made, chosen, **policies, **setup)
     if resume:
         work = running.to_resume(
-            td.Prediction, resume, made, method, own | setup, **policies
+            td.Prediction, resume, made, method, own | setup, changed_world, **policies
         ).resume
     work = partial(work, episodes=episodes, steps=steps, threads=threads)
     code = {"policy": policy, "method": method, "features": features}

@@ -31,6 +31,7 @@ def to_resume(
     world: "World | None",
     method: str | None,
     given: dict,
+    is_changed: bool,
     **policies: "AnyPolicy",
 ) -> Kind:
     """The result to resume. `given` are the options that were set and that it cannot change."""
@@ -38,10 +39,16 @@ def to_resume(
     own = given.pop("features") if isinstance(given.get("features"), td.Features) else None
     if fixed := list(given) + ["method"] * (method is not None and not names_a_class(method)):
         raise InputError(f"A resumed run keeps its own settings; leave out --{fixed[0]}.")
-    result = td.load(path, world, features=own, **policies)
+    same, its_policies = (None, {}) if is_changed else (world, policies)
+    result = td.load(path, same, features=own, **its_policies)
     if not isinstance(result, kind):
         raise InputError(f"{path} holds a {type(result).__name__}; give a {kind.__name__}.")
-    return result
+    return result.with_world(world, **policies) if is_changed and world else result
+
+
+def check_change(is_changed: bool, resume: Path | None, world: str | None) -> None:
+    if is_changed and not (resume and world):
+        raise InputError("--changed-world carries a result on; give both --resume and the world.")
 
 
 def check_outputs(

@@ -43,6 +43,7 @@ def train(
     live: o.Live = None,
     time_limit: o.TimeLimit = None,
     resume: o.Resume = None,
+    changed_world: o.ChangedWorld = False,
     out: Annotated[
         Path | None, o.out_option("Save the result (.npz) or the policy (.csv, .xlsx, .parquet).")
     ] = None,
@@ -52,6 +53,7 @@ def train(
     """Learn a policy, and grade it against the optimum."""
     from tdkit.engine.defaults import default_method
 
+    running.check_change(changed_world, resume, world)
     running.check_outputs(out, plot, resume, world, method, features, *baseline or [])
     made = o.optional_world(resume, world, keywords, masks=masks, live=live, time_limit=time_limit)
     store = o.make_features(features)
@@ -62,7 +64,7 @@ def train(
     setup = o.given(gamma=gamma, initial=initial, runs=runs, seed=seed, features=store)
     work: Callable[..., td.Result]
     if resume:
-        saved = running.to_resume(td.Result, resume, made, method, own | setup)
+        saved = running.to_resume(td.Result, resume, made, method, own | setup, changed_world)
         work = saved.with_baseline(_baselines(baseline, saved.world, saved.gamma)).resume
     else:
         work = partial(td.train, made, chosen, baseline=_baselines(baseline, made, gamma), **setup)

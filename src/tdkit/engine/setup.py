@@ -35,6 +35,7 @@ class Setup:
     truth_keys: np.ndarray | None = None  # the states that those are for, on a simulator
     baselines: Mapping[str, Guide] = field(default_factory=dict)  # the user's rules of thumb
     reason: str | None = None  # why this method was chosen, if the user named none
+    earlier: tuple[str, ...] = ()  # the worlds that the runs were carried over from, in words
 
     def __post_init__(self) -> None:
         vars(self)["imprints"] = own_code.with_rule(self.imprints, self.method)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,12 +12,14 @@ from tdkit.engine.curve import Budget
 from tdkit.errors import InputError, check_count
 from tdkit.files import PathLike
 from tdkit.methods.recording import LOG, recording
+from tdkit.policies.given import AnyPolicy
 from tdkit.results.runs import Runs
 from tdkit.stats import mean_interval
 from tdkit.stores.frames import States, labels, listed, listed_columns, rows_for, state_columns
 from tdkit.stores.linear import LinearValues
 from tdkit.tables.html import summary_html
 from tdkit.worlds.key_numbering import Keys
+from tdkit.worlds.make import Source, make
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -83,6 +85,18 @@ class Prediction(Runs):
         table = pl.DataFrame(columns | {"visits": self.visits[runs].mean(axis=0)}).fill_nan(None)
         return rows_for(table, self._learned.states, states)
 
+    def with_world(
+        self, world: Source, policy: AnyPolicy | None = None, behaviour: AnyPolicy | None = None
+    ) -> Self:
+        """The same runs in a changed world or under a changed policy, given as for `predict`."""
+        from tdkit.training.predict import following, prediction_setup
+
+        old, made = self.training.setup, make(world)
+        given = made, old.method, self.gamma, old.seed, old.initial, old.features or False
+        return self._carried_into(
+            following(made, policy, behaviour), lambda: prediction_setup(*given, policy, behaviour)
+        )
+
     def td_errors(self, episode: int = 1, run: int = 0) -> "pl.DataFrame":
         """One episode of one run, step by step, by playing the run again up to it.
 
@@ -94,6 +108,8 @@ class Prediction(Runs):
             raise InputError("Only a table's episodes can be shown step by step; use no features.")
         if self.training.setup.objective.is_average:
             raise InputError('Under "average" no episode stands alone; show one at another gamma.')
+        if self.training.setup.earlier:
+            raise InputError("A run cannot be played again across worlds; ask the first result.")
         episode = check_count("episode", episode, 1, max(1, int(self.episodes[run])))
         setup = dataclasses.replace(self.training.setup, method=recording(self.method))
         replay = Prediction.start(setup, Budget("episodes", episode), 1, first=run)

@@ -21,6 +21,7 @@ from tdkit.policies.policy import Policy
 from tdkit.results.runs import Runs
 from tdkit.stores.frames import States
 from tdkit.tables.html import summary_html
+from tdkit.worlds.make import Source
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -80,6 +81,12 @@ class Result(Runs):
         baselines = as_baselines(self._learned.store.world, baseline)
         try_baselines(setup := dataclasses.replace(self.training.setup, baselines=baselines))
         return type(self)(dataclasses.replace(self.training, setup=setup))
+
+    def with_world(self, world: Source) -> Self:
+        carried, baselines = super().with_world(world), self.training.setup.baselines
+        moved = {n: dataclasses.replace(b, world=carried.world) for n, b in baselines.items()}  # type: ignore[type-var]
+        try_baselines(setup := dataclasses.replace(carried.training.setup, baselines=moved))
+        return type(self)(dataclasses.replace(carried.training, setup=setup))
 
     def plot(
         self, path: PathLike | None = None, run: int = 0, axes: tuple[int, int] = (0, 1)

@@ -1,7 +1,7 @@
 """What every kind of result has: its runs' counts and curves, and the means to carry them on."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -25,6 +25,7 @@ from tdkit.results.kept import keep_work
 from tdkit.results.remembered import Remembered
 from tdkit.stats import mean_interval
 from tdkit.tables.cells import cell
+from tdkit.worlds.make import Source, make
 from tdkit.worlds.numbering import Observation
 from tdkit.worlds.world import World
 
@@ -144,6 +145,7 @@ class Runs:
         rates, unit = self._history.reward_rate, rate_name(self.world)
         return {
             "World": str(self.world),
+            "Earlier worlds": ", then ".join(setup.earlier) or None,
             "Stepped live": self.world.reason and f"because {self.world.reason}",
             "Off-policy": "a behaviour took the actions" if self.world.is_off_policy else None,
             "Method": "; ".join([self.method.name, *settings]),
@@ -160,15 +162,37 @@ class Runs:
         """Write one .npz file, which `load` opens."""
         saving.save(path, self.training)
 
+    def with_world(self, world: Source) -> Self:
+        """The same runs in a changed world, which must have the same states and actions.
+
+        They keep their values, memory, schedules and curve, and begin a new episode there.
+        """
+        old, made = self.training.setup, make(world)
+        return self._carried_into(
+            made,
+            lambda: Setup.checked(
+                made, old.method, self.gamma, old.seed, old.initial, old.features or False
+            ),
+        )
+
     def resume(
         self,
         episodes: int | None = None,
         steps: int | None = None,
         *,
+        world: Source | None = None,
         threads: int | None = None,
         progress: Progress | None = None,
     ) -> Self:
-        """Take every run further, as a new result. With no budget, finish the last one."""
+        """Take every run further, as a new result. With no budget, finish the last one.
+
+        Args:
+            world: a changed world to carry on in, as for `with_world`.
+        """
+        if world is not None:
+            return self.with_world(world).resume(
+                episodes, steps, threads=threads, progress=progress
+            )
         setup, more, budget = self.training.setup, Budget.given(episodes, steps), self.budget
         require_rule(setup.method)
         own_code.require_unchanged(setup.imprints, *setup.imprints)
@@ -185,6 +209,16 @@ class Runs:
             f"{self.training.setup.objective}: {self.runs:,} × {self.budget.total:,} "
             f"{self.budget.unit}>"
         )
+
+    def _carried_into(self, world: World, setup: Callable[[], Setup]) -> Self:
+        """`setup` is asked for once it is known that the `world` fits."""
+        from tdkit.engine import changed_world
+
+        require_rule(self.method)
+        self.training.require_sound()
+        changed_world.check_fit(self.training.setup, world)
+        endless.check_before(new := setup())
+        return type(self)(changed_world.carried_over(self.training, new))
 
     def _observations(self) -> str | None:
         """What was made of those that cannot all be listed."""

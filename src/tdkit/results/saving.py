@@ -57,6 +57,7 @@ def save(path: PathLike, training: Training, agent: Header | None = None) -> Non
         "features": description.describe_features(setup.features),
         "code": {role: imprint.digests for role, imprint in setup.imprints.items()},
         "reason": setup.reason,
+        "earlier": setup.earlier,
         "predicts": setup.predicts,
         "gamma": setup.objective.given,
         "gamma_is_default": setup.objective.is_default,
@@ -137,6 +138,7 @@ def _setup(header: Header, arrays: Arrays, world: Source | None, own: FeatureSet
         truth=truth,
         truth_keys=keys,
         reason=header.get("reason") and str(header["reason"]),
+        earlier=tuple(map(str, header.get("earlier", ()))),
         imprints=imprints,
     )
 

@@ -115,6 +115,10 @@ class Store(ABC):
             for field in ends.keys() & (memory.arrays[name].dtype.names or ()):
                 memory.bound(name, ends[field], field)
 
+    def renew_masks(self, memory: Memory) -> None:
+        """After the world has changed, forget what the old one called legal."""
+        return
+
     def masked(self, values: np.ndarray, state: Observation) -> np.ndarray:
         """One state's row, with -inf for what the world calls illegal there."""
         legal = None if self.on_afterstates else self.world.legal_in(state)
@@ -205,9 +209,11 @@ class Learned:
         return mask_of(self.arrays["legal"][index]) if "legal" in self.arrays else np.ones((), bool)
 
     def q(self, index: Index = ALL) -> np.ndarray:
-        """An action that some mask allowed and that was tried keeps its value."""
+        """In a live world, an action that some mask allowed and that was tried keeps its value."""
         q, legal = _read_only(self.store.cells(self.arrays, "values", index)), self.legal(index)
-        return q if legal.all() else np.where(legal | (self.visits(index) > 0), q, -np.inf)
+        if legal.all():
+            return q
+        return np.where(legal | (self.store.world.is_live and self.visits(index) > 0), q, -np.inf)
 
     def actions(self, index: Index = ALL) -> np.ndarray:
         """The first legal action of the highest value."""

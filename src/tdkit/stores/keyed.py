@@ -1,5 +1,6 @@
 """A table that gives each state a row when it is first seen. Each run finds its own states."""
 
+import contextlib
 import math
 from dataclasses import dataclass
 
@@ -16,7 +17,7 @@ from tdkit.stores.table import TableStore
 from tdkit.stores.value_function import TableValues, ValueFunction
 from tdkit.values import StorePart
 from tdkit.values.hashed import Hashed, NoMasks
-from tdkit.values.legal import Legal
+from tdkit.values.legal import Legal, lists_of
 from tdkit.worlds.key_numbering import Keys
 from tdkit.worlds.numbering import Found, Numbering, Observation
 from tdkit.worlds.simulated.rules import Rules
@@ -50,6 +51,18 @@ class KeyedStore(TableStore):
         if listed is not None:
             directory.keys.entries[:, : len(listed)], memory.arrays["q"][:] = listed, self.initial
         return table, rows
+
+    def renew_masks(self, memory: Memory) -> None:
+        if self.world.is_live or "legal" not in memory.arrays:
+            return
+        states = self.states(arrays := self._more_learned(memory))
+        masks = np.ones((states.size, self.columns), bool)
+        for number, mask in enumerate(masks):
+            with contextlib.suppress(InputError):  # the changed world may have no such state
+                mask[:] = self.world.legal_in(states.value(number))
+        run, row = np.nonzero(np.arange(arrays["keys"].shape[1]) < arrays["n_keys"][:, None])
+        for layer in range(self.layers):
+            memory.arrays["legal"][run, row * self.layers + layer] = lists_of(masks)[states.numbers]
 
     def _more_learned(self, memory: Memory) -> Arrays:
         return {"keys": memory.arrays["keys.entries"], "n_keys": memory.arrays["keys.used"]["size"]}

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tdkit.worlds.simulated.rules import Rules
 
 DEFAULT_GAMMA = 0.99
+ON_PURPOSE = "To carry on in a changed world, use load(path).resume(world=...) or --changed-world."
 KINDS: dict[str, type["World"]] = {}  # by the names that saved files give them
 
 Mask = np.ndarray | None  # a flag for each action; None allows them all

@@ -27,7 +27,7 @@ from tdkit.worlds.simulated.checker import Checked, random_play
 from tdkit.worlds.simulated.dynamics import Simulated
 from tdkit.worlds.simulated.environment import SimulatorEnv
 from tdkit.worlds.simulated.rules import Compiled, Interpreted, Rules
-from tdkit.worlds.world import Dynamics, Guide, Make, Mask, World
+from tdkit.worlds.world import ON_PURPOSE, Dynamics, Guide, Make, Mask, World
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -187,7 +187,7 @@ class SimulatorWorld(World):
         for name, value in facts["fields"].items():
             if found.get("fields", {}).get(name, value) != value:
                 raise InputError(
-                    f"The file was trained with {name}={value}; supply that simulator."
+                    f"The file was trained with {name}={value}; supply that simulator. {ON_PURPOSE}"
                 )
         same_actions = not isinstance(other.actions, Listed) or (
             plain(other.actions) == plain(fields["actions"])

@@ -17,7 +17,7 @@ from tdkit.worlds.numbering import Names, Observation, Range
 from tdkit.worlds.ratios import ratio_table
 from tdkit.worlds.tabular.environment import ModelEnv
 from tdkit.worlds.tabular.sampler import Sampler
-from tdkit.worlds.world import Dynamics, Guide, Make, Mask, World
+from tdkit.worlds.world import ON_PURPOSE, Dynamics, Guide, Make, Mask, World
 
 _OUTCOME_FIELDS = "next_state", "probability", "reward", "terminated", "reward_std", "duration"
 
@@ -99,8 +99,8 @@ class TableWorld(World):
             np.array_equal(ours[n], theirs[n]) for n in ours
         ):
             raise InputError(
-                f"The file was trained on another world, {world.name}; leave world= out, or carry "
-                "the values over with train(..., initial=result.q[0])."
+                f"The file was trained on another world, {world.name}; leave world= out. "
+                f"{ON_PURPOSE}"
             )
         return world
 
