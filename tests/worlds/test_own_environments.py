@@ -368,7 +368,6 @@ def test_the_old_package_and_other_lookalikes_are_named():
         (type("Mixed", (Corridor,), {"action_space": old_space()}), "action_space .* old gym"),
         (type("Bare", (gym.Env,), {}), "observation_space of Bare is None"),
         (type("Duck", (), {"step": print, "reset": print})(), "derive it from gymnasium.Env"),
-        (gym.vector.SyncVectorEnv([Corridor]), "vector of environments"),
     ]
     for source, message in cases:
         with pytest.raises(td.InputError, match=message):

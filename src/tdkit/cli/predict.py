@@ -62,7 +62,7 @@ def predict(
             td.Prediction, resume, made, method, own | setup, changed_world, **policies
         ).resume
     work = partial(work, episodes=episodes, steps=steps, threads=threads)
-    code = {"policy": policy, "method": method, "features": features}
+    code = {"policy": policy, "behaviour": behaviour, "method": method, "features": features}
     again = running.command_for("predict", made, world, keywords, **code)
     with running.run_and_save(again, work, out, plot, resume) as result:
         _show(result, td_errors, as_json)

@@ -111,7 +111,9 @@ def command_for(
     if source and world and not world.model:
         words += [source, *(word for pair in keywords or () for word in ("--with", pair))]
     for option, text in given.items():
-        if text and (names_a_class(text) or (option == "policy" and source in words)):
+        if text and (
+            names_a_class(text) or (option in ("policy", "behaviour") and source in words)
+        ):
             words += [f"--{option}", text]
     return shlex.join(words)
 

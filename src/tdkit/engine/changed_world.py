@@ -17,7 +17,7 @@ from tdkit.worlds.description import plain
 from tdkit.worlds.key_numbering import Keys
 from tdkit.worlds.world import World
 
-_KINDS = {"model": "a model", "simulator": "a simulator", "live": "stepped live"}
+_KINDS = {"model": "a model", "game": "a game", "simulator": "a simulator", "live": "stepped live"}
 
 
 def check_fit(old: Setup, new: World) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from tdkit.engine.curve import Budget
 from tdkit.engine.live_run import play_run
 from tdkit.engine.setup import Setup
+from tdkit.engine.vector_run import kind_of_run
 from tdkit.jit import Memory
 from tdkit.signals import Stop
 from tdkit.worlds.live.template import Paused, Template
@@ -30,7 +31,9 @@ def run_live(setup: Setup, budget: Budget, memory: Memory, tick: Callable[[], No
                 if not (stop.requested or budget.is_spent(view)):
                     # An environment that raises may be broken, so its run goes on in a new one.
                     before, like = paused.pop(run), paused.get(run - 1)
-                    paused[run] = play_run(setup, budget, view, before, like, stop, tick)
+                    paused[run] = play_run(
+                        kind_of_run(setup), setup, budget, view, before, like, stop, tick
+                    )
     finally:
         memory.absorb(views)
         for run, environment in paused.items():

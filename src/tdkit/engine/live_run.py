@@ -14,6 +14,7 @@ from tdkit.jit import Memory
 from tdkit.jit.random import stream_keys
 from tdkit.signals import Stop
 from tdkit.worlds.live.adapter import Adapter
+from tdkit.worlds.live.game import Game
 from tdkit.worlds.live.template import Lease, Paused
 from tdkit.worlds.live.world import Observing
 from tdkit.worlds.numbering import Observation
@@ -25,6 +26,7 @@ _TICK_SECONDS = 0.1
 
 
 def play_run(
+    kind: type["LiveRun"],
     setup: Setup,
     budget: Budget,
     memory: Memory,
@@ -41,13 +43,15 @@ def play_run(
     seed = int(stream_keys(setup.seed, name, np.array([memory.first]))[0] >> 33)
     try:
         with template.lease(seed, paused) as lease:
-            LiveRun(setup, budget, memory, lease, stop, tick).play(None if paused else seed)
+            kind(setup, budget, memory, lease, stop, tick).play(None if paused else seed)
             return template.pause(lease.env, like)
     finally:
         memory.trim()
 
 
 class LiveRun:
+    stepper_class = Stepper
+
     def __init__(
         self,
         setup: Setup,
@@ -58,7 +62,8 @@ class LiveRun:
         tick: Callable[[], None],
     ) -> None:
         self._setup, self._memory, self._lease = setup, memory, lease
-        self._stepper, self._decode = Stepper(setup, budget, memory), setup.world.actions.decoder()
+        self._stepper = self.stepper_class(setup, budget, memory)
+        self._tell, self._decode = self._teller(), setup.world.actions.decoder()
         self._env, self._limit = Adapter(lease.env, setup.world.masked), setup.world.episode_limit
         self._left = budget.total - int(budget.spent(memory)[0])
         self._by_steps = budget.unit == "steps"
@@ -85,13 +90,13 @@ class LiveRun:
         while True:
             length = self._episode(*start, self._left if self._by_steps else self._limit + 1)
             self._left -= length if self._by_steps else 1
-            if self._left <= 0 or self._stop.requested:
+            if self._is_over():
                 return
             start = self._env.reset()
 
     def _episode(self, observation: Observation, mask: Mask, most: int) -> int:
         """Returns how many steps it took."""
-        tell, step, decode, limit = self._stepper.tell, self._env.step, self._decode, self._limit
+        tell, step, decode, limit = self._tell, self._env.step, self._decode, self._limit
         action, length, stop = tell(BEGIN, observation, mask), 0, self._stop
         while True:
             observation, reward, terminated, truncated, mask = step(decode(action))
@@ -109,6 +114,17 @@ class LiveRun:
                 self._report()
             if event != STEP:
                 return length
+
+    def _is_over(self) -> bool:
+        return self._left <= 0 or self._stop.requested
+
+    def _teller(self) -> Callable[..., int]:
+        """The stepper's `tell`, which in a game also has to hear whose turn it is."""
+        tell: Callable[..., int] = self._stepper.tell
+        game = self._lease.env.unwrapped
+        if not isinstance(game, Game):
+            return tell
+        return lambda *news: tell(*news, sign=game.sign, side=game.side)
 
     def _report(self) -> None:
         self._next_tick = monotonic() + _TICK_SECONDS

@@ -9,7 +9,7 @@ from tdkit.engine.history import History
 from tdkit.engine.live import run_live
 from tdkit.engine.loop import assemble
 from tdkit.engine.pool import chosen_loop, run_compiled, thread_count
-from tdkit.engine.stepper import Stepper
+from tdkit.engine.vector_run import kind_of_run
 from tdkit.errors import InputError
 from tdkit.jit import Memory
 
@@ -27,7 +27,7 @@ class Playing(Driver):
 
     def compile(self, budget: Budget, memory: Memory, threads: int | None) -> None:
         if self.setup.world.is_live:
-            Stepper(self.setup, budget, memory.view(0, 0))
+            kind_of_run(self.setup).stepper_class(self.setup, budget, memory.view(0, 0))
         elif not budget.is_spent(memory):
             loop, _ = chosen_loop(self.setup, budget, memory, _thread_count(memory, threads))
             loop(self.setup, budget, memory.view(0, 0))

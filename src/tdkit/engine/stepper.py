@@ -27,6 +27,8 @@ def handle_event(
     duration: float,
     masked: bool,
     taken: int,
+    sign: float,
+    side: float,
 ) -> tuple[int, bool]:
     """Returns the next action, and whether a part is short of room."""
     run = open_run(bundle, 0)
@@ -45,8 +47,8 @@ def handle_event(
     if event >= STEP:
         if taken != _AS_CHOSEN:
             learner.now.action = taken
-        curve.earn(reward, duration)
-        learner.observe(reward, duration, state, 1.0, event == TERMINATED, event != STEP)
+        curve.earn(side * reward, duration)
+        learner.observe(reward, duration, state, sign, event == TERMINATED, event != STEP)
         if event == OUT_OF_BUDGET:  # part of an episode has no return to record
             learner.clock.episodes -= 1
             curve.drop()
@@ -96,8 +98,13 @@ class Stepper:
         reward: float = 0.0,
         taken: int = _AS_CHOSEN,
         duration: float = 1.0,
+        sign: float = 1.0,
+        side: float = 1.0,
     ) -> int:
-        """Returns the number of the next action. Bad input changes nothing."""
+        """Returns the number of the next action. Bad input changes nothing.
+
+        In a game, `sign` is -1 if the turn has passed, and `side` if the second player moved.
+        """
         try:
             finite = math.isfinite(reward)
         except TypeError:
@@ -118,7 +125,9 @@ class Stepper:
             if masked := self._masks and mask is not None:
                 self._mask[:] = mask if type(mask) is Flags else self._read(mask)
         try:
-            action, crowded = self._handle(event, position, reward, duration, masked, taken)
+            action, crowded = self._handle(
+                event, position, reward, duration, masked, taken, sign, side
+            )
         except Exception as error:
             raise raised(error) from None
         if crowded:
@@ -137,9 +146,12 @@ class Stepper:
         row[: len(active)], row[-1] = active, len(active)
         return 0
 
+    def _parts(self) -> Any:
+        return assemble(self._setup, self._budget, self._memory)
+
     def _bind(self) -> None:
-        parts: Any = assemble(self._setup, self._budget, self._memory)
+        parts = self._parts()
         self._mask = parts.world.ravel().data  # a buffer is quicker to fill than an array
         if self._features:
             self._listed = parts.learner.values.vectors.encoder.table.ravel()
-        self._handle = Bundle(parts).bind(handle_event, 0, 0, 0.0, 0.0, False, 0)
+        self._handle = Bundle(parts).bind(handle_event, 0, 0, 0.0, 0.0, False, 0, 0.0, 0.0)

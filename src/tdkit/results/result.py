@@ -16,11 +16,13 @@ from tdkit.grading.grade import grade
 from tdkit.grading.report import Report
 from tdkit.jit import Memory
 from tdkit.policies.baselines import Baseline, as_baselines
+from tdkit.policies.game import GamePolicy
 from tdkit.policies.given import AnyPolicy
 from tdkit.policies.policy import Policy
 from tdkit.results.runs import Runs
 from tdkit.stores.frames import States
 from tdkit.tables.html import summary_html
+from tdkit.worlds.live.game import GameWorld
 from tdkit.worlds.make import Source
 
 if TYPE_CHECKING:
@@ -57,7 +59,8 @@ class Result(Runs):
     def policy(self, run: int = 0, fallback: AnyPolicy | None = None) -> Policy:
         """The greedy policy of one run. `fallback` acts in the states that it has not seen."""
         self.training.require_sound()
-        policy = Policy(self._learned.store.world, self._learned.value_function(run))
+        kind = GamePolicy if isinstance(self.world, GameWorld) else Policy
+        policy = kind(self._learned.store.world, self._learned.value_function(run))
         return policy if fallback is None else policy.with_fallback(fallback)
 
     def values(self, run: int = 0, states: States = None) -> "pl.DataFrame":

@@ -94,6 +94,10 @@ class Agent:
         run, store, world = learned.checked_run(run), learned.store, training.setup.world
         require_rule(store.method)
         _require_steps(store.method)
+        if world.two_players and world.is_live:
+            raise InputError(
+                "An Agent cannot play both sides of a game; use its policy, or resume."
+            )
         states = world.states
         if world.state_dtype is not None:
             if not store.features or store.on_afterstates:

@@ -18,6 +18,7 @@ from tdkit.mdp import MDP
 from tdkit.source_files import load_class, names_a_class
 from tdkit.worlds.builtin import BUILT_IN
 from tdkit.worlds.live.contract import refuse_lookalike, refuse_old_id
+from tdkit.worlds.live.foreign import as_env, completed, is_environment, made_as_env
 from tdkit.worlds.live.gym import Found, from_env
 from tdkit.worlds.live.template import Template, built_by
 from tdkit.worlds.simulated.declaration import from_simulator, is_simulator
@@ -32,8 +33,13 @@ class _Simulator(Protocol):
     def reset(self, rng: Any, /) -> object: ...
 
 
+class _Game(Protocol):
+    def observe(self, agent: Any, /) -> object: ...
+
+
+_Environment = gym.Env | gym.vector.VectorEnv | _Game
 # What is callable is a class, or a function that makes a world.
-Source = World | MDP | gym.Env | _Simulator | Callable[..., object] | str | os.PathLike[str]
+Source = World | MDP | _Environment | _Simulator | Callable[..., object] | str | os.PathLike[str]
 
 _GRID_FILES = ".txt", ".map", ".grid"
 _TABLE_FILES = ".csv", ".tsv", ".gz", ".parquet", ".jsonl", ".xlsx"
@@ -55,7 +61,8 @@ def make(
     (.npz). Text of several lines is a grid.
 
     Each run gets a copy of an environment as it is now. A class of environments, or a function
-    that makes one, is called for each run instead.
+    that makes one, is called for each run instead. An environment may be a vector of them, or one
+    of PettingZoo's turn-based games for two.
 
     Args:
         masks: whether to obey a Gymnasium environment's action masks.
@@ -64,9 +71,9 @@ def make(
         compiled: False runs a simulator as ordinary Python, for debugging.
         keywords: the options of whatever is named, a simulator's fields, or a class's arguments.
     """
-    found = _find(source, keywords)
+    found = _find(source, keywords, masks)
     if isinstance(found, Found):
-        world = from_env(found, masks=masks, live=live)
+        world = completed(from_env(found, masks=masks, live=live), found.env)
     else:
         world = found if masks else found.without_masks()
     if live and not world.is_live:
@@ -83,14 +90,15 @@ def make(
     return world.with_time_limit(check_count("time_limit", time_limit))
 
 
-def _find(source: Any, keywords: dict[str, object]) -> World | Found:
+def _find(source: Any, keywords: dict[str, object], masks: bool) -> World | Found:
     if isinstance(source, str | os.PathLike):
-        return _named(str(source), keywords)
+        return _named(str(source), keywords, masks)
     if is_simulator(source):
         return from_simulator(source, keywords)
-    refuse_lookalike(source)
-    if callable(source) and not isinstance(source, gym.Env):
-        return _from_factory(source, keywords)
+    if not is_environment(source if isinstance(source, type) else type(source)):
+        refuse_lookalike(source)
+    if callable(source) and not is_environment(type(source)):
+        return _from_factory(source, keywords, masks)
     if keywords:
         raise InputError(
             f"{min(keywords)}= applies only to a world given by name or by class; leave it out."
@@ -101,8 +109,8 @@ def _find(source: Any, keywords: dict[str, object]) -> World | Found:
         return source.world
     if isinstance(source, World):
         return source
-    if isinstance(source, gym.Env):
-        return Found.to_copy(source)
+    if is_environment(type(source)):
+        return Found.to_copy(as_env(source, masks))
     if isinstance(model := getattr(type(source), "model", None) and source.model, MDP):  # a fit
         return TableWorld.of(model, "fitted model")
     raise InputError(
@@ -111,11 +119,13 @@ def _find(source: Any, keywords: dict[str, object]) -> World | Found:
     )
 
 
-def _from_factory(source: Callable[..., Any], keywords: dict[str, object]) -> World | Found:
+def _from_factory(
+    source: Callable[..., Any], keywords: dict[str, object], masks: bool
+) -> World | Found:
     name = getattr(source, "__name__", "The function")
     factory = functools.partial(source, **keywords)
     is_class = isinstance(source, type)
-    if isinstance(source, type) and not issubclass(source, gym.Env):
+    if isinstance(source, type) and not is_environment(source):
         raise InputError(
             f"A {name} is not a world; derive it from gymnasium.Env, or put it under @simulator."
         )
@@ -128,7 +138,7 @@ def _from_factory(source: Callable[..., Any], keywords: dict[str, object]) -> Wo
     first = built_by(factory)
     if first is None or callable(first):
         raise InputError(f"{name} returned {first!r}; have it return an environment.")
-    if not isinstance(found := _find(first, {}), Found) or found.env is not first:
+    if not isinstance(found := _find(first, {}, masks), Found) or not is_environment(type(first)):
         return found
     if not is_class:
         second = built_by(factory)
@@ -136,14 +146,18 @@ def _from_factory(source: Callable[..., Any], keywords: dict[str, object]) -> Wo
             return found
         second.close()
     first.close()  # it is only looked at from here on
-    return Found(first, lambda: Template(factory=factory))
+    if found.env is not first:
+        factory = functools.partial(made_as_env, factory, masks)
+    return Found(found.env, lambda: Template(factory=factory))
 
 
-def _named(text: str, keywords: dict[str, object]) -> World | Found:
+def _named(text: str, keywords: dict[str, object], masks: bool) -> World | Found:
     if "\n" in text:
         return _with_options("A grid", text_grid, keywords, text)
     if names_a_class(text):
-        return _find(load_class(text), keywords)
+        return _find(load_class(text), keywords, masks)
+    if factory := _factory_in_module(text):
+        return _from_factory(factory, keywords, masks)
     path, name = Path(text), text.lower().replace("_", "-")
     if (suffix := path.suffix.lower()) == ".npz":
         return _from_arrays(path, keywords)
@@ -163,6 +177,24 @@ def _named(text: str, keywords: dict[str, object]) -> World | Found:
             "arrays (.npz) and classes (file.py:Class)."
         )
     return _registered(text, keywords)
+
+
+def _factory_in_module(text: str) -> Callable[..., object] | None:
+    """For `module:function`, and for `pettingzoo:id`."""
+    path, _, name = text.rpartition(":")
+    if not all(map(str.isidentifier, path.split("."))) or Path(text).exists():
+        return None
+    try:
+        module = importlib.import_module(path)
+    except ImportError:
+        return None  # which `_registered` explains
+    if (games := getattr(module, "aec_registry", None)) is not None:
+        if name not in games:
+            hint = suggestion(name, games, "pettingzoo.pprint_registry() shows the names")
+            raise InputError(f"There is no game called {name!r}; {hint}")
+        return functools.partial(module.make, "aec", name)
+    found = None if find_highest_version(None, name) is not None else vars(module).get(name)
+    return found if callable(found) and name not in gym.registry else None
 
 
 def _with_options(

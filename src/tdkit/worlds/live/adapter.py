@@ -7,8 +7,22 @@ import numpy as np
 from tdkit.errors import InputError
 from tdkit.worlds.live.contract import Env, check_reset, check_signature, check_step, layers
 from tdkit.worlds.masks import mask_reader
-from tdkit.worlds.numbering import MASK_KEY, Observation, mask_within, number_actions
+from tdkit.worlds.numbering import MASK_KEY, Numbering, Observation, mask_within, number_actions
 from tdkit.worlds.world import Mask
+
+
+class MaskReader:
+    def __init__(self, actions: Numbering) -> None:
+        self.read, self._read_given = mask_reader(actions), mask_reader(actions, end_to_end=True)
+
+    def combined(self, observation: Observation, in_info: object, given: object) -> Mask:
+        """An action must be allowed by every mask that there is. `action_masks` has `given` one."""
+        mask = None if in_info is None else self.read(in_info)
+        if (within := mask_within(observation)) is not None:
+            mask = self.read(within) if mask is None else mask & self.read(within)
+        if given is not None:
+            mask = self._read_given(given) if mask is None else mask & self._read_given(given)
+        return mask
 
 
 class Adapter:
@@ -16,8 +30,8 @@ class Adapter:
 
     def __init__(self, env: Env, masks: bool) -> None:
         self.env, self._step, self._masks = env, env.step, masks
-        actions = number_actions(env.action_space)
-        self._read, self._read_given = mask_reader(actions), mask_reader(actions, end_to_end=True)
+        reader = MaskReader(number_actions(env.action_space))
+        self._read, self._combined = reader.read, reader.combined
         self._giver: Any = mask_giver(env) if masks else None
         fields = getattr(env.observation_space, "spaces", ())
         is_field = isinstance(fields, dict) and MASK_KEY in fields
@@ -52,17 +66,10 @@ class Adapter:
         return observation, reward, terminated, truncated, mask
 
     def _mask(self, observation: Observation, in_info: object) -> Mask:
-        """An action must be allowed by every mask that there is."""
         if not self._masks:
             return None
-        mask = None if in_info is None else self._read(in_info)
-        if self._looks_further:
-            if (within := mask_within(observation)) is not None:
-                mask = self._read(within) if mask is None else mask & self._read(within)
-            given = None if self._giver is None else self._giver.action_masks
-            if (given := given() if callable(given) else given) is not None:
-                mask = self._read_given(given) if mask is None else mask & self._read_given(given)
-        return mask
+        given = None if self._giver is None else self._giver.action_masks
+        return self._combined(observation, in_info, given() if callable(given) else given)
 
 
 def mask_giver(env: Env) -> Env | None:

@@ -23,15 +23,8 @@ def layers(env: Env) -> list[Env]:
 def refuse_lookalike(thing: object) -> None:
     """Name what was meant to be a `gymnasium.Env`, or a class of them, and is not."""
     cls = thing if isinstance(thing, type) else type(thing)
-    if issubclass(cls, gym.Env):
-        return
     if _is_from_old_gym(cls):
         raise InputError(f"{cls.__name__} is written for the old gym package; {_PORT}.")
-    if issubclass(cls, gym.vector.VectorEnv):
-        raise InputError(
-            f"{cls.__name__} is a vector of environments; give one of them, or a function that "
-            "makes one, and ask for several runs."
-        )
     if hasattr(cls, "step") and hasattr(cls, "reset"):
         raise InputError(
             f"A {cls.__name__} is not a world; derive it from gymnasium.Env, or put it under "

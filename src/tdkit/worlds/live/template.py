@@ -46,6 +46,7 @@ class Template:
     factory: Callable[[], Env] | None = None
     obstacle: str | None = None  # why there can be only the one environment
     wrap: Callable[[Env], Env] | None = None  # for a wrapper that remembers nothing past an episode
+    is_of_vectors: bool = False
 
     @classmethod
     def of(cls, env: Env) -> "Template":
@@ -54,6 +55,11 @@ class Template:
             return cls(_snapshot(env).restore())
         except Exception as error:  # it holds a window, a connection or the like
             return cls(env, obstacle=f"{type(error).__name__}: {error}")
+
+    @property
+    def is_vector(self) -> bool:
+        """Whether it leases a `Vector`."""
+        return self.is_of_vectors and not self.wrap
 
     @property
     def spec(self) -> EnvSpec | None:
