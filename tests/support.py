@@ -86,3 +86,12 @@ def same_results(one, other, runs=slice(None)):
         and np.array_equal(one.visits[runs], other.visits[runs])
         and np.array_equal(one.steps[runs], other.steps[runs])
     )
+
+
+def process_of(model, policy):
+    """The chances of going on from state to state, and each state's expected reward."""
+    pair = np.repeat(np.arange(policy.size), np.diff(model.offsets))
+    state, chance = pair // model.n_actions, model.probability * policy.ravel()[pair]
+    moves = np.zeros((model.n_states,) * 2)
+    np.add.at(moves, (state, model.next_state), chance * ~model.terminated)
+    return moves, np.bincount(state, chance * model.reward)

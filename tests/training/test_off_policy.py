@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from pytest import approx
-from support import random_mdp
+from support import process_of, random_mdp
 
 import tdkit as td
 
@@ -25,17 +25,8 @@ SAMPLED = [
 ]
 
 
-def process(model, policy):
-    """The chances of going on from state to state, and each state's expected reward."""
-    pair = np.repeat(np.arange(policy.size), np.diff(model.offsets))
-    state, chance = pair // model.n_actions, model.probability * policy.ravel()[pair]
-    moves = np.zeros((model.n_states,) * 2)
-    np.add.at(moves, (state, model.next_state), chance * ~model.terminated)
-    return moves, np.bincount(state, chance * model.reward)
-
-
 def true_values(model, policy):
-    moves, rewards = process(model, policy)
+    moves, rewards = process_of(model, policy)
     return np.linalg.solve(np.eye(len(moves)) - GAMMA * moves, rewards)
 
 

@@ -6,7 +6,7 @@ from tdkit.engine.learner import Learner
 from tdkit.engine.setup import Setup
 from tdkit.errors import InputError
 from tdkit.jit import Memory, Record
-from tdkit.methods import MonteCarlo
+from tdkit.methods import EmphaticTD, MonteCarlo
 from tdkit.methods.differential import RewardRate
 from tdkit.methods.schedules import schedule_part
 from tdkit.values import State, StorePart
@@ -91,6 +91,11 @@ def check_average(setup: Setup) -> None:
         raise InputError(
             f'{setup.method.name} waits for the whole return, which under gamma="average" has no '
             f"end; use {instead}."
+        )
+    if isinstance(setup.method, EmphaticTD):
+        raise InputError(
+            f'The emphasis of {setup.method.name} grows without limit under gamma="average"; use '
+            "tdc, or a gamma below 1."
         )
     if setup.world.two_players:
         raise InputError(

@@ -16,6 +16,7 @@ from tdkit.methods.exploration import Behaviour, TargetPolicy, without_branches
 from tdkit.methods.guard import CheckedChoice, CheckedValues, Guard
 from tdkit.methods.memory import RuleAllocator
 from tdkit.methods.method import chooses
+from tdkit.methods.names import reads_ratio
 from tdkit.methods.step import RulePart, Step
 from tdkit.values import State, StorePart
 from tdkit.worlds.simulated.rules import Rules
@@ -56,6 +57,7 @@ class Learner(NamedTuple):
             method.settings,
             rate,
             setup.world.is_off_policy,
+            setup.store.is_dense,
         )
         rule = choice = parts.rule_part(setup.rule_class, method, allocator)
         by_visits = isinstance(method.settings["alpha"], PerVisit)
@@ -76,7 +78,10 @@ class Learner(NamedTuple):
             follows_itself = method.is_on_policy or (method.looks_ahead and method.is_custom)
             # With features, errors have a mean of 0 only over all the steps.
             is_greedy = not (follows_itself or setup.features or n_actions == 1)
-            rule = Differential(rule, metered, method.looks_ahead, is_greedy, n_actions == 1)
+            expects = method.settings.get("target") is not None and reads_ratio(type(method))
+            rule = Differential(
+                rule, metered, method.looks_ahead, is_greedy, expects, n_actions == 1
+            )
         behaviour = parts.behaviour_part(method, clock, n_actions)
         target = parts.target_part(method, behaviour, (setup.world.states.size, n_actions))
         acting = without_branches(behaviour) if memory.in_lanes else behaviour
@@ -87,7 +92,7 @@ class Learner(NamedTuple):
             rule,
             acting,
             target,
-            ratio_part(setup, memory, target, behaviour),
+            ratio_part(setup, rows, target, behaviour),
             rng,
             clock,
             Watchdog.create(setup, memory, clock),

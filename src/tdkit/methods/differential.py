@@ -214,6 +214,9 @@ class Metered(NamedTuple):
     def gradient(self, state: State, action: int, index: int) -> tuple[int, int, float]:
         return self.store.gradient(state, action, index)
 
+    def vector(self, state: State, action: int) -> tuple[np.ndarray, int]:
+        return self.store.vector(state, action)  # type: ignore[attr-defined]
+
     def step_share(self, state: State, action: int) -> float:
         return self.store.step_share(state, action)
 
@@ -243,6 +246,7 @@ class Differential(NamedTuple):
     q: Metered
     looks_ahead: bool
     is_greedy: bool  # it learns a table of the greedy policy's values
+    expects: bool  # it learns about a target policy by importance sampling
     predicts: bool  # its values average over the actions, so each error counts by its ratio
 
     def learn(self, q: Values, step: Step) -> None:
@@ -251,7 +255,10 @@ class Differential(NamedTuple):
         explores = self.is_greedy and q.value(state, action) < q.best(state)
         reward -= rate.charge(state, action, explores)
         if not rate.now.depth:  # a rule with traces names no target
-            ahead = q.value(next_state, next_action) if self.looks_ahead else q.best(next_state)
+            if self.looks_ahead:
+                ahead = q.value(next_state, next_action)
+            else:
+                ahead = policy.expected(q, next_state) if self.expects else q.best(next_state)
             error = (reward + ahead - q.value(state, action)) * (rho if self.predicts else 1.0)
         self.rule.learn(
             self.q,

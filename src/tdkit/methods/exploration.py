@@ -28,6 +28,11 @@ def check_target(target: ArrayLike | None) -> Target:
     return table
 
 
+def check_other_target(target: ArrayLike | None) -> Target:
+    """For a rule that never learns about its own behaviour, so that None is greedy."""
+    return check_target("greedy" if target is None else target)
+
+
 class Behaviour(Protocol):
     """A policy that acts."""
 

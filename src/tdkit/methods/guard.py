@@ -80,6 +80,9 @@ class CheckedValues(NamedTuple):
             raise IndexError("A rule asked for more features than the state has.")
         return self.store.gradient(self._state(state), action, index)
 
+    def vector(self, state: State, action: int) -> Any:
+        return self.store.vector(self._pair(state, action), action)  # type: ignore[union-attr]
+
     def step_share(self, state: State, action: int) -> float:
         return self.store.step_share(self._pair(state, action), action)
 

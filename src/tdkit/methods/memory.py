@@ -15,9 +15,10 @@ from tdkit.jit.directory import OutOfRoom
 from tdkit.jit.memory import record_dtype
 from tdkit.jit.rows import RowAllocator
 from tdkit.methods.differential import RewardRate
+from tdkit.methods.weights import DenseWeights, SecondWeights
 
 STATE = np.uint64  # the type of a state's handle
-ROWS = "states", "features"  # the axes that follow the rows of the values
+ROWS = "states", "features", "weights"  # the axes that follow the rows of the values
 Axis = int | str
 _NUMBERS = "?fdFD" + np.typecodes["AllInteger"]  # that Numba has
 
@@ -33,6 +34,7 @@ class RuleAllocator(NamedTuple):
     settings: dict[str, Any]
     rate: RewardRate | None  # if the objective is the average reward
     is_off_policy: bool  # it predicts for one policy from the steps of another
+    is_dense: bool  # the store has a `vector` for each state
 
     def tape(self, suffix: str, **fields: Any) -> Tape:
         dtype, headroom = record_dtype(**fields), max(64, self.n_active)
@@ -106,6 +108,17 @@ def table(dtype: DTypeLike = float) -> Any:
 def by_feature(dtype: DTypeLike = float) -> Any:
     """An array of zeros, indexed by `q.feature(state, index)` and action."""
     return array("features", "actions", dtype=dtype)
+
+
+def weights() -> Any:
+    """A second set of weights over the values' features, with `value`, `add` and `move`."""
+    axes = "weights", "actions"
+
+    def create(allocator: RuleAllocator) -> SecondWeights | DenseWeights:
+        kind = DenseWeights if allocator.is_dense else SecondWeights
+        return kind(allocator.array(axes, np.dtype(float)))
+
+    return remembered(create, axes=axes)
 
 
 def tape(*unnamed: object, **fields: DTypeLike) -> Any:

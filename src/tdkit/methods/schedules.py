@@ -7,7 +7,7 @@ from tdkit.errors import InputError, check_count, check_number
 from tdkit.jit import Record, Stream
 from tdkit.values.protocols import SchedulePart
 
-_SCALED = ", scaled to the features"
+_SCALED = ", scaled to fit"
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ Schedule = float | Decay | PerVisit
 
 
 def is_scaled(alpha: Schedule) -> bool:
-    """Whether it is meant for real-valued features that have been brought to a length of 1."""
+    """Whether, as by default, real-valued features and importance ratios are brought to fit it."""
     return isinstance(alpha, Decay | PerVisit) and alpha.scaled
 
 

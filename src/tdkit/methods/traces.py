@@ -6,10 +6,13 @@ import numpy as np
 
 from tdkit.errors import InputError
 from tdkit.jit import Record, Tape, i64, u64
+from tdkit.methods.dense_traces import DenseTraces
 from tdkit.methods.memory import RuleAllocator
+from tdkit.methods.weights import SecondWeights
 from tdkit.values import State, Weights
 
 KINDS = "accumulating", "replacing", "true-online"
+CUTOFF = 1e-6
 _TIDYINGS = 3  # in the life of a trace
 
 
@@ -35,36 +38,45 @@ class Traces(NamedTuple):
     dutch: bool
 
     @classmethod
-    def create(cls, allocator: RuleAllocator) -> "Traces":
-        cutoff, kind = allocator.settings["cutoff"], allocator.settings["trace"]
+    def create(cls, allocator: RuleAllocator) -> "Traces | DenseTraces":
+        cutoff, kind = allocator.settings.get("cutoff", CUTOFF), allocator.settings.get("trace")
+        fading = allocator.rows.memory.record(f"{allocator.name}.fading", 1.0, factor=float)
+        flags = kind == "replacing", kind == "true-online"
+        if allocator.is_dense:
+            return DenseTraces(allocator.table(".sizes", float), fading, *flags)
         return cls(
             allocator.tape("", row=np.uint32, action=np.uint32, size=float, floor=float),
             allocator.table(".slots", np.uint32),
-            allocator.rows.memory.record(f"{allocator.name}.fading", 1.0, factor=float),
+            fading,
             cutoff,
             max(cutoff ** (1 / _TIDYINGS), 1e-30),
-            kind == "replacing",
-            kind == "true-online",
+            *flags,
         )
 
     def mark(
         self, q: Weights, state: State, action: int, drift: float, weight: float = 1.0
-    ) -> None:
-        """Make a pair eligible. A true online trace also takes back the `drift` in its value."""
+    ) -> float:
+        """Make a pair eligible, by `weight` times its gradient. Returns its weights' mean alpha.
+
+        A true online trace also takes back the `drift` in its value.
+        """
         present, boost, share = 0.0, 1 / self.fading.factor, weight * q.step_share(state, action)
         if self.dutch:
             for index in range(q.n_weights(state, action)):
                 row, column, slope = q.gradient(state, action, index)
                 present += slope * self._find(row, column).size * self.fading.factor
         q.count_visit(state, action)
+        total = 0.0
         for index in range(q.n_weights(state, action)):
             row, column, slope = q.gradient(state, action, index)
-            trace, alpha = self._find(row, column), q.step_size(row, column) * share
+            trace, size = self._find(row, column), q.step_size(row, column)
+            alpha, total = size * share, total + size
             fresh = alpha * slope * boost
             trace.size = fresh if self.replacing else trace.size + fresh * (1 - present)
             trace.floor = self.cutoff * alpha * abs(slope)
             if self.dutch:
                 q.nudge(row, column, -alpha * slope * drift)
+        return total * q.step_share(state, action) / max(1, q.n_weights(state, action))
 
     def spread(self, q: Weights, error: float, decay: float) -> None:
         """Move every eligible value by its share of `error`, then fade the traces."""
@@ -78,6 +90,19 @@ class Traces(NamedTuple):
         """Multiply every trace, as by an importance ratio."""
         if factor != 1:
             self._fade(factor)
+
+    def dot(self, weights: SecondWeights) -> float:
+        total = 0.0
+        for index in range(u64(self.live.size())):
+            trace = self.live.entries[index]
+            total += trace.size * weights.array[trace.row, trace.action]
+        return total * self.fading.factor
+
+    def add_to(self, weights: SecondWeights, amount: float) -> None:
+        """Add `amount` times the traces."""
+        for index in range(u64(self.live.size())):
+            trace = self.live.entries[index]
+            weights.array[trace.row, trace.action] += amount * self.fading.factor * trace.size
 
     def clear(self) -> None:
         self.live.keep(0)

@@ -59,7 +59,11 @@ class Remembered(Mapping[str, Any]):
         arrays = self._memory.arrays
         found: Any
         if path in arrays:
-            found = shared(self._by_state(arrays[path], self._axes.get(path.partition(".")[2], ())))
+            axes = self._axes.get(path.partition(".")[2], ())
+            found = self._by_state(arrays[path], axes)
+            if "weights" in axes:
+                found = self._learned.store.unscaled(found, self._memory)
+            found = shared(found)
         elif f"{path}.entries" in arrays:
             tapes = zip(arrays[f"{path}.entries"], arrays[f"{path}.used"]["size"], strict=True)
             found = [shared(entries[:size]) for entries, size in tapes]

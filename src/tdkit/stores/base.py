@@ -71,6 +71,11 @@ class Store(ABC):
         """Whether results can have a row for each state."""
         return True
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether each value depends on a whole column of weights, by the part's `vector`."""
+        return False
+
     @cached_property
     def largest_initial(self) -> float:
         """The size of the largest value that a run can start with."""
@@ -132,6 +137,10 @@ class Store(ABC):
         if "legal" in memory.arrays and not (self.features or self.on_afterstates):
             arrays["legal"] = memory.arrays["legal"][:, ::layers]
         return Learned(self, arrays | self._more_learned(memory))
+
+    def unscaled(self, weights: np.ndarray, memory: Memory) -> np.ndarray:
+        """The (runs, features, columns) weights of the features as the user gave them."""
+        return weights
 
     def recalled(self, arrays: Arrays) -> Arrays:
         """The memory of a store of one layer that holds one run's `arrays`, and learns no more."""

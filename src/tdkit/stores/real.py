@@ -37,6 +37,10 @@ class RealStore(LinearStore):
         is_matrix = isinstance(self.features, Matrix)
         return super().has_table or (is_matrix and self.world.states.size > 0)
 
+    @property
+    def is_dense(self) -> bool:
+        return self._has_whole_rows and self.layers == 1 and not self.on_afterstates
+
     @cached_property
     def matrix(self) -> np.ndarray:
         world, features = self.world, self.features
@@ -81,7 +85,6 @@ class RealStore(LinearStore):
         return Learned(self, arrays | {"values": self.unscaled(arrays["values"], memory)})
 
     def unscaled(self, weights: np.ndarray, memory: Memory) -> np.ndarray:
-        """The (runs, features, columns) weights of the features as the user gave them."""
         if not self._is_scaled:
             return weights
         sizes = self._sizes if self.has_table else memory.arrays["sizes"]
@@ -112,7 +115,6 @@ class RealStore(LinearStore):
     def _updating(self, rows: RowAllocator, clock: Record) -> dict[str, Any]:
         """Dense features all take part in every update, so the clock counts their visits."""
         alpha, first = self.method.settings["alpha"], self.first_weights
-        is_dense = not self.has_table or isinstance(self._compiled_matrix, np.ndarray)
         if self._is_scaled and first.any():
             if not self.has_table and not self._sizes.all():
                 raise InputError(
@@ -120,13 +122,13 @@ class RealStore(LinearStore):
                     "undo the initial weights; give alpha too."
                 )
             first = first * self._sizes[:, None]
-        by_visits = isinstance(alpha, PerVisit) and not is_dense
+        by_visits = isinstance(alpha, PerVisit) and not self._has_whole_rows
         part = schedule_part(alpha, clock)
         return {
             "initial": first,
             "counted": rows,
             "counts": by_visits or parts.explores_by_visits(self.method),
-            "alpha": ByStep(part, clock) if is_dense else part,
+            "alpha": ByStep(part, clock) if self._has_whole_rows else part,
         }
 
     @cached_property
@@ -135,6 +137,10 @@ class RealStore(LinearStore):
             return NoGauge()
         counted = np.isfinite(self.truth)
         return Distance.of(self._compiled_matrix, self.truth, counted / max(1, counted.sum()))
+
+    @property
+    def _has_whole_rows(self) -> bool:
+        return not self.has_table or isinstance(self._compiled_matrix, np.ndarray)
 
     @property
     def _is_scaled(self) -> bool:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from tdkit import mdp
 from tdkit.engine.curve import Budget
 from tdkit.engine.defaults import Wanted
+from tdkit.engine.ratios import may_truncate
 from tdkit.engine.running import Progress
 from tdkit.engine.setup import Setup
 from tdkit.errors import InputError
@@ -40,7 +41,8 @@ def predict(
     """Estimate each state's value under a policy. The other arguments are those of `train`.
 
     Args:
-        method: TD0 (the default), NStepTD, TDLambda, MonteCarlo or a rule of your own.
+        method: TD0 (the default), NStepTD, TDLambda, MonteCarlo, TDC, EmphaticTD, Retrace or a rule
+            of your own.
         policy: in any form that `evaluate` takes. A world with one action needs none.
         behaviour: another policy, in the same forms, that takes the actions instead. It must give
             a chance to every action that `policy` takes.
@@ -80,7 +82,11 @@ def predictor(method: Method, followed: World) -> Method:
             f"{method.name} does not use the importance ratio, so it would learn the values of the "
             f"behaviour and not those of the policy; {remedy}."
         )
-    return method.for_prediction()
+    chosen = method.for_prediction()
+    if followed.is_off_policy and method.alpha is None and may_truncate(method):
+        alpha = dataclasses.replace(chosen.settings["alpha"], scaled=True)
+        return dataclasses.replace(chosen, alpha=alpha)
+    return chosen
 
 
 def _derived(

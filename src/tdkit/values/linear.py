@@ -135,6 +135,10 @@ class Linear(NamedTuple):
     def gradient(self, state: State, action: int, index: int) -> tuple[int, int, float]:
         return self._row(state, index), u64(action), self.vectors.value(self._slot(state), index)
 
+    def vector(self, state: State, action: int) -> tuple[np.ndarray, int]:
+        """For dense features: an array that holds the whole gradient, and where that begins."""
+        return self.vectors.whole(self._slot(state))  # type: ignore[attr-defined]
+
     def step_share(self, state: State, action: int) -> float:
         return 1 / self.vectors.divisor(self._slot(state))
 

@@ -141,6 +141,9 @@ class Tabulated(NamedTuple):
     def value(self, slot: int, index: int) -> float:
         return self.rows.entry(self.entries[slot].position, index)
 
+    def whole(self, slot: int) -> tuple[np.ndarray, int]:
+        return self.rows.whole(self.entries[slot].position)
+
     def divisor(self, slot: int) -> float:
         return 1.0
 
@@ -184,6 +187,9 @@ class Computed(NamedTuple):
 
     def value(self, slot: int, index: int) -> float:
         return self.features[slot, u64(index)]
+
+    def whole(self, slot: int) -> tuple[np.ndarray, int]:
+        return self.features[slot], u64(0)
 
     def divisor(self, slot: int) -> float:
         return self.norm.squared if self.scales and self.norm.squared else 1.0

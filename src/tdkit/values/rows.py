@@ -40,6 +40,10 @@ class Rows(NamedTuple):
     def entry(self, row: int, index: int) -> float:
         return self.entries[self._start(row) + u64(index)]
 
+    def whole(self, row: int) -> tuple[np.ndarray, int]:
+        """An array that holds its entries, and where they begin."""
+        return self.entries, self._start(row)
+
     def dot(self, row: int, weights: np.ndarray, layers: int, at: int) -> float:
         """With the weights that the function `dot` would take."""
         if self.is_dense:

@@ -2,7 +2,7 @@ from tdkit.errors import InputError
 from tdkit.methods.memory import remembered
 from tdkit.methods.method import Method, rule, setting
 from tdkit.methods.step import Step
-from tdkit.methods.traces import Traces, check_kind
+from tdkit.methods.traces import CUTOFF, Traces, check_kind
 from tdkit.values import Values
 
 
@@ -20,13 +20,13 @@ class QLambda(Method):
 
     lam: float = setting(0.8, low=0, high=1)
     trace: str = setting("replacing", check=check_kind)
-    cutoff: float = setting(1e-6, low=0, high=1)
+    cutoff: float = setting(CUTOFF, low=0, high=1)
     traces: Traces = remembered(Traces.create)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.trace == "true-online":
-            raise InputError("Q(lambda) has no true-online form; use replacing or accumulating.")
+            raise InputError(f"{self.name} has no true-online form; use replacing or accumulating.")
 
     def learn(self, q: Values, step: Step) -> None:
         value = q.value(step.state, step.action)

@@ -2,7 +2,7 @@ from tdkit.jit import Record
 from tdkit.methods.memory import remembered, scalars
 from tdkit.methods.method import Method, rule, setting
 from tdkit.methods.step import Step
-from tdkit.methods.traces import Traces, check_kind
+from tdkit.methods.traces import CUTOFF, Traces, check_kind
 from tdkit.values import Values
 
 
@@ -21,7 +21,7 @@ class SarsaLambda(Method):
 
     lam: float = setting(0.8, low=0, high=1)
     trace: str = setting("replacing", check=check_kind)
-    cutoff: float = setting(1e-6, low=0, high=1)
+    cutoff: float = setting(CUTOFF, low=0, high=1)
     traces: Traces = remembered(Traces.create)
     previous: Record = scalars(next_value=float)
 

@@ -1,4 +1,4 @@
-from tdkit.methods.exploration import Target, check_target
+from tdkit.methods.exploration import Target, check_other_target
 from tdkit.methods.method import rule, setting
 from tdkit.methods.rules.n_step_sarsa import NStepSarsa
 from tdkit.methods.step import Step
@@ -16,9 +16,7 @@ class TreeBackup(NStepSarsa):
         target: the policy to learn about, as for ExpectedSarsa.
     """
 
-    target: Target = setting(
-        "greedy", check=lambda given: check_target(0 if given is None else given)
-    )
+    target: Target = setting("greedy", check=check_other_target)
 
     is_on_policy = False
     looks_ahead = False
