@@ -2,8 +2,14 @@
 
 import gymnasium as gym
 import numpy as np
+import pytest
 
 import tdkit as td
+
+
+def further(*values, unless=False):
+    """A case that only `make test-full` runs. It combines what other cases test separately."""
+    return pytest.param(*values, marks=() if unless else pytest.mark.further)
 
 
 def random_mdp(seed, n_states=5, n_actions=3, masked=False, **options):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from support import drive, random_mdp
+from support import drive, further, random_mdp
 
 import tdkit as td
 from tdkit.methods import RULES
@@ -61,13 +61,21 @@ def same_numbers(linear, table):
     assert np.array_equal(linear.returns, table.returns)
 
 
-# A simulator's features are compiled in, so there the kinds take turns.
+# Each method meets a table on each world in other files. Here it has one world of its own, where it
+# meets each store. A simulator's features are compiled in, so there a method has one store too.
+HOMES = {name: ["live", "model"][number % 2] for number, name in enumerate(BUILT_IN)}
+HOMES |= {"td0": "model", "double-q-learning": "model", "tree-backup": "live"}
+SIMULATED = {"afterstate-td": "bins", "n-step-td": "n-tuples", "double-q-learning": "own"}
 GRID = [
-    (world, store, method)
+    further(
+        world,
+        store,
+        method,
+        unless=SIMULATED.get(method) == store if world == "simulator" else HOMES[method] == world,
+    )
     for world in WORLDS
-    for turn, store in enumerate(STORES)
-    for number, method in enumerate(BUILT_IN)
-    if world != "simulator" or number % len(STORES) == turn
+    for store in STORES
+    for method in BUILT_IN
 ]
 
 
@@ -143,12 +151,18 @@ def test_values_are_read_rightly_without_their_rule(method, store, tmp_path, mon
     assert np.array_equal(policy.action_values(3), result.policy(1).action_values(3))
 
 
-@pytest.mark.parametrize("world", WORLDS)
-def test_an_agent_carries_on_from_weights(world, tmp_path):
-    store = next(
-        each for *case, each, method in GRID if case == [world] and method == "tree-backup"
-    )
-    result = learn(world, "tree-backup", store).resume(steps=2)
+@pytest.mark.parametrize(
+    ("world", "method", "store"),
+    [
+        ("live", "tree-backup", "bins"),
+        ("model", "double-q-learning", "n-tuples"),
+        ("simulator", "double-q-learning", "own"),
+        further("model", "tree-backup", "bins"),
+        further("simulator", "tree-backup", "n-tuples"),
+    ],
+)
+def test_an_agent_carries_on_from_weights(world, method, store, tmp_path):
+    result = learn(world, method, store).resume(steps=2)
     td.Agent.from_result(result).save(tmp_path / "agent.npz")
     agent = td.load(tmp_path / "agent.npz", features=STORES[store] if store == "own" else None)
     assert agent.weights == pytest.approx(result.weights[0], abs=2)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from support import further
 
 import tdkit as td
 
@@ -49,11 +50,11 @@ def on_afterstates(rule, **members):
 
 CASES = [
     (td.SarsaLambda, {"trace": "true-online"}, TWICE),
-    (td.QLambda, {}, None),
-    (td.NStepSarsa, {}, TWICE),
+    further(td.QLambda, {}, None),
+    further(td.NStepSarsa, {}, TWICE),
     (td.TreeBackup, {"target": 0.3}, None),
     (td.MonteCarlo, {"first_visit": True}, None),
-    (td.ExpectedSarsa, {}, None),
+    further(td.ExpectedSarsa, {}, None),
     (td.DoubleQLearning, {}, TWICE),
 ]
 

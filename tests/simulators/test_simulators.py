@@ -7,7 +7,7 @@ import psutil
 import pytest
 from gymnasium.utils.env_checker import check_env
 from pytest import approx
-from support import same_results
+from support import further, same_results
 
 import tdkit as td
 from tdkit.cli import main
@@ -85,7 +85,12 @@ class Gambler(NamedTuple):
         )
 
 
-@pytest.mark.parametrize("rule", CONTROL, ids=lambda rule: rule.name)
+# Each of these keeps the same memory as another rule, and so meets a growing table as that does.
+ALIKE = td.Sarsa, td.ExpectedSarsa, td.QLambda, td.TreeBackup
+RULE_CASES = [further(rule, unless=rule not in ALIKE) for rule in CONTROL]
+
+
+@pytest.mark.parametrize("rule", RULE_CASES, ids=lambda rule: rule.name)
 def test_every_method_learns_what_it_does_on_the_same_world_as_a_table(rule, tmp_path):
     options = {"method": rule(epsilon=0.5), "runs": 3, "initial": 0.5}
     td.train(Maze(), steps=3001, **options).save(tmp_path / "maze.npz")

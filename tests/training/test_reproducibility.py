@@ -2,11 +2,12 @@
 
 import os
 import signal
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
 import pytest
-from support import drive, random_mdp, same_results
+from support import drive, further, random_mdp, same_results
 
 import tdkit as td
 from tdkit.methods import RULES
@@ -17,7 +18,16 @@ CONTROL = [
     for rule in RULES.values()
     if rule.controls and not rule.on_afterstates and rule.__module__.startswith("tdkit.")
 ]
-every_rule = pytest.mark.parametrize("rule", CONTROL, ids=lambda rule: rule.name)
+# As in test_convergence.py, so that the loops are compiled once for both.
+SETTINGS = {"alpha": td.PerVisit(10), "epsilon": 0.4}
+every_rule = pytest.mark.parametrize(
+    "rule",
+    [
+        *(partial(rule, **SETTINGS) for rule in CONTROL),
+        *(further(rule, unless=rule is td.QLearning) for rule in CONTROL),
+    ],
+    ids=lambda rule: rule().name,
+)
 WORLD = td.make(random_mdp(0, masked=True, time_limit=6))
 
 
@@ -56,7 +66,7 @@ def test_resuming_in_another_unit_starts_a_new_curve():
     assert same_results(third, direct, 0)
 
 
-@every_rule
+@pytest.mark.parametrize("rule", CONTROL, ids=lambda rule: rule.name)
 def test_an_agent_makes_the_compiled_loops_updates(rule):
     """The world is deterministic, with masks and a time limit, so only the agent draws."""
     rng = np.random.default_rng(0)
@@ -113,10 +123,10 @@ def test_ctrl_c_keeps_the_work(world, budget, tmp_path):
 
     with pytest.raises(KeyboardInterrupt) as caught:
         td.train(world, **budget, threads=1, progress=press_once)
-    partial = caught.value.result
-    assert not partial.finished
-    assert partial.steps.sum() > 0
-    assert np.isnan(partial.returns[-1, -1])
+    stopped = caught.value.result
+    assert not stopped.finished
+    assert stopped.steps.sum() > 0
+    assert np.isnan(stopped.returns[-1, -1])
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    partial.save(tmp_path / "partial.npz")
+    stopped.save(tmp_path / "partial.npz")
     assert same_results(td.load(tmp_path / "partial.npz").resume(), td.train(world, **budget))
