@@ -15,7 +15,7 @@ demo: .venv/has-tdkit
 # OpenBLAS's idle threads would spin, on cores that the other workers need.
 test test-full test-oldest: export OPENBLAS_THREAD_TIMEOUT = 4
 
-test: CASES = -m 'not further'
+test-full: CASES = -m ''
 test test-full: .venv/has-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -25,7 +25,7 @@ test test-full: .venv/has-dev
 
 # Old releases call what newer ones have deprecated, which is no fault of ours.
 test-oldest: .venv/oldest/has-dev
-	.venv/oldest/bin/$(PYTEST) -m 'not further' -W ignore::DeprecationWarning
+	.venv/oldest/bin/$(PYTEST) -W ignore::DeprecationWarning
 
 # `make bench ONLY=control` runs one file of benchmarks/.
 bench: .venv/has-bench
