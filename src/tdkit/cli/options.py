@@ -1,6 +1,7 @@
 """The options that commands share, and how their text becomes Python values."""
 
 import ast
+import inspect
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -85,8 +86,8 @@ Epsilon = Annotated[
 Temperature = Annotated[str | None, Option(metavar="X", help="Explore by softmax, likewise.")]
 Settings = Annotated[Several, _pair_option("--set", "A method's own setting", "target=greedy")]
 FEATURES_HELP = (
-    "tiles, 'Tiles(16, 8)', 'Bins(10)', 'NTuples(...)', network, file.py:name for your own, "
-    "or table. [default: to suit the world]"
+    "tiles, 'Tiles(16, 8)', 'Bins(10)', 'Fourier(5)', 'NTuples(...)', network, a matrix in a .npy "
+    "or .csv file, file.py:name for your own, or table. [default: to suit the world]"
 )
 Features = Annotated[str | None, Option(metavar="SPEC", help=FEATURES_HELP)]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of the table.")]
@@ -174,9 +175,17 @@ def make_features(text: str | None) -> Any:
     if text is None or text.lower() == "table":
         return None if text is None else False
     if names_a_class(text):
-        return load_class(text)
+        own = load_class(text)
+        is_bare = inspect.isfunction(own) or hasattr(own, "__array__")
+        return td.Features(own) if is_bare else own
+    if Path(text).suffix.lower() in (".npy", ".csv"):
+        from tdkit.features.matrix import read_matrix
+
+        return read_matrix(Path(text))
     call = text if "(" in text else f"{text}()"
-    return _called("features", call, [td.Tiles, td.Bins, td.NTuples, td.Network], FEATURES_HELP)
+    return _called(
+        "features", call, [td.Tiles, td.Bins, td.Fourier, td.NTuples, td.Network], FEATURES_HELP
+    )
 
 
 def setting(name: str, text: object) -> Any:

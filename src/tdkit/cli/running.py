@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import tdkit as td
 from tdkit.cli import destinations, output
@@ -35,8 +35,11 @@ def to_resume(
     **policies: "AnyPolicy",
 ) -> Kind:
     """The result to resume. `given` are the options that were set and that it cannot change."""
+    from tdkit.features import MatrixFeatures
+
     # A user's rule or features have to be named again, since a file holds no code.
-    own = given.pop("features") if isinstance(given.get("features"), td.Features) else None
+    is_own = isinstance(given.get("features"), td.Features | MatrixFeatures)
+    own = given.pop("features") if is_own else None
     if fixed := list(given) + ["method"] * (method is not None and not names_a_class(method)):
         raise InputError(f"A resumed run keeps its own settings; leave out --{fixed[0]}.")
     same, its_policies = (None, {}) if is_changed else (world, policies)
@@ -65,10 +68,12 @@ def run_and_save(
     out: Path | None,
     plot: Path | None,
     resume: Path | None,
+    **drawing: Any,
 ) -> Iterator[Kind]:
     """Do the work with progress, write its files, and give its result to be printed.
 
     Work that is stopped, or that cannot be written where it was asked for, is saved all the same.
+    `drawing` goes to the result's `plot`.
     """
     from tdkit.results.kept import add_note, take_work
 
@@ -86,14 +91,16 @@ def run_and_save(
         with output.progress("Training") as progress:
             result = work(progress=progress)
     except td.Diverged as error:
-        with destinations.written((plot, error.result.plot)):
+        with destinations.written((plot, partial(error.result.plot, **drawing))):
             raise
     except BaseException as error:
         so_far = take_work(error)
         if so_far is not None and (so_far.steps.any() or isinstance(error, td.Interrupted)):
             rescue(so_far, error)
         raise
-    with destinations.written((out, partial(_write, result)), (plot, result.plot)):
+    with destinations.written(
+        (out, partial(_write, result)), (plot, partial(result.plot, **drawing))
+    ):
         try:
             yield result
         except Exception as error:  # grading steps the environment too

@@ -54,7 +54,8 @@ def sweep(
     measure: Annotated[
         str | None,
         Option(
-            help="return, final-return, reward, value, regret, rms-error or final-rms-error. "
+            help="return, final-return, reward, value or regret; or rms-error, value-error or "
+            "projected-bellman-error, each of which may begin with final-. "
             "[default: return, or rms-error for prediction]"
         ),
     ] = None,

@@ -18,6 +18,7 @@ from tdkit.worlds.world import World
 # A run under an episode budget gives up if its first episodes, this many, all had to be cut off.
 PATIENCE = 10
 
+_READINGS = 16  # of the error in a bin, at least, if so many episodes end there
 _BIN = record_dtype(returns=float, lengths=np.int64, errors=float, episodes=np.int64)
 
 
@@ -82,6 +83,8 @@ class Curve(NamedTuple):
     total: int
     limit: int
     patience: int
+    spacing: int  # under a budget of steps, the fewest between two readings of the error
+    is_costly: bool  # to read
     has_errors: bool
     timed: bool
     is_average: bool
@@ -105,7 +108,8 @@ class Curve(NamedTuple):
         # `earned` and `lasted` are of the episode in progress, and `time` of those before it.
         # `dropped` is the reward of those that were left unfinished.
         amounts = dict.fromkeys(["earned", "lasted", "time", "dropped"], float)
-        tally = memory.record("tally", None, **counts, **amounts)
+        # `error` is the latest reading, and `due` the step from which there is to be another.
+        tally = memory.record("tally", None, **counts, **amounts, error=float, due=np.int64)
         return cls(
             memory.array("returns", (episodes,), float),
             memory.array("lengths", (episodes,), np.int64),
@@ -118,6 +122,8 @@ class Curve(NamedTuple):
             budget.total,
             world.episode_limit,
             PATIENCE if episodes and not world.time_limit else -1,
+            min(setup.store.reading_steps, bins and budget.total // (bins * _READINGS)),
+            setup.store.distance is not None,
             has_errors,
             world.timed,
             is_average,
@@ -153,7 +159,7 @@ class Curve(NamedTuple):
         """Enter the episode that the learner has just finished."""
         tally, clock = self.tally, self.clock
         is_shown = not (self.is_average and len(self.bins))
-        error = learner.rms_error() if self.has_errors and is_shown else 0.0
+        error = self._error(learner) if self.has_errors and is_shown else 0.0
         if len(self.bins):
             slot = self.bins[u64(clock.steps - tally.origin - 1) * u64(BINS) // u64(self.total)]
             slot.returns += tally.earned
@@ -176,6 +182,15 @@ class Curve(NamedTuple):
         """Leave the episode in progress unfinished."""
         self.tally.dropped += self.tally.earned
         self._forget(True)
+
+    def _error(self, learner: Gauged) -> float:
+        tally = self.tally
+        if self.is_costly and self.spacing and self.clock.steps < tally.due:
+            return tally.error
+        error = learner.rms_error()
+        if self.is_costly:
+            tally.error, tally.due = error, self.clock.steps + self.spacing
+        return error
 
     def _lasted(self) -> float:
         return self.tally.lasted if self.timed else float(self.clock.steps - self.tally.began)

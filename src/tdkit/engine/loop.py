@@ -32,12 +32,8 @@ def assemble(setup: Setup, budget: Budget, memory: Memory) -> Run:
     if world.is_live:
         memory.array("env_rng", (6,), np.uint64)
         return Run(memory.scratch((world.n_actions,), np.bool_), learner, curve)
-    # Features can tell a state at rest from an ending, and a limit and a discount need none.
-    ends_at_rest = not (setup.features and world.time_limit and setup.objective.is_discounted)
-    ends_at_rest &= not is_average  # to rest for ever is to earn nothing, and not to start again
-    return Run(
-        world.dynamics(memory, learner.clock, setup.seed, rules, ends_at_rest), learner, curve
-    )
+    dynamics = world.dynamics(memory, learner.clock, setup.seed, rules, setup.ends_at_rest)
+    return Run(dynamics, learner, curve)
 
 
 @kernel

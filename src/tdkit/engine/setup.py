@@ -15,7 +15,8 @@ from tdkit.errors import InputError, check_count, check_fits
 from tdkit.features import FeatureSet
 from tdkit.jit.identity.overloads import forget_overloads
 from tdkit.mdp import Gamma, Objective
-from tdkit.methods import Method, parts
+from tdkit.mdp.approximation import Backup, Experience, Projection
+from tdkit.methods import Method, MonteCarlo, parts
 from tdkit.stores import Store, store_for
 from tdkit.worlds.domain import domain_of
 from tdkit.worlds.world import Guide, World
@@ -36,6 +37,7 @@ class Setup:
     baselines: Mapping[str, Guide] = field(default_factory=dict)  # the user's rules of thumb
     reason: str | None = None  # why this method was chosen, if the user named none
     earlier: tuple[str, ...] = ()  # the worlds that the runs were carried over from, in words
+    gauged: str = "rms_error"  # the error that a prediction records as its curve
 
     def __post_init__(self) -> None:
         vars(self)["imprints"] = own_code.with_rule(self.imprints, self.method)
@@ -82,8 +84,37 @@ class Setup:
     def gamma(self) -> float:
         return self.objective.gamma
 
+    @property
+    def ends_at_rest(self) -> bool:
+        """Whether entering a state that nothing leaves or pays in ends the episode."""
+        if self.objective.is_average:  # to rest for ever is to earn nothing, and not to start again
+            return False
+        # Features can tell a state at rest from an ending, and a limit and a discount need none.
+        return not (self.features and self.world.time_limit and self.objective.is_discounted)
+
     @cached_property
     def store(self) -> Store:
+        if self.gauged == "rms_error":
+            return self._ungauged_store
+        return replace(self._ungauged_store, residual=getattr(self.projection, self.gauged))
+
+    @cached_property
+    def projection(self) -> Projection:
+        """What a prediction's weights are graded against."""
+        world, method = self.world, self.method
+        if not (world.model and world.target_model) or self.truth is None:
+            remedy = "predict on explore(simulator)" if world.form() else "look at v"
+            raise InputError(f"{world.name} has no model to grade the weights against; {remedy}.")
+        experience = Experience(
+            world.model, world.target_model, self.objective, world.time_limit, self.ends_at_rest
+        )
+        # Where `truth` is NaN, either no run goes or nothing more is earned.
+        return Projection(
+            experience, self._ungauged_store.matrix, np.nan_to_num(self.truth), _backup(method)
+        )
+
+    @cached_property
+    def _ungauged_store(self) -> Store:
         store = store_for(self.world, self.method, self.features, self.initial, self.truth)
         return replace(store, truth_keys=self.truth_keys)
 
@@ -129,6 +160,13 @@ class Setup:
         remedy = "use fewer" if self.features else "use features, or a smaller world"
         check_fits(table, (4 if self.features else 16) * rows * columns, remedy)
         return replace(self, initial=_checked_initial(initial, (rows, columns)))
+
+
+def _backup(method: Method) -> Backup:
+    """Its settings `lam` and `n` are taken to mean what they do in the built-in rules."""
+    fixed = {name: v for name, v in method.settings.items() if isinstance(v, int | float)}
+    lam = fixed.get("lam", isinstance(method, MonteCarlo) or "n" in fixed)
+    return Backup(float(lam), fixed.get("n", np.inf), method.name == "emphatic-td")
 
 
 def _checked_initial(initial: ArrayLike, shape: tuple[int, int]) -> np.ndarray:

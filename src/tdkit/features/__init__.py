@@ -2,14 +2,15 @@
 
 from tdkit.features.base import FeatureSet
 from tdkit.features.fourier import Fourier
-from tdkit.features.matrix import Matrix
+from tdkit.features.matrix import MatrixFeatures
 from tdkit.features.n_tuples import NTuples
 from tdkit.features.network import Network
 from tdkit.features.own import Features
 from tdkit.features.tiles import Bins, Tiles
 
 KINDS: dict[str, type[FeatureSet]] = {
-    kind.__name__: kind for kind in (Bins, Tiles, NTuples, Features, Fourier, Matrix, Network)
+    kind.__name__: kind
+    for kind in (Bins, Tiles, NTuples, Features, Fourier, MatrixFeatures, Network)
 }
 
 __all__ = [
@@ -18,7 +19,7 @@ __all__ = [
     "FeatureSet",
     "Features",
     "Fourier",
-    "Matrix",
+    "MatrixFeatures",
     "NTuples",
     "Network",
     "Tiles",

@@ -1,7 +1,9 @@
 """Features with real values, given as a row for each state."""
 
+import csv
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,7 +15,7 @@ from tdkit.jit.memory import shared
 
 
 @dataclass(frozen=True, eq=False)
-class Matrix(FeatureSet):
+class MatrixFeatures(FeatureSet):
     """What `Features(matrix)` makes."""
 
     matrix: np.ndarray
@@ -72,13 +74,32 @@ class Matrix(FeatureSet):
 
     def __reduce__(self) -> tuple[object, ...]:
         """A copy must be read-only too, and what is cached is no part of it."""
-        return Matrix, (self.matrix,)
+        return MatrixFeatures, (self.matrix,)
 
     def coder(self) -> "_RowCoder":
         return _RowCoder(self.matrix.ravel(), len(self.matrix))
 
     def __repr__(self) -> str:
         return f"a matrix of {len(self.matrix):,} states × {self.n_features:,} features"
+
+
+def read_matrix(path: Path) -> MatrixFeatures:
+    """From a .npy file, or a .csv file of nothing but numbers."""
+    try:
+        with path.expanduser().open("rb") as file:
+            is_text = path.suffix.lower() == ".csv"
+            lines = file.read().decode("utf-8-sig").splitlines() if is_text else []
+            matrix = (
+                np.array([*filter(None, csv.reader(lines))], float) if is_text else np.load(file)
+            )
+    except OSError as error:
+        raise InputError(f"Could not open {path} ({error.strerror}); check the name.") from None
+    except (ValueError, EOFError):
+        raise InputError(
+            f"{path} is not a matrix of numbers; give a row for each state and a column for each "
+            "feature, with no header."
+        ) from None
+    return MatrixFeatures(matrix)
 
 
 def not_finite(state: object, feature: int, values: np.ndarray) -> InputError:

@@ -19,7 +19,7 @@ from tdkit.features.base import (
     FeatureSet,
     check_dtype,
 )
-from tdkit.features.matrix import Matrix, not_finite
+from tdkit.features.matrix import MatrixFeatures, not_finite
 from tdkit.jit import Memory
 from tdkit.jit.callback import Callback, call, mailbox
 from tdkit.jit.faithful.user_code import part_class
@@ -57,7 +57,7 @@ class Features(FeatureSet):
             return super().__new__(cls)
         if size or options:
             raise InputError("Features takes a matrix alone, or a function and then its options.")
-        return Matrix(cast(np.ndarray, function))
+        return MatrixFeatures(cast(np.ndarray, function))
 
     def __post_init__(self) -> None:
         vars(self)["dtype"] = check_dtype(self.dtype)

@@ -14,7 +14,7 @@ from tdkit.plots.curves import mean_curve, zoom_past_start
 from tdkit.plots.figure import objective_label, panels, plain, saved
 from tdkit.plots.maps import draw_policy, label_states
 from tdkit.plots.surfaces import Surface
-from tdkit.results.prediction import Prediction
+from tdkit.results.prediction import ERRORS, Prediction
 from tdkit.results.result import Result
 from tdkit.results.runs import Runs, rate_name
 from tdkit.stats import mean_interval
@@ -46,14 +46,23 @@ def _drawings(values: ValueFunction, over: tuple[int, int]) -> dict[str, Callabl
     return {"Values": surface.draw_values}
 
 
-def plot_prediction(result: Prediction, path: PathLike | None, over: tuple[int, int]) -> Figure:
+def plot_prediction(
+    result: Prediction, path: PathLike | None, over: tuple[int, int], of: str
+) -> Figure:
     """The error curve, beside the mean learned values and the exact ones."""
+    is_graded = of != "rms_error"
+    curve = (
+        getattr(result, of)
+        if is_graded or (result.has_table and result.exact is not None)
+        else None
+    )
     if not result.has_table:
         return _plot_mean_surface(result, path, over)
     picture, (*left, right) = panels(1 if result.exact is None else 2)
     picture.suptitle(_title(result))
-    for axes in left:
-        _draw_curve(axes, result, result.rms_error, "RMS error")
+    if curve is not None:
+        [axes] = left
+        _draw_curve(axes, result, curve, ERRORS[of])
         axes.set_ylim(bottom=0)
     states = np.flatnonzero(result.visits.any(axis=0))
     mean, low, high = mean_interval(result.v[:, states])
@@ -61,6 +70,8 @@ def plot_prediction(result: Prediction, path: PathLike | None, over: tuple[int, 
     right.errorbar(states, mean, [mean - low, high - mean], fmt="o", ms=size, label="Learned")
     if result.exact is not None:
         right.plot(result.exact, "x", ms=size * 1.3, label="Exact")
+    if is_graded and result.features:
+        right.plot(result.fixed_point.v, "+", ms=size * 1.3, label="Fixed point")
     label_states(right, result.training.learned.states)
     right.legend(frameon=False)
     return saved(picture, path)

@@ -12,6 +12,7 @@ from tdkit.errors import InputError
 from tdkit.files import PathLike
 from tdkit.plots.curves import band, label_counts, zoom_past_start
 from tdkit.plots.figure import COLOURS, objective_label, panels, plain, saved
+from tdkit.results.prediction import ERRORS
 from tdkit.results.runs import rate_name
 from tdkit.stats.spread import FEWEST_FOR_SPREAD
 from tdkit.studies import Study
@@ -137,7 +138,9 @@ class _Contest:
         label_counts(axes, first.budget.total)
         earned = rate_name(first.setup.world) if self.study.are_rates[rows[0]] else "return"
         measured = (
-            f"{earned.capitalize()} while learning" if first.setup.truth is None else "RMS error"
+            f"{earned.capitalize()} while learning"
+            if first.setup.truth is None
+            else ERRORS[first.setup.gauged]
         )
         axes.set(title=self.title, xlabel=f"{unit.capitalize()}s", ylabel=measured)
         _legend(axes)

@@ -8,7 +8,7 @@ import numpy as np
 
 from tdkit.archive import Arrays, Header
 from tdkit.errors import InputError
-from tdkit.features import KINDS, Features, FeatureSet, Matrix
+from tdkit.features import KINDS, Features, FeatureSet, MatrixFeatures
 from tdkit.methods import METHODS, Decay, Method, PerVisit, parts
 
 _TRAITS = "has_twins", "on_afterstates"  # all that reading the values needs to know of a rule
@@ -82,8 +82,8 @@ def describe_features(features: FeatureSet | None) -> Header | None:
     """Without a user's function or matrix."""
     if features is None:
         return None
-    if isinstance(features, Matrix):
-        return {"kind": "Matrix", "shape": features.matrix.shape}
+    if isinstance(features, MatrixFeatures):
+        return {"kind": "MatrixFeatures", "shape": features.matrix.shape}
     fields = {name: v for name, v in vars(features).items() if name not in ("function", "form")}
     kind = Features if isinstance(features, Features) else type(features)
     return {"kind": kind.__name__, **fields}
@@ -91,7 +91,7 @@ def describe_features(features: FeatureSet | None) -> Header | None:
 
 def arrays_of(features: FeatureSet | None) -> Arrays:
     """What `describe_features` leaves out, and a file can hold."""
-    return {"features": features.matrix} if isinstance(features, Matrix) else {}
+    return {"features": features.matrix} if isinstance(features, MatrixFeatures) else {}
 
 
 def restore_features(
@@ -100,8 +100,8 @@ def restore_features(
     """`given` supplies the function of a user's own."""
     fields = dict(described or {})
     kind = KINDS[fields.pop("kind")] if described else None
-    if kind is Matrix:
-        saved = Matrix(arrays["features"])
+    if kind is MatrixFeatures:
+        saved = MatrixFeatures(arrays["features"])
         if given is not None and not np.array_equal(
             arrays_of(given).get("features", ()), saved.matrix
         ):

@@ -8,11 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tdkit import lazy_polars as pl
+from tdkit.engine import own_code
 from tdkit.engine.curve import Budget
+from tdkit.engine.divergence import Diverged
 from tdkit.errors import InputError, check_count
 from tdkit.files import PathLike
 from tdkit.methods.recording import LOG, recording
 from tdkit.policies.given import AnyPolicy
+from tdkit.results.approximation import Approximation
+from tdkit.results.description import require_rule
 from tdkit.results.runs import Runs
 from tdkit.stats import mean_interval
 from tdkit.stores.frames import States, labels, listed, listed_columns, rows_for, state_columns
@@ -25,10 +29,24 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+ERRORS = {
+    "rms_error": "RMS error",
+    "value_error": "Value error",
+    "projected_bellman_error": "Projected Bellman error",
+}
+
+
+def check_error(given: str) -> str:
+    """One of `ERRORS`, however it is hyphenated."""
+    if (name := str(given).replace("-", "_")) not in ERRORS:
+        raise InputError(f"There is no error called {given!r}; choose from {', '.join(ERRORS)}.")
+    return name
+
+
 class Prediction(Runs):
     """Many independent runs that estimate one policy's state values."""
 
-    _CURVES = "rms_error", "returns", "lengths"
+    _CURVES = *ERRORS, "returns", "lengths"
 
     @cached_property
     def v(self) -> np.ndarray:
@@ -63,7 +81,40 @@ class Prediction(Runs):
         """After each episode, over the states that can be reached; arranged like `returns`."""
         if self.exact is None:
             raise InputError(f"{self.world.name} has no model, so no exact values; look at v.")
-        return self._history.curves["rms_error"]
+        return self._errors("rms_error")
+
+    @cached_property
+    def value_error(self) -> np.ndarray:
+        """As `rms_error`, but each state counts by its share of `state_distribution`."""
+        return self._errors("value_error")
+
+    @cached_property
+    def projected_bellman_error(self) -> np.ndarray:
+        """Its root mean square, at the method's λ or n; arranged like `returns`."""
+        return self._errors("projected_bellman_error")
+
+    @property
+    def state_distribution(self) -> np.ndarray:
+        """(states,): the share of all steps that the model gives each state in the long run."""
+        return self.training.setup.projection.experience.shares.copy()
+
+    @property
+    def fixed_point(self) -> Approximation:
+        """Where the method's expected update is 0."""
+        projection = self.training.setup.projection
+        return Approximation(projection.fixed_point.copy(), projection)
+
+    @property
+    def best_fit(self) -> Approximation:
+        """The weights of the least value error."""
+        projection = self.training.setup.projection
+        return Approximation(projection.best_fit.copy(), projection)
+
+    @property
+    def final(self) -> Approximation:
+        """Each run's weights as they ended."""
+        projection = self.training.setup.projection
+        return Approximation(self._learned.arrays["values"][..., 0].astype(float), projection)
 
     def values(self, run: int | None = None, states: States = None) -> "pl.DataFrame":
         """Each state's value in one run, or its mean over all runs with a 95% interval.
@@ -133,11 +184,38 @@ class Prediction(Runs):
         }
         return pl.select(**columns)
 
-    def plot(self, path: PathLike | None = None, axes: tuple[int, int] = (0, 1)) -> "Figure":
-        """The error curve, and the values beside the exact ones; saved to `path` if it is given."""
+    def plot(
+        self, path: PathLike | None = None, axes: tuple[int, int] = (0, 1), of: str = "rms_error"
+    ) -> "Figure":
+        """The curve `of` an error, and the values beside the exact ones; saved to any `path`."""
         from tdkit.plots import plot_prediction
 
-        return plot_prediction(self, path, axes)
+        return plot_prediction(self, path, axes, check_error(of))
+
+    def _errors(self, name: str) -> np.ndarray:
+        """A run records one error, so that none costs anything unasked. Another plays it again."""
+        setup, first = self.training.setup, self.training.checkpoint.first
+        if name == setup.gauged:
+            return self._history.curves["rms_error"]
+        if not (self.finished or self.training.divergence):
+            raise InputError(f"These runs were stopped early; resume them for their {name}.")
+        unrepeatable = InputError(
+            f"These runs cannot be played again for their {name}, as when they were resumed in "
+            "another world or another unit; predict in one call, or look at final."
+        )
+        if setup.earlier:
+            raise unrepeatable
+        require_rule(setup.method)
+        own_code.require_unchanged(setup.imprints, *setup.imprints)
+        gauged = dataclasses.replace(setup, gauged=name)
+        vars(gauged)["projection"] = setup.projection  # with all that it has worked out
+        try:
+            again = Prediction.start(gauged, self.budget, self.runs, first=first)
+        except Diverged as error:
+            return np.asarray(getattr(error.result, name))
+        if not np.allclose(again.final.weights, self.final.weights, 1e-9, 0):
+            raise unrepeatable
+        return again._errors(name)
 
     def _repr_html_(self) -> str:
         is_small = self.has_table and self._learned.arrays["values"].size <= 10**7

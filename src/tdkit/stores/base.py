@@ -14,10 +14,12 @@ from tdkit.errors import InputError
 from tdkit.features import FeatureSet
 from tdkit.jit import Memory, Record
 from tdkit.jit.rows import RowAllocator
+from tdkit.mdp.approximation import Matrix, Residual
 from tdkit.methods import Method, parts
 from tdkit.stores.value_function import AfterstateValues, TableValues, ValueFunction
 from tdkit.values import StorePart
 from tdkit.values.afterstates import Afterstates
+from tdkit.values.gauge import Distance
 from tdkit.values.legal import mask_of
 from tdkit.worlds.numbering import Numbering, Observation
 from tdkit.worlds.simulated.rules import Rules
@@ -39,6 +41,7 @@ class Store(ABC):
     symmetries: bool | None  # None unless its values are those of afterstates
     features: FeatureSet | None = None
     truth_keys: np.ndarray | None = None  # the states of `truth`, if they have no numbers
+    residual: Residual | None = None  # what the error curve shows, if not the plain RMS error
 
     rows_are: ClassVar[str] = "states"
 
@@ -80,6 +83,25 @@ class Store(ABC):
     def largest_initial(self) -> float:
         """The size of the largest value that a run can start with."""
         return float(max(self.initial.max(initial=0), -self.initial.min(initial=0)))
+
+    @property
+    def matrix(self) -> Matrix:
+        """Each numbered state's features. In a table, it has one of its own."""
+        from scipy.sparse import eye_array
+
+        return eye_array(self.world.states.size, format="csr")
+
+    @cached_property
+    def distance(self) -> Distance | None:
+        """The gauge of the error, unless the store has a way of its own."""
+        return Distance.of(self.residual) if self.residual else None
+
+    @property
+    def reading_steps(self) -> int:
+        """How many should pass between two readings of `distance`, for it to cost little."""
+        if not self.distance:
+            return 0
+        return self.distance.rows.entries.size // (16 if self.distance.rows.is_dense else 512)
 
     def part(
         self, memory: Memory, clock: Record, rules: Rules | None
@@ -258,7 +280,7 @@ class Learned:
         """A store and its memory, in which the first run's values can be played on `world`."""
         method = Method(alpha=1, epsilon=0)  # one that asks the least of a store
         store = dataclasses.replace(
-            self.store, world=world, method=method, truth=None, truth_keys=None
+            self.store, world=world, method=method, truth=None, truth_keys=None, residual=None
         )
         return store, Memory(1, store.recalled(self.arrays))
 

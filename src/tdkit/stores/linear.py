@@ -16,6 +16,7 @@ from tdkit.jit import Memory, Record
 from tdkit.jit.layout import Fixed
 from tdkit.jit.memory import shared
 from tdkit.jit.rows import RowAllocator
+from tdkit.mdp.approximation import Matrix
 from tdkit.methods import PerVisit, parts
 from tdkit.methods.schedules import schedule_part
 from tdkit.stores.base import ALL, Index, Learned, Store
@@ -59,6 +60,14 @@ class LinearStore(Store):
     def largest_initial(self) -> float:
         return super().largest_initial * (self.features.n_active if self.initial.ndim else 1)
 
+    @cached_property
+    def matrix(self) -> Matrix:
+        from scipy.sparse import csr_array
+
+        table, shape = self._listed, (len(self._listed), self.n_rows)
+        states, nth = np.nonzero(np.arange(self.features.n_active) < table[:, -1:])
+        return csr_array((np.ones(len(states)), (states, table[states, nth])), shape)
+
     def _part(
         self, memory: Memory, clock: Record, rules: Rules | None
     ) -> tuple[StorePart, RowAllocator]:
@@ -84,7 +93,7 @@ class LinearStore(Store):
             recent=recent,
             vectors=self._vectors(memory, recent),
             places=places,
-            gauge=self._gauge,
+            gauge=self.distance or self._gauge,
             **self._updating(rows, clock),
         )
         return linear, rows

@@ -1,27 +1,26 @@
 """Weights, of which a value is the dot product with a state's real-valued features."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tdkit.archive import Arrays
 from tdkit.errors import InputError, check_fits
-from tdkit.features import Matrix
+from tdkit.features import MatrixFeatures
 from tdkit.jit import Memory, Record
 from tdkit.jit.memory import shared
 from tdkit.jit.rows import RowAllocator
+from tdkit.mdp.approximation import Matrix, Residual
+from tdkit.mdp.approximation.residual import times_rows
 from tdkit.methods import PerVisit, parts
 from tdkit.methods.schedules import ByStep, is_scaled, schedule_part
 from tdkit.stores.base import ALL, Index, Learned
 from tdkit.stores.linear import LinearStore
-from tdkit.values.gauge import Distance, NoGauge
+from tdkit.values.gauge import Distance
 from tdkit.values.recent import Computed, Recent, Tabulated, Vectors
 from tdkit.values.rows import Rows
 from tdkit.worlds.domain import state_at
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _DENSE = 0.25  # with more than this share of entries, vectors beat skipping the zeros
 
@@ -34,7 +33,7 @@ class RealStore(LinearStore):
 
     @property
     def has_table(self) -> bool:
-        is_matrix = isinstance(self.features, Matrix)
+        is_matrix = isinstance(self.features, MatrixFeatures)
         return super().has_table or (is_matrix and self.world.states.size > 0)
 
     @property
@@ -44,7 +43,7 @@ class RealStore(LinearStore):
     @cached_property
     def matrix(self) -> np.ndarray:
         world, features = self.world, self.features
-        if isinstance(features, Matrix):
+        if isinstance(features, MatrixFeatures):
             return features.matrix
         shape = world.states.size, features.n_features
         check_fits("Each state's features", 16 * shape[0] * shape[1], "use fewer of them")
@@ -132,11 +131,17 @@ class RealStore(LinearStore):
         }
 
     @cached_property
-    def _gauge(self) -> Distance | NoGauge:
+    def distance(self) -> Distance | None:
         if self.truth is None:
-            return NoGauge()
-        counted = np.isfinite(self.truth)
-        return Distance.of(self._compiled_matrix, self.truth, counted / max(1, counted.sum()))
+            return None
+        if not (residual := self.residual):
+            counted = np.isfinite(self.truth)
+            shares = counted / max(1, counted.sum())
+            residual = Residual.between(self._compiled_matrix, self.truth, shares)
+        elif self._is_scaled:
+            rows = times_rows(1 / self._sizes, residual.rows.T).T
+            residual = residual._replace(rows=rows)
+        return Distance.of(residual)
 
     @property
     def _has_whole_rows(self) -> bool:
@@ -160,7 +165,7 @@ class RealStore(LinearStore):
         return np.asarray(sizes * (np.sqrt(np.einsum("ij,ij->i", scaled, scaled).max()) or 1))
 
     @cached_property
-    def _compiled_matrix(self) -> "np.ndarray | csr_array":
+    def _compiled_matrix(self) -> Matrix:
         """Replacing traces need to be told only of the features that are 1."""
         matrix = self.matrix / self._sizes if self._is_scaled else self.matrix
         if np.count_nonzero(matrix) > _DENSE * matrix.size and not self.features.is_binary:

@@ -34,7 +34,7 @@ class TableStore(Store):
             clock=clock,
             finder=finder,
             legal=legal,
-            gauge=Gauge.create(rows.memory, self.truth),
+            gauge=self.distance or Gauge.create(rows.memory, self.truth),
             counts_states=parts.explores_by_visits(self.method),
             alpha=schedule_part(self.method.settings["alpha"], clock),
         )

@@ -111,7 +111,7 @@ def build_grid(
             chosen |= {} if features is None else {"features": shown_as}
             bases.append((base, chosen, wanted))
         for (label, method), (base, chosen, wanted) in itertools.product(variants, bases):
-            setup = _with_method(base, method, wanted)
+            setup = dataclasses.replace(_with_method(base, method, wanted), gauged=asked.gauged)
             check_average(setup)
             in_force = setup.method.settings
             own = {name: in_force.get(name) for name in shown} | chosen

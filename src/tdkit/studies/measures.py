@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,6 +30,7 @@ class Measure(NamedTuple):
     predicts: bool | None = None  # whether it is for prediction or for control; None for both
     discounted: bool = False  # then scores at different gammas cannot be compared
     of_rates: str | None = None  # its meaning where curves show rates, if it reads them
+    gauged: str = "rms_error"  # the error that a prediction is to record
 
     def described(self, setup: Setup, is_rate: bool) -> str:
         meaning = self.of_rates if is_rate and self.of_rates else self.meaning
@@ -44,6 +45,8 @@ class Measure(NamedTuple):
                 f"{world.name} has no model, so no exact values to measure the error from; "
                 "give a function of the result as the measure."
             )
+        if self.gauged != "rms_error":
+            setup.projection  # noqa: B018 (it raises without a model)
         if self.name == "regret":
             if not world.model and world.is_live:
                 raise InputError(f"{world.name} has no model, so no known optimum; measure value.")
@@ -106,12 +109,26 @@ def _horizon(world: World, gamma: mdp.Gamma) -> int | None:
     return None if world.model or isinstance(gamma, str) else world.time_limit
 
 
-def _rms_error(result: Prediction) -> np.ndarray:
-    return row_means(result.rms_error)
+def _mean_error(result: Prediction) -> np.ndarray:
+    return row_means(getattr(result, result.training.setup.gauged))
+
+
+def _final_error(result: Prediction) -> np.ndarray:
+    return np.asarray(getattr(result.final, result.training.setup.gauged))
 
 
 def _final_rms_error(result: Prediction) -> np.ndarray:
     return np.sqrt(row_means((result.v - result.exact) ** 2))
+
+
+def _weighted(error: str, words: str) -> tuple[Measure, Measure]:
+    """The mean and the last of an error in which states count as often as they are visited."""
+    name = error.replace("_", "-")
+    options: dict[str, Any] = {"sign": -1, "predicts": True, "discounted": True, "gauged": error}
+    return (
+        Measure(name, f"Mean {words} while learning", _mean_error, **options),
+        Measure(f"final-{name}", f"Final {words}", _final_error, **options),
+    )
 
 
 _ALL = (
@@ -127,8 +144,17 @@ _ALL = (
     Measure("reward", "Reward per step while learning", _reward),
     Measure("value", "Value of the greedy policy", _value, 1, False, True),
     Measure("regret", "Regret of the greedy policy", _regret, -1, False, True),
-    Measure("rms-error", "Mean RMS error while learning", _rms_error, -1, True, True),
+    Measure(
+        "rms-error",
+        "Mean RMS error while learning",
+        _mean_error,
+        -1,
+        True,
+        True,
+    ),
     Measure("final-rms-error", "Final RMS error", _final_rms_error, -1, True, True),
+    *_weighted("value_error", "value error"),
+    *_weighted("projected_bellman_error", "projected Bellman error"),
 )
 MEASURES = {measure.name: measure for measure in _ALL}
 

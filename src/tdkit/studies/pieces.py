@@ -62,7 +62,7 @@ def bytes_per_run(cell: Cell) -> int:
 
 
 def curve_names(setup: Setup) -> tuple[str, ...]:
-    return ("returns", "lengths") if setup.truth is None else ("rms_error", "returns", "lengths")
+    return ("returns", "lengths") if setup.truth is None else (setup.gauged, "returns", "lengths")
 
 
 def thinned(curves: np.ndarray) -> np.ndarray:

@@ -105,7 +105,7 @@ class Study:
         return self._sound(row).scores.copy()
 
     def curves(self, of: str | None = None, rows: Iterable[int] | None = None) -> "pl.DataFrame":
-        """The mean of `returns`, `lengths` or `rms_error` for each row and episode (or step)."""
+        """The mean of `returns`, `lengths` or the error for each row and episode (or step)."""
         chosen = range(len(self._series)) if rows is None else map(self._checked, rows)
         frames = [
             self._labels[row].join(tables.curve(self.grid, self._series[row], of), how="cross")

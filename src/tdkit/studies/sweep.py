@@ -62,8 +62,9 @@ def sweep(
         world, methods: one, a list, or a dict whose keys are the names to show.
         settings, gamma, initial, features: a value or a list to try. A setting goes to each method
             that has it and has not been given its own.
-        measure: "return", "final-return", "reward", "value", "regret", "rms-error",
-            "final-rms-error", or a function from a result to each run's score (higher is better).
+        measure: "return", "final-return", "reward", "value" or "regret"; "rms-error",
+            "value-error" or "projected-bellman-error", each of which may begin with "final-"; or a
+            function from a result to each run's score (higher is better).
             By default "return", or "rms-error" for prediction.
         precision: add runs, up to `max_runs`, until `high - low` is at most this.
         rerun: score each method's best setting again on fresh seeds, free of selection bias.

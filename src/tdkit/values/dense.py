@@ -7,7 +7,7 @@ import numpy as np
 from tdkit.jit import Record, i64, u64
 from tdkit.jit.memory import record_dtype
 from tdkit.jit.rows import RowAllocator
-from tdkit.values.gauge import Gauge, NoGauge
+from tdkit.values.gauge import Distance, Gauge, NoGauge
 from tdkit.values.legal import Legal
 from tdkit.values.protocols import Rng, SchedulePart, State, StorePart
 from tdkit.values.ranking import Ranks, Scans
@@ -42,7 +42,7 @@ class DenseTable(NamedTuple):
     status: Record
     finder: RowFinder
     legal: Legal
-    gauge: Gauge | NoGauge
+    gauge: Gauge | Distance | NoGauge
     alpha: SchedulePart
     has_twins: bool
     counts_states: bool

@@ -1,15 +1,13 @@
 """The distance between a store's state values and the truth."""
 
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from tdkit.jit import Memory, Record, inline, u64
 from tdkit.jit.memory import shared
+from tdkit.mdp.approximation import Residual
 from tdkit.values.rows import Rows
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 # A running sum that has fallen this far below its peak has lost too many digits to rounding.
 _WORN = 1e-5
@@ -104,26 +102,18 @@ class ListedGauge(NamedTuple):
 
 
 class Distance(NamedTuple):
-    """The length of `rows` @ weights - `targets`."""
+    """The length of a `Residual`."""
 
     rows: Rows
     targets: np.ndarray
-    level: np.ndarray  # the unit vector along which adding a constant to every value moves that
+    level: np.ndarray
 
     @classmethod
-    def of(
-        cls, matrix: "np.ndarray | csr_array", truth: np.ndarray, shares: np.ndarray
-    ) -> "Distance":
-        """The RMS error of `matrix` @ weights, in which each state counts by its share."""
-        counted = np.flatnonzero(shares)
-        level = np.sqrt(shares[counted])
-        rows, targets = matrix[counted] * level[:, None], truth[counted] * level
-        if not isinstance(rows, np.ndarray):
-            rows = rows.tocsr()
-        elif len(rows) > rows.shape[1] + 2:  # a rotation keeps every length in fewer rows
-            rotated = np.asarray(np.linalg.qr(np.column_stack([level, rows, targets]), "r"))
-            level, rows, targets = rotated[:, 0], rotated[:, 1:-1], rotated[:, -1]
-        return cls(Rows.of(rows), shared(targets), shared(level))
+    def of(cls, residual: Residual) -> "Distance":
+        return cls(Rows.of(residual.rows), shared(residual.targets), shared(residual.level))
+
+    def note(self, row: int, old: float, new: float) -> None:
+        pass
 
     def rms_error(self, weights: np.ndarray) -> float:
         return self._length(weights, 0.0)

@@ -1,15 +1,13 @@
 """A matrix as compiled code reads it, a row at a time."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tdkit.jit import i64, u64
 from tdkit.jit.memory import shared
+from tdkit.mdp.approximation import Matrix
 from tdkit.values.dot import dot
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 class Rows(NamedTuple):
@@ -22,10 +20,11 @@ class Rows(NamedTuple):
     is_dense: bool
 
     @classmethod
-    def of(cls, matrix: "np.ndarray | csr_array") -> "Rows":
+    def of(cls, matrix: Matrix) -> "Rows":
         if is_dense := isinstance(matrix, np.ndarray):
             entries, columns, starts = matrix.ravel(), np.zeros(0), np.zeros(0)
         else:
+            matrix = matrix.tocsr()
             entries, columns, starts = matrix.data, matrix.indices, matrix.indptr
         arrays = np.asarray(entries, float), columns.astype(np.uint32), starts.astype(np.uint64)
         entries, columns, starts = map(shared, arrays)

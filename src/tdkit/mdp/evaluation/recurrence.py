@@ -29,7 +29,7 @@ class Recurrence:
         self.recurrent = whole.endless[:-1]
         self._members = np.flatnonzero(self.recurrent)
         self._class = np.unique(whole.label[self._members], return_inverse=True)[1]
-        self._anchors, self._trips, steps = self._anchored()
+        self.anchors, self._trips, steps = self._anchored()
         self._time = steps if chain.duration is None else self._total(chain.duration)
 
     @cached_property
@@ -79,7 +79,7 @@ class Recurrence:
 
     def _rates(self, total: Bounded) -> Bounded:
         """Each class's `total` for a unit of time."""
-        amount, slack, time, doubt = (each[self._anchors] for each in (*total, *self._time))
+        amount, slack, time, doubt = (each[self.anchors] for each in (*total, *self._time))
         with np.errstate(all="ignore"):
             rate = amount / time
             error = (slack + abs(rate) * doubt) / (time - doubt) + EPSILON * abs(rate)
