@@ -16,12 +16,12 @@ class EmphaticTD(Method):
     α δ z. Sutton and Barto, sections 11.8 and 12.11; Sutton, Mahmood and White (2016).
     """
 
-    lam: float = setting(0.0, low=0, high=1)
+    lam: float = setting(0.8, low=0, high=1)
     traces: Traces = remembered(Traces.create)
     follow_on: Record = scalars(carried=float)
 
     controls = False
-    prediction_alpha = PerVisit(5000, start=0.002)  # the emphasis grows with the horizon
+    prediction_alpha = PerVisit(2000, start=0.005)  # the emphasis grows with the horizon
 
     def learn(self, q: Values, step: Step) -> None:
         error = step.reward + step.discount * q.value(step.next_state, 0) - q.value(step.state, 0)

@@ -1,5 +1,6 @@
 from tdkit.methods.memory import remembered, weights
 from tdkit.methods.method import Method, rule, setting
+from tdkit.methods.schedules import PerVisit
 from tdkit.methods.settings import checked_schedule
 from tdkit.methods.step import Step
 from tdkit.methods.traces import Traces
@@ -19,12 +20,13 @@ class TDC(Method):
         eta: the step size of h, as a multiple of alpha. It may be a schedule.
     """
 
-    lam: float = setting(0.0, low=0, high=1)
+    lam: float = setting(0.8, low=0, high=1)
     eta: float = setting(1.0, check=lambda given: checked_schedule("eta", given, low=0))
     traces: Traces = remembered(Traces.create)
     h: SecondWeights = weights()
 
     controls = False
+    prediction_alpha = PerVisit(5000, start=0.1)  # it learns more slowly than TD does
 
     def learn(self, q: Values, step: Step) -> None:
         error = step.reward + step.discount * q.value(step.next_state, 0) - q.value(step.state, 0)
