@@ -2,10 +2,11 @@
 
 import weakref
 import zlib
+from collections import deque
 from collections.abc import Callable
 
 from tdkit.engine.curve import Budget
-from tdkit.engine.live_run import play_run
+from tdkit.engine.live_run import LiveRuns, play_run
 from tdkit.engine.setup import Setup
 from tdkit.engine.vector_run import kind_of_run
 from tdkit.jit import Memory
@@ -18,22 +19,36 @@ _kept: weakref.WeakKeyDictionary[Memory, list[Paused]] = weakref.WeakKeyDictiona
 _paused: weakref.WeakValueDictionary[tuple[object, ...], Paused] = weakref.WeakValueDictionary()
 
 
-def run_live(setup: Setup, budget: Budget, memory: Memory, tick: Callable[[], None]) -> bool:
-    """Advance `memory` in place, whatever is raised. Returns False if Ctrl-C stopped it."""
+def run_live(
+    setup: Setup,
+    budget: Budget,
+    memory: Memory,
+    cores: int,
+    check: Callable[[Setup, Budget, Memory], None],
+    tick: Callable[[], None],
+) -> bool:
+    """Advance `memory` in place, whatever is raised. Returns False if Ctrl-C stopped it.
+
+    A worker process calls `check` on its own runs, as this one calls `tick`.
+    """
     template, kept = setup.world.template(), _kept.setdefault(memory, [])
     if memory.first + memory.runs > 1:
         template.require_several(setup.world.name)
     views = {run: memory.view(run, run + 1) for run in range(memory.runs)}
     paused = {run: _paused.get(_standing(template, view)) for run, view in views.items()}
+    runs = LiveRuns(views, paused, deque(run for run in views if not budget.is_spent(views[run])))
+    stop = Stop()
     try:
-        with Stop() as stop:
-            for run, view in views.items():
-                if not (stop.requested or budget.is_spent(view)):
-                    # An environment that raises may be broken, so its run goes on in a new one.
-                    before, like = paused.pop(run), paused.get(run - 1)
-                    paused[run] = play_run(
-                        kind_of_run(setup), setup, budget, view, before, like, stop, tick
-                    )
+        with stop:
+            if min(cores, len(runs.waiting)) < 2 or template.has_processes:
+                _play_waiting(setup, budget, runs, stop, tick)
+            else:
+                from tdkit.engine.live_workers import LiveWorkers
+
+                with LiveWorkers(setup, budget, runs, check, stop, cores - 1, tick) as workers:
+                    while runs.waiting and not stop.requested:  # a worker may hand some back
+                        _play_waiting(setup, budget, runs, stop, workers.tick)
+                        workers.finish()
     finally:
         memory.absorb(views)
         for run, environment in paused.items():
@@ -41,6 +56,23 @@ def run_live(setup: Setup, budget: Budget, memory: Memory, tick: Callable[[], No
                 _paused[_standing(template, memory.view(run, run + 1))] = environment
                 kept.append(environment)
     return not stop.requested
+
+
+def _play_waiting(
+    setup: Setup, budget: Budget, runs: LiveRuns, stop: Stop, tick: Callable[[], None]
+) -> None:
+    kind, latest = kind_of_run(setup), None
+    while runs.waiting and not stop.requested:
+        run = runs.waiting.popleft()
+        # An environment that raises may be broken, so its run goes on in a new one.
+        before = runs.paused.pop(run)
+        try:
+            latest = play_run(kind, setup, budget, runs.views[run], before, latest, stop, tick)
+            runs.paused[run] = latest
+        except (KeyboardInterrupt, EOFError, ConnectionError):
+            # Ctrl-C also reaches the processes of an async vector environment, and ends them.
+            if not (stop.requested and setup.world.template().has_processes):
+                raise
 
 
 def _standing(template: Template, run: Memory) -> tuple[object, ...]:

@@ -1,8 +1,10 @@
 """One run on one live environment."""
 
 import contextlib
+from collections import deque
 from collections.abc import Callable
 from time import monotonic
+from typing import NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -23,6 +25,14 @@ from tdkit.worlds.world import Mask
 
 _GRACE_SECONDS = 0.4  # after Ctrl-C, an episode has this long to finish
 _TICK_SECONDS = 0.1
+
+
+class LiveRuns(NamedTuple):
+    """The runs of one job, each known by its place among them."""
+
+    views: dict[int, Memory]
+    paused: dict[int, Paused | None]
+    waiting: deque[int]
 
 
 def play_run(

@@ -9,6 +9,7 @@ from tdkit.engine.history import History
 from tdkit.engine.live import run_live
 from tdkit.engine.loop import assemble
 from tdkit.engine.pool import chosen_loop, run_compiled, thread_count
+from tdkit.engine.setup import Setup
 from tdkit.engine.vector_run import kind_of_run
 from tdkit.errors import InputError
 from tdkit.jit import Memory
@@ -38,20 +39,19 @@ class Playing(Driver):
         setup = self.setup
 
         def check() -> None:
-            self._check_episodes_end(budget, memory)
-            divergence.check(setup, memory)
+            _check(setup, budget, memory)
             tick()
 
         count = _thread_count(memory, threads)
         if setup.world.is_live:
-            undisturbed = run_live(setup, budget, memory, check)
+            undisturbed = run_live(setup, budget, memory, count, _check, check)
         else:
             undisturbed = budget.is_spent(memory) or run_compiled(
                 setup, budget, memory, count, check
             )
         divergence.check(setup, memory, thorough=True)
         if undisturbed:
-            self._check_episodes_end(budget, memory)
+            _check_episodes_end(setup, budget, memory)
         return undisturbed
 
     def extend(self, memory: Memory, old: Budget, more: Budget) -> Budget:
@@ -60,18 +60,24 @@ class Playing(Driver):
     def history(self, budget: Budget, memory: Memory) -> History:
         return History.of(memory, budget, self.setup)
 
-    def _check_episodes_end(self, budget: Budget, memory: Memory) -> None:
-        world, arrays = self.setup.world, memory.arrays
-        if budget.unit == "steps" or world.time_limit:
-            return
-        episodes, unspent = arrays["clock"]["episodes"], budget.spent(memory) < budget.total
-        if ((episodes >= PATIENCE) & (arrays["tally"]["at_limit"] == episodes) & unspent).any():
-            is_total = self.setup.objective.can_be_unbounded
-            steps = 'steps with gamma="average"' if is_total else "steps"
-            raise Endless(
-                f"Episodes of {world.name} do not end: a run's first {PATIENCE} each went on for "
-                f"{world.episode_limit:,} steps; give the budget as {steps}, or set a time_limit."
-            )
+
+def _check(setup: Setup, budget: Budget, memory: Memory) -> None:
+    _check_episodes_end(setup, budget, memory)
+    divergence.check(setup, memory)
+
+
+def _check_episodes_end(setup: Setup, budget: Budget, memory: Memory) -> None:
+    world, arrays = setup.world, memory.arrays
+    if budget.unit == "steps" or world.time_limit:
+        return
+    episodes, unspent = arrays["clock"]["episodes"], budget.spent(memory) < budget.total
+    if ((episodes >= PATIENCE) & (arrays["tally"]["at_limit"] == episodes) & unspent).any():
+        is_total = setup.objective.can_be_unbounded
+        steps = 'steps with gamma="average"' if is_total else "steps"
+        raise Endless(
+            f"Episodes of {world.name} do not end: a run's first {PATIENCE} each went on for "
+            f"{world.episode_limit:,} steps; give the budget as {steps}, or set a time_limit."
+        )
 
 
 def _thread_count(memory: Memory, asked: int | None) -> int:

@@ -1,15 +1,12 @@
 """Running tasks in other processes, with the users' code that they could not import."""
 
 import pickle
-import sys
 import threading
 import uuid
 import weakref
-from types import ModuleType
 from typing import NamedTuple
 
 from tdkit.errors import InputError
-from tdkit.jit.identity.origins import is_users
 from tdkit.studies.grid import ParameterGrid
 from tdkit.studies.identity import ENGINE
 from tdkit.studies.pieces import Piece, Span
@@ -31,33 +28,19 @@ class PickledGrid(NamedTuple):
 def pickle_grid(grid: ParameterGrid) -> PickledGrid:
     import cloudpickle
 
-    with _lock:
-        modules = _users_modules(cloudpickle.list_registry_pickle_by_value())
-        try:
-            for module in modules:
-                cloudpickle.register_pickle_by_value(module)
+    from tdkit.worlds.live.sending import users_code_by_value
+
+    try:
+        with _lock, users_code_by_value():
             content = cloudpickle.dumps(grid)
-        except Exception as error:
-            raise InputError(
-                f"The sweep cannot be sent to other processes ({error}); keep open files, "
-                "windows and locks out of its worlds and rules, or run it without a cluster."
-            ) from error
-        finally:
-            for module in modules:
-                cloudpickle.unregister_pickle_by_value(module)
+    except Exception as error:
+        raise InputError(
+            f"The sweep cannot be sent to other processes ({error}); keep open files, "
+            "windows and locks out of its worlds and rules, or run it without a cluster."
+        ) from error
     # Always a new name: unpickling rewrites classes in place, which spoils earlier grids.
     _originals[name := uuid.uuid4().hex] = grid
     return PickledGrid(name, ENGINE, content)
-
-
-def _users_modules(but: set[str]) -> list[ModuleType]:
-    loaded = sys.modules.copy().items()
-    return [m for name, m in loaded if name not in but and _is_source(m, name) and is_users(m)]
-
-
-def _is_source(module: object, name: str) -> bool:
-    is_file = isinstance(module, ModuleType) and str(vars(module).get("__file__")).endswith(".py")
-    return is_file and vars(module).get("__name__") == name
 
 
 def run_remote_task(pickled: PickledGrid, task: Task) -> list[tuple[Span, Piece]]:

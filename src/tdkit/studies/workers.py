@@ -2,17 +2,14 @@
 
 import contextlib
 import functools
-import os
-import signal
 import threading
-import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, NamedTuple
 
 from tdkit.engine.pool import thread_count
+from tdkit.engine.processes import process_pool
 from tdkit.errors import InputError
-from tdkit.signals import TERMINATIONS
 from tdkit.studies.grid import ParameterGrid
 from tdkit.studies.remote import PickledGrid, pickle_grid, run_remote_task
 from tdkit.studies.tasks import Task, run_task
@@ -65,34 +62,8 @@ def _threads(grid: ParameterGrid, count: int) -> Iterator[Workers]:
 
 @contextlib.contextmanager
 def _processes(pickled: PickledGrid, count: int) -> Iterator[Workers]:
-    import loky  # unlike multiprocessing, it does not run the user's script again
-
-    pool = loky.ProcessPoolExecutor(count, initializer=_exit_with, initargs=(os.getpid(),))
-    try:
+    with process_pool(count) as pool:
         yield Workers(_sender(pool.submit, pickled), lambda: count)
-    except BrokenExecutor as error:
-        raise InputError(
-            "A worker process died, perhaps in the environment's code or short of memory; "
-            "try threads=1 to see why."
-        ) from error
-    finally:
-        pool.shutdown(kill_workers=True)
-
-
-def _exit_with(parent: int) -> None:
-    """Leave signals to the parent, and do not outlive it."""
-    import psutil
-
-    def watch() -> None:
-        with contextlib.suppress(psutil.Error):
-            process = psutil.Process(parent)
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.5)
-        os._exit(1)
-
-    for number in signal.SIGINT, *TERMINATIONS:
-        signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextlib.contextmanager

@@ -17,9 +17,9 @@ from tdkit.jit.identity.origins import is_users
 from tdkit.worlds.live.generators import GENERATORS
 from tdkit.worlds.live.reach import classes_among, held_by, named_by, never_changes
 
-_LOCKS = type(threading.Lock()), type(threading.RLock())
+LOCKS = type(threading.Lock()), type(threading.RLock())
 # Generators need no copies, because `Streams` gives each run its own states in them.
-_SHARED = type, ModuleType, np.dtype, *_LOCKS, *GENERATORS
+_SHARED = type, ModuleType, np.dtype, *LOCKS, *GENERATORS
 _HOOKS = "__getstate__", "__reduce__", "__reduce_ex__"
 
 
@@ -32,15 +32,21 @@ class Snapshot:
 
     def __init__(self, env: object, like: "Snapshot | None" = None) -> None:
         """`like` is of the same kind of environment. Arrays equal to its own take no memory."""
-        self._landmarks: dict[int, object] = like._landmarks if like else _landmarks(env)
+        self.landmarks: dict[int, object] = (
+            like.landmarks if like and like.outside else _landmarks(env)
+        )
         arrays: list[pickle.PickleBuffer] = []
         writer = _SharingWriter(file := io.BytesIO(), 5, arrays.append)
-        writer.landmarks, writer.shared, writer.functions = self._landmarks, [], []
+        writer.landmarks, writer.shared, writer.functions = self.landmarks, [], []
         writer.dump(env)
         known = {array: array for array in like._arrays} if like else {}
         self._arrays: list[bytes] = [known.get(a, a) for a in (bytes(b.raw()) for b in arrays)]
         self._pickled, self._shared = file.getvalue(), writer.shared
-        self.outside = [*writer.shared, *writer.functions]  # all that leads out of a copy
+        self.outside: list[object] = [*writer.shared, *writer.functions]  # all that leads out
+
+    def __getstate__(self) -> dict[str, object]:
+        """Another process can restore it, but has its own objects at other addresses."""
+        return vars(self) | {"landmarks": {}, "outside": []}
 
     def restore(self) -> gym.Env:
         reader = _Reader(io.BytesIO(self._pickled), buffers=map(bytearray, self._arrays))
@@ -50,7 +56,7 @@ class Snapshot:
 
 def pickled_whole(thing: object) -> bytes:
     """For another process."""
-    _Writer(file := io.BytesIO()).dump(thing)
+    WholeWriter(file := io.BytesIO()).dump(thing)
     return file.getvalue()
 
 
@@ -72,7 +78,7 @@ def _is_all_in_its_dict(thing: object) -> bool:
     return cls.__new__ is object.__new__ and hasattr(thing, "__dict__") and not has_slots
 
 
-class _Writer(cloudpickle.Pickler):
+class WholeWriter(cloudpickle.Pickler):
     def reducer_override(self, thing: object) -> object:
         for number in 0, 1:
             if thing is _global_generator(number):
@@ -83,7 +89,7 @@ class _Writer(cloudpickle.Pickler):
         return super().reducer_override(thing)
 
 
-class _SharingWriter(_Writer):
+class _SharingWriter(WholeWriter):
     landmarks: dict[int, object]
     shared: list[object]
     functions: list[FunctionType]
@@ -110,6 +116,10 @@ class _Reader(pickle.Unpickler):
 
 def _shared(number: int) -> None:
     """Stands in a pickle for one of the objects that copies share."""
+
+
+def is_global_generator(thing: object) -> bool:
+    return any(thing is _global_generator(number) for number in (0, 1))
 
 
 def _global_generator(number: int) -> object:

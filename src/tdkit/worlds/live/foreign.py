@@ -35,7 +35,10 @@ def completed(world: World, env: gym.Env) -> World:
     if not isinstance(core, Vector):
         return world
     reason = f"it is a vector of {core.count:,} environment{'s' * (core.count != 1)}"
-    template = dataclasses.replace(world.template(), is_of_vectors=env is core)
+    is_async = isinstance(core.envs.unwrapped, gym.vector.AsyncVectorEnv)
+    template = dataclasses.replace(
+        world.template(), is_of_vectors=env is core, has_processes=is_async
+    )
     own: Header = {"name": core.name, "reason": reason, "env": template}
     world = dataclasses.replace(world, **own)
     return world.with_time_limit(core.time_limit) if core.time_limit else world

@@ -47,6 +47,7 @@ class Template:
     obstacle: str | None = None  # why there can be only the one environment
     wrap: Callable[[Env], Env] | None = None  # for a wrapper that remembers nothing past an episode
     is_of_vectors: bool = False
+    has_processes: bool = False  # each environment starts some of its own
 
     @classmethod
     def of(cls, env: Env) -> "Template":
@@ -128,8 +129,10 @@ class Template:
     def __reduce__(self) -> tuple[Callable[[bytes], "Template"], tuple[bytes]]:
         from tdkit.worlds.live.copying import pickled_whole
 
-        fields = [getattr(self, field.name) for field in dataclasses.fields(self)]
-        return _unpickled, (pickled_whole(fields),)
+        return _unpickled, (pickled_whole(self.fields()),)
+
+    def fields(self) -> tuple[object, ...]:
+        return tuple(getattr(self, field.name) for field in dataclasses.fields(self))
 
     def _bare(self) -> Env:
         if self.factory:

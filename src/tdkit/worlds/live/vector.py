@@ -21,11 +21,19 @@ Outcome = tuple[Observation, float, bool, bool, Mask]  # as an `Adapter` gives
 _NEVER = 2**62
 
 
+class _Uncopyable:
+    """A copy of a pipe would close the original."""
+
+    def __reduce__(self) -> str:
+        raise TypeError("its sub-environments are in other processes")
+
+
 class Vector(gym.Env):
     """As an environment it is the first sub-environment. The others make moves to no purpose."""
 
     def __init__(self, envs: VectorEnv, masks: bool) -> None:
         self._masks = masks
+        self._guard = _Uncopyable() if isinstance(envs.unwrapped, AsyncVectorEnv) else None
         self.envs, self.count, core = envs, envs.num_envs, envs.unwrapped
         self.observation_space = envs.single_observation_space
         self.action_space = envs.single_action_space
@@ -40,10 +48,6 @@ class Vector(gym.Env):
             spec = spec or core.get_attr("spec")[0]
         self.time_limit = max(filter(None, limits), default=None)
         self.name = spec.id if spec else type(core).__name__
-
-    @property
-    def has_processes(self) -> bool:
-        return isinstance(self.envs.unwrapped, AsyncVectorEnv)
 
     def reset(
         self, *, seed: int | None = None, options: Header | None = None
