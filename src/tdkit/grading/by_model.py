@@ -53,7 +53,7 @@ def _gap(mean: float, other: float) -> float:
 
 def grade(training: Training, model: mdp.MDP) -> Report:
     """For a world that is a table."""
-    setup, actions = training.setup, training.learned.actions()
+    setup, actions = training.setup, training.learned.policies()
     objective, time_limit = setup.objective, setup.world.time_limit
     values, within_limit = mdp.start_values(model, actions, objective), None
     if time_limit:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from tdkit.grading.rollouts import (
 )
 from tdkit.grading.verdict import NEAR
 from tdkit.policies.policy import Policy
+from tdkit.stores.stochastic import StochasticValues
 
 _RISK = 0.02  # that the least shortfall is too high. It is below 5%, since returns may be skewed
 _LEAST_WORK = 24_000_000  # of the challengers, who otherwise get half of what the rollouts took
@@ -131,10 +133,14 @@ class _Runs:
 
     def challenged(self) -> dict[str, Duel]:
         best = int(np.nan_to_num(self.values, nan=-np.inf).argmax())
-        if not isinstance(tactician := self._player(best), Tactician):
+        tactician, has_peers = self._player(best), self._count > 1
+        if self._learned.actor and can_challenge(world := self.task.world):  # on its critic's values
+            critic = Policy(world, cast(StochasticValues, self._learned.value_function(best)).critic)
+            tactician, has_peers = Tactician(self.task, critic, self._seeds[best]), False
+        if not isinstance(tactician, Tactician):
             return {}
         work = float(np.clip(sum(each.work for each in self.played) / 2, _LEAST_WORK, USUAL_WORK))
-        found = challenge(tactician, self.values[best], self._seed, work, self._count > 1)
+        found = challenge(tactician, self.values[best], self._seed, work, has_peers)
         return {name: Duel.of(rival, self._player, self._count) for name, rival in found.items()}
 
     def _roll_out(self, run: int) -> Played:
@@ -150,7 +156,7 @@ class _Runs:
                 Policy(self.task.world, self._learned.value_function(run)),
                 self.task.world,
             )
-            is_open = can_challenge(world) and policy.values.learned
+            is_open = can_challenge(world) and policy.values.learned and not policy.is_stochastic
             self._latest = (
                 run,
                 (Tactician if is_open else player_of)(self.task, policy, self._seeds[run]),

@@ -14,7 +14,7 @@ from tdkit.grading.by_model import beside_optimum, beyond_gamma
 from tdkit.grading.derived import CHEAP_STEPS, follow, follower, sampling_errors, tail_error
 from tdkit.grading.report import Comparison, Report
 from tdkit.grading.rollouts import NO_LIMIT
-from tdkit.grading.verdict import falls_short
+from tdkit.grading.verdict import ends_less, falls_short
 from tdkit.policies.policy import Policy
 from tdkit.worlds.derived.deriving import (
     TRAINING_STEPS,
@@ -66,14 +66,10 @@ def _cheap_model(training: Training, runs: int) -> Derived:
 
 
 def _choices_in(training: Training, derived: Derived) -> np.ndarray:
-    """(runs, states): each greedy policy's action."""
+    """(runs, states): each greedy policy's action, or each actor's probabilities."""
     keys, legal = derived.keys, derived.model.legal
-    return np.array(
-        [
-            shares_in(follower(policy), derived.world, keys, legal).argmax(axis=1)
-            for policy in _policies(training)
-        ]
-    )
+    shares = (shares_in(follower(each), derived.world, keys, legal) for each in _policies(training))
+    return np.array([each if training.learned.actor else each.argmax(axis=1) for each in shares])
 
 
 def _policies(training: Training) -> Iterator[Policy]:
@@ -113,8 +109,7 @@ def _grade(training: Training, derived: Derived) -> Report:
     short = falls_short(values, best.start_value, best.error_bound + 2 * tails)
     endless = np.zeros_like(short)
     if short.any() and model.terminated.any() and not horizon:
-        ending = mdp.end_probabilities(model, np.vstack([best.actions, actions]))
-        endless = short & (ending[1:] < ending[0] - 1e-6)
+        endless = short & ends_less(model, actions, best.actions)
     notes = diagnosis.explain_live(training, endless, True) if short.any() else []
     if horizon and short.any():
         notes.append(_NO_CLOCK.format(horizon))

@@ -11,7 +11,7 @@ from tdkit.engine.loop import Slice
 from tdkit.engine.pool import advance_in_slices
 from tdkit.grading.play import NEGLIGIBLE, STRETCH, Draws, Played, Task, TooMuchWork, continued
 from tdkit.jit import Bundle, Memory, Record, Stream, close_run, kernel, open_run, u64
-from tdkit.methods.exploration import Behaviour, EpsilonGreedy, FirstBest, NoChoice
+from tdkit.methods.exploration import Behaviour, EpsilonGreedy, FirstBest, NoChoice, Perturbed, Softmax
 from tdkit.methods.schedules import Constant
 from tdkit.policies.policy import Policy
 from tdkit.stores import Store
@@ -167,7 +167,7 @@ class _Counted:
         self._policy, self.work = policy, 0.0
         self.world, self.epsilon, self.source = policy.world, policy.epsilon, policy.source
         self.matrix, self.draw, self.randomness = policy.matrix, policy.draw, policy.randomness
-        self.probabilities = policy.probabilities
+        self.is_stochastic = policy.is_stochastic
         width = len((self.world.state_dtype and self.world.state_dtype.names) or ())
         calls = max(1, width / 4) + self.world.masked * self.world.n_actions / 3
         self._cost = PYTHON_CALL * calls
@@ -175,6 +175,10 @@ class _Counted:
     def best(self, observation: Observation, mask: Mask = None) -> int:
         self.work += self._cost
         return self._policy.best(observation, mask)
+
+    def probabilities(self, observation: Observation, mask: Mask = None) -> np.ndarray:
+        self.work += self._cost
+        return self._policy.probabilities(observation, mask)
 
 
 class _Greedy(NamedTuple):
@@ -188,7 +192,9 @@ class _Greedy(NamedTuple):
     @classmethod
     def create(cls, policy: Policy, kit: Kit) -> "_Greedy":
         behaviour: Behaviour = NoChoice()
-        if policy.world.n_actions > 1:
+        if policy.is_stochastic:  # whose values here are its preferences
+            behaviour = Perturbed(Constant.of(policy.epsilon), Softmax(Constant.of(1)))
+        elif policy.world.n_actions > 1:
             behaviour = (
                 EpsilonGreedy(Constant.of(policy.epsilon)) if policy.epsilon else FirstBest()
             )

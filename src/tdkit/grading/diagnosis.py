@@ -4,6 +4,7 @@ import numpy as np
 
 from tdkit import mdp
 from tdkit.engine.training import Training
+from tdkit.grading.verdict import ends_less
 from tdkit.methods.schedules import Decay, PerVisit, Schedule
 
 FEW_VISITS = 10
@@ -27,9 +28,8 @@ def explain(training: Training, model: mdp.MDP, short: np.ndarray, best: mdp.Pla
         if unpaid.sum() == short.sum():
             return notes
     if not training.setup.objective.is_average:  # for which ending is no aim
-        policies = np.vstack([best.actions, training.learned.actions(short)])
-        ending, endless = mdp.end_probabilities(model, policies), np.zeros_like(short)
-        endless[short] = ending[1:] < ending[0] - 1e-6
+        endless = np.zeros_like(short)
+        endless[short] = ends_less(model, training.learned.policies(short), best.actions)
         if endless.any():
             notes.append(_never_ends(endless))
     if (rare := (visits < FEW_VISITS).mean()) > 0:
@@ -164,6 +164,11 @@ def _unsettled(training: Training, is_certain: bool = False, is_blind: bool = Fa
         return "The features may be too coarse for a better policy. Refine them."
     if stuck := _stuck(training):
         return stuck
+    if training.learned.actor:
+        return (
+            "The actor has not settled, or it settled too early. Train for longer, and if that "
+            "changes little, give it a smaller step size, or use q-learning."
+        )
     if method.learns_its_behaviour and _floor(method.epsilon or method.temperature) > 0.01:
         return (
             "An on-policy method learns the best policy for its own exploration, which is not the "

@@ -21,13 +21,18 @@ def falls_short(values: np.ndarray, best: float, error_bound: float = 0.0) -> np
     return np.asarray(~(values >= best - NEAR * abs(best) - error_bound - 1e-12))
 
 
+def ends_less(model: mdp.MDP, actions: np.ndarray, best: np.ndarray, by: float = 0) -> np.ndarray:
+    """Which of the policies in `actions` end fewer episodes than `best` does, `by` this share."""
+    [ideal], ending = (mdp.end_probabilities(model, each) for each in (best[None], actions))
+    return np.asarray(ending < ((1 - by) * ideal if by else ideal - 1e-6))
+
+
 def never_arrives(model: mdp.MDP, actions: np.ndarray, best: np.ndarray) -> np.ndarray:
     """Which of the policies in `actions` end fewer episodes than `best` does, and lose by it."""
-    ending = mdp.end_probabilities(model, np.vstack([best, actions]))
-    lost = np.asarray(ending[1:] < (1 - NEAR) * ending[0])
+    lost = ends_less(model, actions, best, NEAR)
     if lost.any():
-        returns = mdp.start_values(model, np.vstack([best, actions[lost]]), 1)
-        lost[lost] = np.isfinite(returns[0]) & falls_short(returns[1:], returns[0])
+        [most], returns = (mdp.start_values(model, each, 1) for each in (best[None], actions[lost]))
+        lost[lost] = np.isfinite(most) & falls_short(returns, most)
     return lost
 
 

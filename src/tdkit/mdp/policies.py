@@ -62,14 +62,23 @@ def chain_of(mdp: MDP, process: Process, policy: ArrayLike) -> Process:
         )
     if (illegal := (chances > 0) & ~mdp.legal).any():
         raise _illegal_error(mdp, first(illegal))
-    weights = (chances / total)[mdp.legal]
-    rows, groups = np.flatnonzero(weights), starts(np.count_nonzero(chances, axis=1))
-    return process.mix(rows, weights[rows], groups, np.arange(mdp.n_states + 1))
+    return _mixed(mdp, process, (chances / total)[None])
 
 
-def side_by_side(process: Process, policies: Ints) -> Process:
-    """One chain that holds a separate copy of the states for each of `policies`."""
-    chain, n_states = process.take(policies.ravel()), process.n_states
+def _mixed(mdp: MDP, process: Process, policies: Floats) -> Process:
+    """A row for each of the (policies, S, A) probabilities' states."""
+    weights, counts = policies[:, mdp.legal], np.count_nonzero(policies, axis=2).ravel()
+    rows = np.nonzero(weights)
+    return process.mix(rows[1], weights[rows], starts(counts), np.arange(len(counts) + 1))
+
+
+def side_by_side(mdp: MDP, process: Process, policies: np.ndarray) -> Process:
+    """One chain with a separate copy of the states for each policy's actions or probabilities."""
+    n_states = process.n_states
+    if policies.ndim == 3:
+        chain = _mixed(mdp, process, policies)
+    else:
+        chain = process.take(rows_of(mdp, policies).ravel())
     copies = np.arange(0, chain.n_states, n_states, dtype=np.int32)
     target = chain.target + np.repeat(copies, np.diff(chain.offsets[::n_states]))
     target[chain.target == process.sink] = chain.sink

@@ -69,6 +69,11 @@ def memories(method: Method) -> dict[str, Mapping[str, Any]]:
     return {f.name: f.metadata for f in dataclasses.fields(method) if "create" in f.metadata}
 
 
+def actor_name(method: Method) -> str | None:
+    """That of the memory which is its policy, if it has one."""
+    return next((name for name, traits in memories(method).items() if "is_actor" in traits), None)
+
+
 def _values(method: Method) -> dict[str, Any]:
     """The settings and constants that compiled code can read."""
     read = names_read(type(method)) - {"target"}

@@ -37,10 +37,13 @@ def plot_result(result: Result, path: PathLike | None, run: int, over: tuple[int
 
 def _drawings(values: ValueFunction, over: tuple[int, int]) -> dict[str, Callable[[Axes], None]]:
     """By their titles."""
-    if not values.learned or values.learned.store.has_table:
-        return {"Values and greedy policy": partial(draw_policy, policy=values.table())}
-    if not (surface := Surface.of(values.learned, over)):
+    if not values.origin or values.origin.store.has_table:
+        shown = "likeliest actions" if values.is_stochastic else "greedy policy"
+        return {f"Values and {shown}": partial(draw_policy, policy=values.table())}
+    if not (surface := Surface.of(values.origin, over)):
         return {}
+    if surface.has_actions and (actor := values.origin.actor) and (own := Surface.of(actor, over)):
+        return {"Best action's value": surface.draw_values, "Likeliest action": own.draw_actions}
     if surface.has_actions:
         return {"Values": surface.draw_values, "Greedy action": surface.draw_actions}
     return {"Values": surface.draw_values}

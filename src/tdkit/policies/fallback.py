@@ -1,5 +1,6 @@
 """A policy that leaves the states of which it has no experience to the user's own rule."""
 
+import copy
 import dataclasses
 
 import numpy as np
@@ -22,6 +23,7 @@ class WithFallback(ValueFunction):
         self._own: ValueFunction = own._own if isinstance(own, WithFallback) else own
         self._rule = as_policy(world, rule, getattr(rule, "epsilon", 0.0))
         self.source = self._rule.source
+        self.is_stochastic = self._own.is_stochastic or self._rule.is_stochastic
 
     @property
     def origin(self) -> Learned | None:
@@ -47,10 +49,13 @@ class WithFallback(ValueFunction):
         table = self._own.table()
         if self.origin and self.origin.store.on_afterstates:
             return table
-        actions = table.actions.copy()
+        actions, chances = table.actions.copy(), copy.copy(table.chances)
         for number in np.flatnonzero(~self.seen_table(table.states)).tolist():
-            actions[number] = self.best(table.states.value(number), table.q[number] > -np.inf)
-        return dataclasses.replace(table, actions=actions)
+            state, legal = table.states.value(number), table.q[number] > -np.inf
+            actions[number] = self.best(state, legal)
+            if chances is not None:
+                chances[number] = self.shares(state, legal, False)
+        return dataclasses.replace(table, actions=actions, chances=chances)
 
     def frame(self, states: States = None) -> "pl.DataFrame":
         store = self.origin.store if self.origin else None

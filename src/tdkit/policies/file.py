@@ -13,16 +13,22 @@ from tdkit.jit.forms import Form
 from tdkit.policies.given import allowed
 from tdkit.policies.policy import Policy
 from tdkit.stores import ValueFunction
-from tdkit.stores.frames import headers, labels
+from tdkit.stores.frames import chance_headers, headers, labels
+from tdkit.stores.value_function import draw_from
 from tdkit.tables.writing import without_lists
 from tdkit.worlds.encoding import Encoding
 from tdkit.worlds.key_numbering import Keys
 from tdkit.worlds.numbering import Found, Numbering, Observation
 from tdkit.worlds.world import Mask, World
 
+_ROUNDING = 0.011  # of probabilities that were edited by hand
+
 
 def read_policy(path: PathLike, world: World) -> np.ndarray | Policy:
-    """From the column `action`, and `state` or a column for each named part of a state."""
+    """From the column `action`, and `state` or a column for each named part of a state.
+
+    With a column `p(...)` for each action, it is stochastic.
+    """
     from tdkit.tables.reading import Table
 
     table = Table(path, ["state", "action"], has_where=False)
@@ -43,7 +49,25 @@ def read_policy(path: PathLike, world: World) -> np.ndarray | Policy:
         raise InputError(
             f"{table.name} needs exactly one row for state {state!r}; add or remove one."
         )
-    return np.asarray(actions[states.argsort()])
+    chances = _chances(table, world, actions)
+    return np.asarray((actions if chances is None else chances)[states.argsort()])
+
+
+def _chances(table: Any, world: World, actions: np.ndarray) -> np.ndarray | None:
+    """Each row's probabilities, if the table has any."""
+    wanted = chance_headers(world.actions)
+    if not set(wanted) & set(table.headers):
+        return None
+    found = [name if name in table.headers else table.require(name) for name in wanted]
+    chances = np.column_stack(table.read([(header, "number") for header in found]))
+    totals = np.where(chances >= 0, chances, np.nan).sum(axis=1, keepdims=True)
+    for row in np.flatnonzero(~(abs(totals - 1) <= _ROUNDING))[:1]:
+        remedy = "make them at least 0, with a sum of 1"
+        raise table.fault(row, found[0], "and the other probabilities will not do", remedy)
+    for row in np.flatnonzero(chances[range(len(actions)), actions] < chances.max(axis=1))[:1]:
+        remedy = "change the probabilities to agree, or remove their columns"
+        raise table.fault(row, table.require("action"), "is not the likeliest action", remedy)
+    return np.asarray(chances / totals)
 
 
 class _Filed(ValueFunction):
@@ -57,9 +81,10 @@ class _Filed(ValueFunction):
         if (twice := np.flatnonzero(np.bincount(self._states.numbers) > 1)).size:
             state = self._states.value(int(twice[0]))
             raise InputError(f"{table.name} has two rows for state {state!r}; remove one.")
-        self._actions = _numbers(table, header, column, world.actions)[
-            self._states.numbers.argsort()
-        ]
+        actions, order = _numbers(table, header, column, world.actions), states.numbers.argsort()
+        chances = _chances(table, world, actions)
+        self._actions, self._chances = actions[order], None if chances is None else chances[order]
+        self.is_stochastic = chances is not None
         self._has_warned = False
 
     def best(self, state: Observation, mask: Mask = None, t: int = 0) -> int:
@@ -77,7 +102,20 @@ class _Filed(ValueFunction):
         return super().best(state, mask)
 
     def shares(self, state: Observation, mask: Mask, splits_ties: bool) -> np.ndarray:
+        if self._chances is not None:
+            with contextlib.suppress(KeyError):
+                row = self._chances[self._states.index(key := self.world.state(state))]
+                for action in np.flatnonzero(row).tolist():
+                    allowed(self.world, action, key, mask)
+                return np.asarray(row)
         return super().shares(state, mask, False)
+
+    def draw(
+        self, state: Observation, mask: Mask, splits_ties: bool, rng: np.random.Generator, t: int
+    ) -> int:
+        if self.is_stochastic:
+            return draw_from(self.shares(state, mask, False), rng)
+        return super().draw(state, mask, splits_ties, rng, t)
 
 
 class _Observations(Found):

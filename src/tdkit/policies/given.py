@@ -46,6 +46,8 @@ def _values(world: World, given: AnyPolicy) -> ValueFunction:
         )
         if theirs.size == ours.size and not by_value:
             return given.values
+        if given.is_stochastic:
+            raise InputError(f"The policy is for {given.world!r}; use a world with its actions.")
         if by_value or not (given.values.origin and given.values.origin.store.features):
             return _Prescribed(world, lambda state: theirs.value(given.best(state)))
     if isinstance(given, Policy | TimedPolicy):

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False, repr=False)
 class Policy:
-    """Greedy over a value function. As an array, it is each state's action number.
+    """Greedy over a value function, or drawn from an actor. As an array, it is its `actions`.
 
     With chance `epsilon` it takes a random legal action, and as in training it then breaks ties
     at random too.
@@ -35,23 +35,31 @@ class Policy:
     world: World
     values: ValueFunction
     epsilon: float = 0.0
+    rng: np.random.Generator | None = None  # for the draws that a call makes
     _has_warned: bool = field(default=False, init=False)
 
     def __call__(self, observation: Observation, mask: object = None) -> Observation:
-        """The greedy action. Where states have no numbers, the first that it has not `seen` warns.
+        """The greedy action, or one that is drawn if it `is_stochastic`.
 
+        Where states have no numbers, the first that it has not `seen` warns.
         An array of a simulator's states gives an array of actions, and takes a mask for each.
         """
         if (batch := _batch_in(observation, self.world)) is not None:
             return self._each(batch, mask)
         flags = self._flags(observation, mask)
-        if (chance := self.randomness(observation)) and self._rng.random() < chance:
+        is_drawn = self.is_stochastic
+        if not is_drawn and (chance := self.randomness(observation)) and self._rng.random() < chance:
             legal = self.world.legal_in(observation) if flags is None else flags
             return self.world.actions.value(any_allowed(legal, self.world.n_actions, self._rng))
-        action = self.world.actions.value(best := self.values.best(observation, flags))
+        if is_drawn:
+            legal = self.world.legal_in(observation) if flags is None else flags
+            best = self.values.draw(observation, legal, False, self._rng, 0)
+        else:
+            best = self.values.best(observation, flags)
+        action = self.world.actions.value(best)
         # Among equal values the first action is taken, so most choices need no second look.
         is_plain = flags is None and not self.world.masked and self.world.afterstate_dtype is None
-        may_guess = not self._has_warned and not (best and is_plain) and self.world.is_keyed
+        may_guess = not self._has_warned and not (best and is_plain and not is_drawn) and self.world.is_keyed
         if may_guess and self.values.guesses(observation):
             self._has_warned = True
             warnings.warn(
@@ -71,7 +79,7 @@ class Policy:
         """
         from tdkit.policies.fallback import WithFallback  # which is made of this class
 
-        return Policy(self.world, WithFallback(self.world, self.values, rule), self.epsilon)
+        return Policy(self.world, WithFallback(self.world, self.values, rule), self.epsilon, self.rng)
 
     def probabilities(self, observation: Observation, mask: object = None) -> np.ndarray:
         """The chance of each action, in the order of their numbers."""
@@ -89,8 +97,13 @@ class Policy:
         return self.values.seen(observation)
 
     @property
+    def is_stochastic(self) -> bool:
+        """Whether it draws its actions from an actor's `probabilities`."""
+        return self.values.is_stochastic
+
+    @property
     def actions(self) -> np.ndarray:
-        """Each state's action number."""
+        """Each state's action number: the likeliest, if it `is_stochastic`."""
         return self.values.table().actions
 
     @property
@@ -115,7 +128,7 @@ class Policy:
     def __repr__(self) -> str:
         learned = self.values.origin
         features = f", from {learned.store.features}" if learned and learned.store.features else ""
-        return f"<Policy for {self.world.name}{features}>"
+        return f"<{'Stochastic policy' if self.is_stochastic else 'Policy'} for {self.world.name}{features}>"
 
     def _repr_html_(self) -> str | None:
         if (learned := self.values.origin) and not learned.store.has_table:
@@ -154,7 +167,7 @@ class Policy:
 
     @cached_property
     def _rng(self) -> np.random.Generator:
-        return np.random.default_rng(0)
+        return self.rng or np.random.default_rng(0)
 
     def _each(self, states: np.ndarray, given: object) -> np.ndarray:
         actions, masks = self.world.actions, None if given is None else np.asarray(given, bool)

@@ -57,10 +57,10 @@ class Result(Runs):
         return self._learned.aligned(self._learned.visits(), 0)
 
     def policy(self, run: int = 0, fallback: AnyPolicy | None = None) -> Policy:
-        """The greedy policy of one run. `fallback` acts in the states that it has not seen."""
+        """One run's: greedy, or its actor's. `fallback` acts in the states that it has not seen."""
         self.training.require_sound()
         kind = GamePolicy if isinstance(self.world, GameWorld) else Policy
-        policy = kind(self._learned.store.world, self._learned.value_function(run))
+        policy = kind(self._learned.store.world, self._learned.value_function(run), rng=self._rng)
         return policy if fallback is None else policy.with_fallback(fallback)
 
     def values(self, run: int = 0, states: States = None) -> "pl.DataFrame":
@@ -101,6 +101,11 @@ class Result(Runs):
         from tdkit.plots import plot_result
 
         return plot_result(self, path, run, axes)
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        """Its policies share one, so that asking for a policy again does not repeat its draws."""
+        return np.random.default_rng(self.seed)
 
     def _repr_html_(self) -> str:
         """Looking at a result must not step an environment, or take long."""

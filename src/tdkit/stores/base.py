@@ -16,6 +16,7 @@ from tdkit.jit import Memory, Record
 from tdkit.jit.rows import RowAllocator
 from tdkit.mdp.approximation import Matrix, Residual
 from tdkit.methods import Method, parts
+from tdkit.stores.stochastic import StochasticValues, softmax
 from tdkit.stores.value_function import AfterstateValues, TableValues, ValueFunction
 from tdkit.values import StorePart
 from tdkit.values.afterstates import Afterstates
@@ -158,6 +159,8 @@ class Store(ABC):
         arrays = {"values": q[:, ::layers], "visits": visits.reshape(by_estimate)}
         if "legal" in memory.arrays and not (self.features or self.on_afterstates):
             arrays["legal"] = memory.arrays["legal"][:, ::layers]
+        if (actor := parts.actor_name(self.method)) and self.columns > 1:
+            arrays["preferences"] = self.unscaled(memory.arrays[f"rule.{actor}"][:, ::layers], memory)
         return Learned(self, arrays | self._more_learned(memory))
 
     def unscaled(self, weights: np.ndarray, memory: Memory) -> np.ndarray:
@@ -222,6 +225,13 @@ class Learned:
     def states(self) -> Numbering:
         return self.store.states(self.arrays)
 
+    @cached_property
+    def actor(self) -> "Learned | None":
+        """If the policies are stochastic: the same runs, with their preferences for values."""
+        arrays = dict(self.arrays)
+        preferences = arrays.pop("preferences", None)
+        return None if preferences is None else Learned(self.store, arrays | {"values": preferences})
+
     @property
     def weights(self) -> np.ndarray:
         if not self.store.features:
@@ -247,9 +257,15 @@ class Learned:
         return np.where(legal | (self.store.world.is_live and self.visits(index) > 0), q, -np.inf)
 
     def actions(self, index: Index = ALL) -> np.ndarray:
-        """The first legal action of the highest value."""
+        """The first legal action of the highest value or, under an actor, preference."""
+        if self.actor:
+            return self.actor.actions(index)
         q, legal = self.store.cells(self.arrays, "values", index), self.legal(index)
         return np.asarray((q if legal.all() else np.where(legal, q, -np.inf)).argmax(axis=-1))
+
+    def policies(self, index: Index = ALL) -> np.ndarray:
+        """By state: the `actions` or, under an actor, each action's probability."""
+        return softmax(self.actor.q(index), self.legal(index)) if self.actor else self.actions(index)
 
     def aligned(self, table: np.ndarray, absent: float) -> np.ndarray:
         """A table of all runs, arranged by `states`. `absent` stands where a run lacks a state."""
@@ -272,6 +288,12 @@ class Learned:
         run, store = self.checked_run(run), self.store
         one = Learned(store, {name: array[run : run + 1] for name, array in self.arrays.items()})
         values = store.value_function(one)
+        if actor := one.actor:
+            preferences = unmasked = store.value_function(actor)
+            if store.world.is_live:  # with no visits, only the latest masks count
+                unvisited = {"visits": np.zeros_like(actor.arrays["visits"])}
+                unmasked = store.value_function(Learned(store, actor.arrays | unvisited))
+            return StochasticValues(store.world, values, preferences, unmasked)
         if store.symmetries is None:
             return values
         return AfterstateValues(store.world, values, store.symmetries, one)

@@ -51,6 +51,21 @@ def state_columns(numbering: Numbering) -> dict[str, "pl.Series"]:
     return _named(numbering.names, numbering.form, fields)
 
 
+def chance_headers(actions: Numbering) -> list[str]:
+    """The column of each action's probability."""
+    return [f"p({actions.label(number)})" for number in range(actions.size)]
+
+
+def chance_columns(actions: Numbering, chances: np.ndarray) -> dict[str, "pl.Series"]:
+    """Of a stochastic policy's (states, actions) probabilities."""
+    return dict(zip(chance_headers(actions), map(pl.Series, chances.T), strict=True))
+
+
+def mean_under(chances: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """Along the last axis. What has no chance may be -inf."""
+    return np.asarray((chances * np.where(chances > 0, q, 0)).sum(axis=-1))
+
+
 def listed_columns(world: World, column: "pl.Series") -> dict[str, "pl.Series"]:
     """The same for a column that `listed` has given."""
     if not (names := world.part_names()) or not (form := world.form()):
@@ -84,12 +99,18 @@ def frame_of(values: "ValueFunction", states: States, features: FeatureSet) -> "
     seen, actions = [values.seen(state) for state in states], q.argmax(axis=1)
     for row in np.flatnonzero(np.logical_not(seen)):  # where a fallback may choose
         actions[row] = values.best(states[row], q[row] > -np.inf)
+    v, more = q.max(axis=1), {}
+    if values.is_stochastic:
+        chances = np.array([values.shares(state, None, False) for state in states])
+        actions, v = chances.argmax(axis=1), mean_under(chances, q)
+        more = chance_columns(values.world.actions, chances)
     return pl.DataFrame(
         {
             **listed_columns(values.world, column),
             "action": labels(values.world.actions).gather(actions),
-            "value": q.max(axis=1),
+            "value": v,
             "seen": seen,
+            **more,
         }
     )
 

@@ -124,11 +124,14 @@ class KeyedValues(ValueFunction):
     def table(self) -> TableValues:
         return self.known
 
-    def share_table(self, states: Numbering, legal: np.ndarray, splits_ties: bool) -> np.ndarray:
+    def value_table(self, states: Numbering) -> np.ndarray:
         numbers = self._find_all(states)
-        q, actions = self.known.q[numbers], self.known.actions[numbers]
-        q[numbers < 0], actions[numbers < 0] = self.learned.store.initial, 0
-        return TableValues(self.world, states, q, actions).share_table(states, legal, splits_ties)
+        return np.where(numbers[:, None] < 0, self.learned.store.initial, self.known.q[numbers])
+
+    def share_table(self, states: Numbering, legal: np.ndarray, splits_ties: bool) -> np.ndarray:
+        q = self.value_table(states)
+        table = TableValues(self.world, states, q, q.argmax(axis=-1))
+        return table.share_table(states, legal, splits_ties)
 
     def _find_all(self, states: Numbering) -> np.ndarray:
         own = self.known.states

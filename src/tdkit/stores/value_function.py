@@ -7,7 +7,7 @@ import numpy as np
 
 from tdkit import lazy_polars as pl
 from tdkit.errors import InputError
-from tdkit.stores.frames import States, frame_of, labels, rows_for, state_columns
+from tdkit.stores.frames import States, chance_columns, frame_of, labels, mean_under, rows_for, state_columns
 from tdkit.worlds.key_numbering import Keys
 from tdkit.worlds.live.adapter import any_allowed
 from tdkit.worlds.numbering import Numbering, Observation
@@ -24,6 +24,7 @@ class ValueFunction:
     learned: "Learned | None" = None  # the one run that it is of, if compiled code can replay that
     source: object = None  # the user's code behind it
     asking_cost = 150  # of one state in `share_table`, in compiled steps of a simulator
+    is_stochastic = False  # its `shares` may be any, and `best` is only the likeliest action
 
     def __init__(self, world: World) -> None:
         self.world = world
@@ -48,6 +49,10 @@ class ValueFunction:
     def seen_table(self, states: Numbering) -> np.ndarray:
         """`seen` for each of `states`."""
         return np.array([self.seen(states.value(number)) for number in range(states.size)], bool)
+
+    def value_table(self, states: Numbering) -> np.ndarray:
+        """`action_values` for each of `states`."""
+        return np.array([self.action_values(states.value(n)) for n in range(states.size)])
 
     def randomness(self, state: Observation) -> float:
         """The chance that a random legal action replaces the `best`."""
@@ -100,10 +105,13 @@ class TableValues(ValueFunction):
     q: np.ndarray
     actions: np.ndarray  # the choice in each state, which among equal values may matter
     visits: np.ndarray | None = None  # of each state, if the values were learned
+    chances: np.ndarray | None = None  # to show, where `actions` are only the likeliest
 
     @property
     def v(self) -> np.ndarray:
         """The value of each state's choice."""
+        if self.chances is not None:
+            return mean_under(self.chances, self.q)
         return np.take_along_axis(self.q, self.actions[:, None], axis=1)[:, 0]
 
     def action_values(self, state: Observation) -> np.ndarray:
@@ -116,11 +124,17 @@ class TableValues(ValueFunction):
     def table(self) -> "TableValues":
         return self
 
+    def value_table(self, states: Numbering) -> np.ndarray:
+        is_reordered = isinstance(states, Keys) and states is not self.states
+        return super().value_table(states) if is_reordered else self.q
+
     def frame(self, states: States = None) -> "pl.DataFrame":
         actions = labels(self.world.actions).gather(self.actions)
         frame = pl.DataFrame(state_columns(self.states) | {"action": actions, "value": self.v})
         if self.visits is not None:
             frame = frame.hstack(pl.DataFrame({"visits": self.visits, "seen": self.visits > 0}))
+        if self.chances is not None:
+            frame = frame.with_columns(**chance_columns(self.world.actions, self.chances))
         return rows_for(frame, self.states, states)
 
     def best(self, state: Observation, mask: Mask = None, t: int = 0) -> int:
@@ -184,6 +198,12 @@ def best_allowed(values: np.ndarray, preferred: int, mask: Mask) -> int:
     # Within rounding, a solved policy's own choice is the one known not to walk in circles.
     stands = mask[preferred] and np.isclose(values[preferred], values[best], rtol=1e-9, atol=0)
     return preferred if stands else best
+
+
+def draw_from(chances: np.ndarray, rng: np.random.Generator) -> int:
+    """The number of one action."""
+    totals = chances.cumsum()
+    return int(totals.searchsorted(rng.random() * totals[-1], side="right"))
 
 
 def too_many(world: World) -> InputError:

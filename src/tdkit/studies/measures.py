@@ -78,7 +78,7 @@ def _value(result: Result) -> np.ndarray:
     world, gamma = result.world, result.gamma
     objective = result.training.setup.objective
     if world.model:
-        return mdp.start_values(world.model, result.training.learned.actions(), objective)
+        return mdp.start_values(world.model, result.training.learned.policies(), objective)
     if world.form() and not world.continuous:
         from tdkit.grading.by_simulator import values_on_model
 

@@ -32,7 +32,8 @@ from tdkit.results.description import require_rule
 from tdkit.results.remembered import Remembered
 from tdkit.results.runs import Runs, require_average
 from tdkit.stores.base import Learned
-from tdkit.stores.value_function import best_allowed
+from tdkit.stores.value_function import best_allowed, draw_from
+from tdkit.stores.stochastic import softmax
 from tdkit.values.legal import lists_of
 from tdkit.worlds.description import FIELDS
 from tdkit.worlds.domain import domain_of
@@ -241,10 +242,10 @@ class Agent:
         return int(self._memory.arrays["clock"]["episodes"][0])
 
     def policy(self) -> Policy:
-        """The greedy policy as it stands now."""
+        """The greedy policy, or the actor's, as it stands now."""
         divergence.check(self._setup, self._memory)
         now = Learned(self._setup.store, {n: a.copy() for n, a in self._learned.arrays.items()})
-        return Policy(self._setup.world, now.value_function(0))
+        return Policy(self._setup.world, now.value_function(0), rng=self._rng)
 
     def save(self, path: PathLike) -> None:
         """At any time, even between `act` and `observe`."""
@@ -266,6 +267,7 @@ class Agent:
         self.method, self.features = setup.method, setup.features
         self.gamma = setup.objective.given
         self._setup, self._memory = setup, memory
+        self._rng = np.random.default_rng(setup.seed)  # for an actor's draws outside training
         self._stepper = Stepper(setup, _OPEN_ENDED, memory)
         self._can_diverge = divergence.can_diverge(setup)
         self._decode = setup.world.actions.decoder()
@@ -291,7 +293,11 @@ class Agent:
         """Leaves the learner alone, so that trying the policy out does not disturb training."""
         mask = mask_within(observation) if mask is None else mask
         flags = None if mask is None else check_mask(mask, self._setup.world.actions)
-        action = best_allowed(*self._learned.choice(observation), flags)
+        if actor := (learned := self._learned).actor:
+            preferences, _ = actor.choice(observation)
+            action = draw_from(softmax(preferences, True if flags is None else flags), self._rng)
+        else:
+            action = best_allowed(*learned.choice(observation), flags)
         self._greedy = copy.copy(observation), mask, action
         return self._decode(action)
 

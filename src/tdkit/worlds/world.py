@@ -68,6 +68,10 @@ class Guide(Protocol):
     def source(self) -> object:
         """The user's code behind it, or None."""
 
+    @property
+    def is_stochastic(self) -> bool:
+        """Whether only its `probabilities` say what it does."""
+
     def matrix(self, legal: np.ndarray) -> np.ndarray: ...
 
     def probabilities(self, observation: Observation, mask: Mask = None) -> np.ndarray: ...

@@ -146,7 +146,8 @@ def start_values(
 ) -> Floats:
     """The expected return or the gain, from the start, of each policy in (runs, S) `actions`.
 
-    It is NaN where it is undefined, or its error cannot be bounded.
+    It is NaN where it is undefined, or its error cannot be bounded. The policies may also be sound
+    (runs, S, A) probabilities.
     """
     objective = Objective.of(gamma)
     if horizon is None and objective.is_average:
@@ -251,16 +252,18 @@ def _each(
     """The mean from the start of what `solve` finds on each policy's chain."""
     batch, process = _checked_batch(mdp, actions, "run"), Process.of(mdp, objective)
     size = max(1, _CHUNK * process.n_rows // (len(process.target) * mdp.n_states))
+    size = max(1, size // mdp.n_actions) if batch.ndim == 3 else size
     means = np.empty(len(batch))
     for run in range(0, len(batch), size):
-        chain = side_by_side(process, rows_of(mdp, batch[run : run + size]))
+        chain = side_by_side(mdp, process, batch[run : run + size])
         means[run : run + size] = from_start(mdp, solve(chain))
     return means
 
 
 def _checked_batch(mdp: MDP, actions: ArrayLike, row: str) -> Ints:
     batch = as_numbers("The actions", actions)
-    if batch.ndim != 2 or batch.shape[1] != mdp.n_states:
+    is_stochastic = row == "run" and batch.shape[1:] == mdp.legal.shape
+    if not is_stochastic and (batch.ndim != 2 or batch.shape[1] != mdp.n_states):
         raise InputError(
             f"The actions have shape {batch.shape}; give a row of {mdp.n_states:,} for each {row}."
         )

@@ -40,8 +40,10 @@ class Guided(NamedTuple):
     epsilon: float
 
     @classmethod
-    def create(cls, memory: Memory, clock: Record, guide: Guide, dtype: np.dtype) -> "Guided":
+    def create(cls, memory: Memory, clock: Record, guide: Guide, dtype: np.dtype) -> "Guided | Drawn":
         directory = Directory.create(memory, "guide", clock, dtype)
+        if guide.is_stochastic:
+            return Drawn.create(memory, directory, guide, dtype)
         rows = rows_of(memory, "guide", directory)
         answers, randomness = rows.scratch(np.int32), rows.scratch(float)
         chance = mailbox(memory.runs, record_dtype(value=float))
@@ -79,10 +81,50 @@ class Guided(NamedTuple):
                 return action
 
 
+class Drawn(NamedTuple):
+    """Draws from a fixed policy's probabilities. Python is asked once for each state."""
+
+    directory: Directory
+    totals: np.ndarray  # each state's cumulative probabilities, or 0 until they are asked for
+    python: Callback
+    states: np.ndarray
+    answer: np.ndarray
+
+    @classmethod
+    def create(cls, memory: Memory, directory: Directory, guide: Guide, dtype: np.dtype) -> "Drawn":
+        n_actions = guide.world.n_actions
+        totals = memory.scratch((directory.keys.entries.shape[1], n_actions), float)
+        states = mailbox(memory.runs, dtype)
+        answer = mailbox(memory.runs, np.dtype([("totals", float, (n_actions,))]))
+
+        def ask(*_: int) -> int:
+            [state] = states_of(states[0])
+            found = guide.probabilities(state, guide.world.legal_in(state)).cumsum()
+            answer["totals"][0, 0] = found / found[-1]
+            return 0
+
+        return cls(directory, totals, Callback(ask), states, answer)
+
+    def prepare(self) -> None:
+        self.directory.prepare()
+
+    def action(self, given: int, rules: Rules, state: Observation, rng: Generator) -> int:
+        totals = self.totals[self.directory.find(state)[0]]
+        if not totals[-1]:
+            put(self.states[0], state)
+            call(self.python, 0, 0)
+            for action in range(len(totals)):
+                totals[action] = self.answer[0].totals[action]
+        draw, action = rng.stream.random(), 0
+        while draw >= totals[action] and action + 1 < len(totals):
+            action += 1
+        return action
+
+
 class Weighed(NamedTuple):
     """Takes a behaviour's action, and notes its ratio. Python is asked once for each pair."""
 
-    behaviour: Guided
+    behaviour: Guided | Drawn
     directory: Directory
     ratios: np.ndarray
     python: Callback
@@ -124,7 +166,7 @@ class Weighed(NamedTuple):
 
 class Simulated(NamedTuple):
     rules: Rules
-    guide: Weighed | Guided | Unguided
+    guide: Weighed | Guided | Drawn | Unguided
     place: Record
     turn: Record  # whether the player to move is the one who moved second
     rng: Generator
@@ -135,7 +177,7 @@ class Simulated(NamedTuple):
         cls, memory: Memory, clock: Record, world: "SimulatorWorld", rules: Rules, seed: int
     ) -> "Simulated":
         dtype = world.state_dtype
-        guide: Weighed | Guided | Unguided = Unguided()
+        guide: Weighed | Guided | Drawn | Unguided = Unguided()
         if world.guide and world.target:
             guide = Weighed.create(memory, clock, world.guide, world.target, dtype)
         elif world.guide:
