@@ -134,8 +134,12 @@ class _Runs:
     def challenged(self) -> dict[str, Duel]:
         best = int(np.nan_to_num(self.values, nan=-np.inf).argmax())
         tactician, has_peers = self._player(best), self._count > 1
-        if self._learned.actor and can_challenge(world := self.task.world):  # on its critic's values
-            critic = Policy(world, cast(StochasticValues, self._learned.value_function(best)).critic)
+        if self._learned.actor and can_challenge(
+            world := self.task.world
+        ):  # on its critic's values
+            critic = Policy(
+                world, cast(StochasticValues, self._learned.value_function(best)).critic
+            )
             tactician, has_peers = Tactician(self.task, critic, self._seeds[best]), False
         if not isinstance(tactician, Tactician):
             return {}

@@ -11,7 +11,14 @@ from tdkit.engine.loop import Slice
 from tdkit.engine.pool import advance_in_slices
 from tdkit.grading.play import NEGLIGIBLE, STRETCH, Draws, Played, Task, TooMuchWork, continued
 from tdkit.jit import Bundle, Memory, Record, Stream, close_run, kernel, open_run, u64
-from tdkit.methods.exploration import Behaviour, EpsilonGreedy, FirstBest, NoChoice, Perturbed, Softmax
+from tdkit.methods.exploration import (
+    Behaviour,
+    EpsilonGreedy,
+    FirstBest,
+    NoChoice,
+    Perturbed,
+    Softmax,
+)
 from tdkit.methods.schedules import Constant
 from tdkit.policies.policy import Policy
 from tdkit.stores import Store

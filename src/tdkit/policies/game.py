@@ -45,7 +45,7 @@ class GamePolicy(Policy):
 
     def with_fallback(self, rule: "AnyPolicy") -> "GamePolicy":
         """This policy where it has `seen` the position, and `rule` elsewhere."""
-        return GamePolicy(self.world, super().with_fallback(rule).values, self.epsilon)
+        return GamePolicy(self.world, super().with_fallback(rule).values, self.epsilon, self.rng)
 
     def _states(self, observation: Observation, player: Player) -> list[Observation]:
         """Those that it could be. One of the world's own states says whose turn it is."""

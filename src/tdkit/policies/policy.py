@@ -48,7 +48,11 @@ class Policy:
             return self._each(batch, mask)
         flags = self._flags(observation, mask)
         is_drawn = self.is_stochastic
-        if not is_drawn and (chance := self.randomness(observation)) and self._rng.random() < chance:
+        if (
+            not is_drawn
+            and (chance := self.randomness(observation))
+            and self._rng.random() < chance
+        ):
             legal = self.world.legal_in(observation) if flags is None else flags
             return self.world.actions.value(any_allowed(legal, self.world.n_actions, self._rng))
         if is_drawn:
@@ -59,7 +63,11 @@ class Policy:
         action = self.world.actions.value(best)
         # Among equal values the first action is taken, so most choices need no second look.
         is_plain = flags is None and not self.world.masked and self.world.afterstate_dtype is None
-        may_guess = not self._has_warned and not (best and is_plain and not is_drawn) and self.world.is_keyed
+        may_guess = (
+            not self._has_warned
+            and not (best and is_plain and not is_drawn)
+            and self.world.is_keyed
+        )
         if may_guess and self.values.guesses(observation):
             self._has_warned = True
             warnings.warn(
@@ -79,7 +87,9 @@ class Policy:
         """
         from tdkit.policies.fallback import WithFallback  # which is made of this class
 
-        return Policy(self.world, WithFallback(self.world, self.values, rule), self.epsilon, self.rng)
+        return Policy(
+            self.world, WithFallback(self.world, self.values, rule), self.epsilon, self.rng
+        )
 
     def probabilities(self, observation: Observation, mask: object = None) -> np.ndarray:
         """The chance of each action, in the order of their numbers."""
@@ -128,7 +138,8 @@ class Policy:
     def __repr__(self) -> str:
         learned = self.values.origin
         features = f", from {learned.store.features}" if learned and learned.store.features else ""
-        return f"<{'Stochastic policy' if self.is_stochastic else 'Policy'} for {self.world.name}{features}>"
+        kind = "Stochastic policy" if self.is_stochastic else "Policy"
+        return f"<{kind} for {self.world.name}{features}>"
 
     def _repr_html_(self) -> str | None:
         if (learned := self.values.origin) and not learned.store.has_table:

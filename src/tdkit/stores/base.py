@@ -160,7 +160,9 @@ class Store(ABC):
         if "legal" in memory.arrays and not (self.features or self.on_afterstates):
             arrays["legal"] = memory.arrays["legal"][:, ::layers]
         if (actor := parts.actor_name(self.method)) and self.columns > 1:
-            arrays["preferences"] = self.unscaled(memory.arrays[f"rule.{actor}"][:, ::layers], memory)
+            arrays["preferences"] = self.unscaled(
+                memory.arrays[f"rule.{actor}"][:, ::layers], memory
+            )
         return Learned(self, arrays | self._more_learned(memory))
 
     def unscaled(self, weights: np.ndarray, memory: Memory) -> np.ndarray:
@@ -230,7 +232,9 @@ class Learned:
         """If the policies are stochastic: the same runs, with their preferences for values."""
         arrays = dict(self.arrays)
         preferences = arrays.pop("preferences", None)
-        return None if preferences is None else Learned(self.store, arrays | {"values": preferences})
+        return (
+            None if preferences is None else Learned(self.store, arrays | {"values": preferences})
+        )
 
     @property
     def weights(self) -> np.ndarray:
@@ -265,7 +269,9 @@ class Learned:
 
     def policies(self, index: Index = ALL) -> np.ndarray:
         """By state: the `actions` or, under an actor, each action's probability."""
-        return softmax(self.actor.q(index), self.legal(index)) if self.actor else self.actions(index)
+        return (
+            softmax(self.actor.q(index), self.legal(index)) if self.actor else self.actions(index)
+        )
 
     def aligned(self, table: np.ndarray, absent: float) -> np.ndarray:
         """A table of all runs, arranged by `states`. `absent` stands where a run lacks a state."""

@@ -7,7 +7,15 @@ import numpy as np
 
 from tdkit import lazy_polars as pl
 from tdkit.errors import InputError
-from tdkit.stores.frames import States, chance_columns, frame_of, labels, mean_under, rows_for, state_columns
+from tdkit.stores.frames import (
+    States,
+    chance_columns,
+    frame_of,
+    labels,
+    mean_under,
+    rows_for,
+    state_columns,
+)
 from tdkit.worlds.key_numbering import Keys
 from tdkit.worlds.live.adapter import any_allowed
 from tdkit.worlds.numbering import Numbering, Observation

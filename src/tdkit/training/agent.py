@@ -32,8 +32,8 @@ from tdkit.results.description import require_rule
 from tdkit.results.remembered import Remembered
 from tdkit.results.runs import Runs, require_average
 from tdkit.stores.base import Learned
-from tdkit.stores.value_function import best_allowed, draw_from
 from tdkit.stores.stochastic import softmax
+from tdkit.stores.value_function import best_allowed, draw_from
 from tdkit.values.legal import lists_of
 from tdkit.worlds.description import FIELDS
 from tdkit.worlds.domain import domain_of

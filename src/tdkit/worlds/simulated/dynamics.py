@@ -40,7 +40,9 @@ class Guided(NamedTuple):
     epsilon: float
 
     @classmethod
-    def create(cls, memory: Memory, clock: Record, guide: Guide, dtype: np.dtype) -> "Guided | Drawn":
+    def create(
+        cls, memory: Memory, clock: Record, guide: Guide, dtype: np.dtype
+    ) -> "Guided | Drawn":
         directory = Directory.create(memory, "guide", clock, dtype)
         if guide.is_stochastic:
             return Drawn.create(memory, directory, guide, dtype)
