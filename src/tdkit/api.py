@@ -12,6 +12,7 @@ from tdkit.mdp import MDP
 from tdkit.methods import (
     TD0,
     TDC,
+    ActorCritic,
     AfterstateTD,
     Decay,
     DoubleQLearning,
@@ -49,6 +50,7 @@ __all__ = [
     "MDP",
     "TD0",
     "TDC",
+    "ActorCritic",
     "AfterstateTD",
     "Agent",
     "Bins",

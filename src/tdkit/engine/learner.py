@@ -1,6 +1,6 @@
 """Value store × exploration × rule: the agent's half of a run, whoever steps the world."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,10 @@ from tdkit.jit import Memory, Record, Stream
 from tdkit.jit.faithful.generator import Generator
 from tdkit.jit.memory import record_dtype
 from tdkit.methods import PerVisit, parts
+from tdkit.methods.allocator import RuleAllocator
 from tdkit.methods.differential import Differential, Metered, RewardRate
 from tdkit.methods.exploration import Behaviour, TargetPolicy, without_branches
 from tdkit.methods.guard import CheckedChoice, CheckedValues, Guard
-from tdkit.methods.memory import RuleAllocator
 from tdkit.methods.method import chooses
 from tdkit.methods.names import reads_ratio
 from tdkit.methods.step import RulePart, Step
@@ -60,6 +60,7 @@ class Learner(NamedTuple):
             setup.store.is_dense,
         )
         rule = choice = parts.rule_part(setup.rule_class, method, allocator)
+        actor: Any = parts.actor_part(method, rule) if n_actions > 1 else None
         by_visits = isinstance(method.settings["alpha"], PerVisit)
         metered = Metered(values, rate, memory.arrays["visits"], by_visits) if rate else None
         rng = Stream.create(memory, "agent_rng", setup.seed)
@@ -83,6 +84,8 @@ class Learner(NamedTuple):
                 rule, metered, method.looks_ahead, is_greedy, expects, n_actions == 1
             )
         behaviour = parts.behaviour_part(method, clock, n_actions)
+        if actor:
+            behaviour = parts.own_behaviour(method, actor, clock)
         target = parts.target_part(method, behaviour, (setup.world.states.size, n_actions))
         acting = without_branches(behaviour) if memory.in_lanes else behaviour
         if chooses(method) and not setup.predicts:

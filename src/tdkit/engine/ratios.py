@@ -11,7 +11,7 @@ from tdkit.jit.rows import RowAllocator
 from tdkit.methods import EmphaticTD, Method, MonteCarlo, Retrace
 from tdkit.methods.exploration import TargetPolicy
 from tdkit.methods.method import chooses
-from tdkit.methods.names import reads_ratio
+from tdkit.methods.names import names_read, reads_ratio
 from tdkit.methods.schedules import is_scaled, schedule_part
 from tdkit.values import ActionValues, State, Values
 from tdkit.values.protocols import SchedulePart
@@ -100,7 +100,7 @@ def ratio_part(
             schedule_part(alpha, memory.clock()),
             setup.gamma * _reach(method),
         )
-    is_own = target is behaviour and not chooses(method)
+    is_own = target is behaviour and not (chooses(method) and "policy" in names_read(type(method)))
     if is_own or setup.world.n_actions == 1 or not reads_ratio(type(method)):
         return OnPolicy()
     if chooses(method):

@@ -2,6 +2,7 @@
 
 from tdkit.methods.method import METHODS, PLANNERS, RULES, Method, as_method, as_rule, rule
 from tdkit.methods.planners import ModelPlanning
+from tdkit.methods.rules.actor_critic import ActorCritic
 from tdkit.methods.rules.afterstate_td import AfterstateTD
 from tdkit.methods.rules.double_q_learning import DoubleQLearning
 from tdkit.methods.rules.dyna_q import DynaQ
@@ -25,6 +26,7 @@ __all__ = [
     "RULES",
     "TD0",
     "TDC",
+    "ActorCritic",
     "AfterstateTD",
     "Decay",
     "DoubleQLearning",

@@ -35,6 +35,11 @@ class DenseTraces(NamedTuple):
                 q.nudge(row, column, -alpha * share * weight * drift * x[first + row])
         return alpha * share
 
+    def add(self, q: Any, state: State, action: int, size: float) -> None:
+        (x, first), boost = q.vector(state, action), size / self.fading.factor
+        for row in range(u64(len(self.sizes))):
+            self.sizes[row, u64(action)] += boost * x[first + row]
+
     def spread(self, q: Any, error: float, decay: float) -> None:
         amount = error * self.fading.factor
         for row in range(u64(self.sizes.shape[0])):

@@ -79,12 +79,22 @@ class Perturbed(NamedTuple):
     """A random legal action with probability epsilon, and otherwise a rule's own choice."""
 
     epsilon: SchedulePart
-    own: Behaviour
+    own: Any  # only an actor has probabilities
 
     def choose(self, q: ActionValues, state: State, rng: Stream) -> int:
         if self.epsilon.happens(q.state_visits(state), rng):
             return q.nth_legal(state, rng.integers(q.n_legal(state)))
         return self.own.choose(q, state, rng)
+
+    def probability(self, q: ActionValues, state: State, action: int) -> float:
+        epsilon = self.epsilon.at(q.state_visits(state))
+        return epsilon / q.n_legal(state) + (1 - epsilon) * self.own.probability(q, state, action)
+
+    def expected(self, q: ActionValues, state: State) -> float:
+        epsilon, total = self.epsilon.at(q.state_visits(state)), 0.0
+        for index in range(q.n_legal(state)):
+            total += q.value(state, q.nth_legal(state, index))
+        return epsilon * total / q.n_legal(state) + (1 - epsilon) * self.own.expected(q, state)
 
 
 class Blended(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 
 from tdkit.jit import Tape, inline
 from tdkit.jit.memory import record_dtype
-from tdkit.methods.memory import RuleAllocator
+from tdkit.methods.allocator import RuleAllocator
 from tdkit.methods.schedules import schedule_part
 from tdkit.values import State, Values
 from tdkit.values.protocols import SchedulePart

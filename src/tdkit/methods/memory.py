@@ -2,73 +2,20 @@
 
 import contextlib
 import dataclasses
-import math
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tdkit.errors import InputError, check_count, check_fits
-from tdkit.jit import Record, Tape
-from tdkit.jit.directory import OutOfRoom
-from tdkit.jit.memory import record_dtype
-from tdkit.jit.rows import RowAllocator
-from tdkit.methods.differential import RewardRate
-from tdkit.methods.weights import DenseWeights, SecondWeights
+from tdkit.errors import InputError, check_count
+from tdkit.methods.actor import Actor
+from tdkit.methods.allocator import STATE as STATE
+from tdkit.methods.allocator import WEIGHTS, Axis, RuleAllocator
+from tdkit.methods.sample_model import SampleModel
+from tdkit.methods.traces import Traces
 
-STATE = np.uint64  # the type of a state's handle
-ROWS = "states", "features", "weights"  # the axes that follow the rows of the values
-Axis = int | str
 _NUMBERS = "?fdFD" + np.typecodes["AllInteger"]  # that Numba has
-
-
-class RuleAllocator(NamedTuple):
-    """Where a rule's memory is made, and the shape of the table that it learns."""
-
-    rows: RowAllocator
-    name: str
-    clock: Record
-    n_columns: int
-    n_active: int  # the most features of one state
-    settings: dict[str, Any]
-    rate: RewardRate | None  # if the objective is the average reward
-    is_off_policy: bool  # it predicts for one policy from the steps of another
-    is_dense: bool  # the store has a `vector` for each state
-
-    def tape(self, suffix: str, **fields: Any) -> Tape:
-        dtype, headroom = record_dtype(**fields), max(64, self.n_active)
-        return Tape.of(self.rows.memory, self.name + suffix, self.clock, dtype, headroom)
-
-    def table(self, suffix: str, dtype: DTypeLike) -> np.ndarray:
-        return self.rows.array(self.name + suffix, self.n_columns, dtype)
-
-    def array(self, axes: tuple[Axis, ...], dtype: np.dtype) -> np.ndarray:
-        rows, memory = self.rows, self.rows.memory
-        shape = tuple(
-            rows.states * rows.layers if axis in ROWS else self._length(axis) for axis in axes
-        )
-        growing = tuple(number for number, axis in enumerate(axes) if axis in ROWS)
-        if self.name not in memory.arrays or memory.arrays[self.name].shape[1:] != shape:
-            size = max(1, memory.runs) * math.prod(shape) * dtype.itemsize
-            what = f"The rule's {self.name.partition('.')[2]}, of shape {shape},"
-            try:
-                check_fits(what, size, "make it smaller")
-            except InputError as error:
-                raise OutOfRoom(error) from None
-        if rows.counter and growing:
-            return memory.elastic(self.name, shape, dtype, rows.counter, rows.layers, growing)
-        return memory.array(self.name, shape, dtype)
-
-    def _length(self, axis: Axis) -> int:
-        if not isinstance(axis, str):
-            return axis
-        if axis not in (*self.settings, "actions"):
-            raise InputError(
-                f"A rule's memory has an axis {axis!r}; give a length, the name of a setting, "
-                '"states", "features" or "actions".'
-            )
-        return self.n_columns if axis == "actions" else check_count(axis, self.settings[axis])
 
 
 def remembered(create: Callable[[RuleAllocator], object], **traits: object) -> Any:
@@ -112,13 +59,22 @@ def by_feature(dtype: DTypeLike = float) -> Any:
 
 def weights() -> Any:
     """A second set of weights over the values' features, with `value`, `add` and `move`."""
-    axes = "weights", "actions"
+    return remembered(RuleAllocator.weights, axes=WEIGHTS)
 
-    def create(allocator: RuleAllocator) -> SecondWeights | DenseWeights:
-        kind = DenseWeights if allocator.is_dense else SecondWeights
-        return kind(allocator.array(axes, np.dtype(float)))
 
-    return remembered(create, axes=axes)
+def actor() -> Any:
+    """A stochastic policy, which the rule acts by and which its result gives as the policy."""
+    return remembered(Actor.create, axes=WEIGHTS, is_actor=True)
+
+
+def traces() -> Any:
+    """Eligibility traces for the values. The settings `trace` and `cutoff`, if any, shape them."""
+    return remembered(Traces.create)
+
+
+def model() -> Any:
+    """Dyna's model, which replays each outcome as often as it has happened."""
+    return remembered(SampleModel.create, by_state=True)
 
 
 def tape(*unnamed: object, **fields: DTypeLike) -> Any:

@@ -122,8 +122,19 @@ def chooses(method: Method) -> bool:
     return hasattr(method, "choose")
 
 
+def actor_name(method: "Method | type[Method]") -> str | None:
+    """That of the memory which is its policy, if it has one."""
+    names = [field.name for field in dataclasses.fields(method) if "is_actor" in field.metadata]
+    if len(names) > 1:
+        raise InputError(f"A rule has one policy, and {' and '.join(names)} are actors; keep one.")
+    if names and method.on_afterstates:
+        raise InputError(f"The actor {names[0]} needs action values; leave on_afterstates out.")
+    return next(iter(names), None)
+
+
 def _has_no_use(method: Method, exploration: str) -> bool:
-    return chooses(method) and exploration not in names_read(type(method))
+    acts_itself = chooses(method) or actor_name(method)
+    return bool(acts_itself) and exploration not in names_read(type(method))
 
 
 Class = TypeVar("Class", bound=type)
@@ -146,6 +157,7 @@ def rule(cls: Class) -> Class:
     if not is_ours(made.__module__):
         check_hooks(made)
         check_looks_ahead(made, made.looks_ahead)
+    actor_name(made)
     made.name = re.sub("(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", cls.__name__).lower()
     if (taken := METHODS.get(made.name)) and is_ours(taken.__module__):
         made.name = f"my-{made.name}"  # so that a saved result never resumes under the other rule

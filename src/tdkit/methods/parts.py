@@ -13,8 +13,9 @@ from tdkit.jit.faithful.user_code import part_class
 from tdkit.jit.identity.bytecode import has_loop
 from tdkit.jit.layout import is_number
 from tdkit.jit.memory import record_dtype, shared
+from tdkit.methods.actor import Actor
+from tdkit.methods.allocator import RuleAllocator
 from tdkit.methods.exploration import (
-    Behaviour,
     EpsilonGreedy,
     Exploration,
     Given,
@@ -23,10 +24,9 @@ from tdkit.methods.exploration import (
     Softmax,
     TargetPolicy,
 )
-from tdkit.methods.memory import RuleAllocator
-from tdkit.methods.method import Method, chooses
+from tdkit.methods.method import Method, actor_name, chooses
 from tdkit.methods.names import check_looks_ahead, members, names_read
-from tdkit.methods.schedules import Constant, Decay, PerVisit, schedule_part
+from tdkit.methods.schedules import ByStep, Constant, Decay, PerVisit, schedule_part
 from tdkit.methods.varying import VISITS, Counting, present_value
 
 _NOT_THE_RULES = {*vars(Method), "target"} - {"learn", "end"}
@@ -54,7 +54,9 @@ def rule_part(cls: Any, method: Method, allocator: RuleAllocator) -> Any:
     counted = [name for name, value in values.items() if isinstance(value, PerVisit)]
     for name, value in list(values.items()):
         if isinstance(value, Decay | PerVisit):
-            values[f"{name}_schedule_"] = schedule_part(value, allocator.clock)
+            part = schedule_part(value, allocator.clock)
+            is_by_step = name == "alpha" and allocator.is_dense  # as the store counts it
+            values[f"{name}_schedule_"] = ByStep(part, allocator.clock) if is_by_step else part
             values[VISITS] = memory.scratch((), record_dtype(state=np.int64, pair=np.int64))
     for name, traits in memories(method).items():
         values[name] = traits["create"](allocator._replace(name=f"{allocator.name}.{name}"))
@@ -64,14 +66,15 @@ def rule_part(cls: Any, method: Method, allocator: RuleAllocator) -> Any:
     return Counting(rule, values[VISITS], memory.arrays["visits"], "alpha" in counted)
 
 
+def actor_part(method: Method, rule: Any) -> Actor | None:
+    """From within its `rule_part`."""
+    own, name = rule.rule if isinstance(rule, Counting) else rule, actor_name(method)
+    return own[own._fields.index(name)] if name else None
+
+
 def memories(method: Method) -> dict[str, Mapping[str, Any]]:
     """The traits of each thing that its rule remembers, by name."""
     return {f.name: f.metadata for f in dataclasses.fields(method) if "create" in f.metadata}
-
-
-def actor_name(method: Method) -> str | None:
-    """That of the memory which is its policy, if it has one."""
-    return next((name for name, traits in memories(method).items() if "is_actor" in traits), None)
 
 
 def _values(method: Method) -> dict[str, Any]:
@@ -98,7 +101,7 @@ def behaviour_part(method: Method, clock: Record, n_actions: int) -> Exploration
     return EpsilonGreedy(schedule_part(method.settings.get("epsilon", 0.0), clock))
 
 
-def own_behaviour(method: Method, choice: Behaviour, clock: Record) -> Behaviour:
+def own_behaviour(method: Method, choice: Any, clock: Record) -> Any:
     """A rule's `choice`, with the random actions of any epsilon that it does not read itself."""
     if not method.epsilon or "epsilon" in names_read(type(method)):
         return choice
@@ -125,8 +128,9 @@ def explores_by_visits(method: Method) -> bool:
 def is_one_step(method: Method) -> bool:
     """Whether it learns with no loop, and has no other hook."""
     own = (value for name, value in members(type(method)).items() if name not in _NOT_THE_RULES)
+    acts_itself = chooses(method) or actor_name(method)
     loops = any(isinstance(each, FunctionType) and has_loop(each) for each in own)
-    return method.plays and type(method).end is Method.end and not (loops or chooses(method))
+    return method.plays and type(method).end is Method.end and not (loops or acts_itself)
 
 
 def keeps_states(method: Method) -> bool:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tdkit.jit import Record, Tape, inline, u64
+from tdkit.methods.allocator import STATE, RuleAllocator
 from tdkit.methods.differential import RewardRate
-from tdkit.methods.memory import STATE, RuleAllocator
 from tdkit.methods.step import Step
 from tdkit.values import State
 from tdkit.values.protocols import Rng

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tdkit.errors import InputError
+from tdkit.errors import InputError, check_number
 from tdkit.jit import Record, Tape, i64, u64
+from tdkit.methods.allocator import RuleAllocator
 from tdkit.methods.dense_traces import DenseTraces
-from tdkit.methods.memory import RuleAllocator
 from tdkit.methods.weights import SecondWeights
 from tdkit.values import State, Weights
 
@@ -40,6 +40,7 @@ class Traces(NamedTuple):
     @classmethod
     def create(cls, allocator: RuleAllocator) -> "Traces | DenseTraces":
         cutoff, kind = allocator.settings.get("cutoff", CUTOFF), allocator.settings.get("trace")
+        cutoff, kind = check_number("cutoff", cutoff, 0, 1), check_kind(kind or KINDS[0])
         fading = allocator.rows.memory.record(f"{allocator.name}.fading", 1.0, factor=float)
         flags = kind == "replacing", kind == "true-online"
         if allocator.is_dense:
@@ -77,6 +78,14 @@ class Traces(NamedTuple):
             if self.dutch:
                 q.nudge(row, column, -alpha * slope * drift)
         return total * q.step_share(state, action) / max(1, q.n_weights(state, action))
+
+    def add(self, q: Weights, state: State, action: int, size: float) -> None:
+        """Add `size` times the gradient, with no step size and no visit."""
+        for index in range(q.n_weights(state, action)):
+            row, column, slope = q.gradient(state, action, index)
+            trace = self._find(row, column)
+            trace.size += size * slope / self.fading.factor
+            trace.floor = self.cutoff * abs(size * slope)
 
     def spread(self, q: Weights, error: float, decay: float) -> None:
         """Move every eligible value by its share of `error`, then fade the traces."""

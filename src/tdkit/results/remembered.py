@@ -11,7 +11,7 @@ from tdkit.errors import InputError, check_fits, suggestion
 from tdkit.jit import Memory
 from tdkit.jit.memory import shared
 from tdkit.methods import Method
-from tdkit.methods.memory import ROWS
+from tdkit.methods.allocator import ROWS
 from tdkit.results.description import memory_axes
 from tdkit.stores.base import Learned
 

@@ -16,6 +16,7 @@ from tdkit.jit import Memory, Record
 from tdkit.jit.rows import RowAllocator
 from tdkit.mdp.approximation import Matrix, Residual
 from tdkit.methods import Method, parts
+from tdkit.methods.method import actor_name
 from tdkit.stores.stochastic import StochasticValues, softmax
 from tdkit.stores.value_function import AfterstateValues, TableValues, ValueFunction
 from tdkit.values import StorePart
@@ -159,7 +160,7 @@ class Store(ABC):
         arrays = {"values": q[:, ::layers], "visits": visits.reshape(by_estimate)}
         if "legal" in memory.arrays and not (self.features or self.on_afterstates):
             arrays["legal"] = memory.arrays["legal"][:, ::layers]
-        if (actor := parts.actor_name(self.method)) and self.columns > 1:
+        if (actor := actor_name(self.method)) and self.columns > 1:
             arrays["preferences"] = self.unscaled(
                 memory.arrays[f"rule.{actor}"][:, ::layers], memory
             )

@@ -1,4 +1,4 @@
-from tdkit.methods.memory import remembered
+from tdkit.methods import memory
 from tdkit.methods.method import Method, rule, setting
 from tdkit.methods.sample_model import SampleModel
 from tdkit.methods.step import Step
@@ -17,7 +17,7 @@ class DynaQ(Method):
     """
 
     planning: int = setting(10, low=0, high=10**6)
-    model: SampleModel = remembered(SampleModel.create, by_state=True)
+    model: SampleModel = memory.model()
 
     def learn(self, q: Values, step: Step) -> None:
         q.move(step.state, step.action, step.reward + step.discount * q.best(step.next_state))

@@ -1,5 +1,6 @@
 from tdkit.jit import Record
-from tdkit.methods.memory import remembered, scalars
+from tdkit.methods import memory
+from tdkit.methods.memory import scalars
 from tdkit.methods.method import Method, rule, setting
 from tdkit.methods.schedules import PerVisit
 from tdkit.methods.step import Step
@@ -17,7 +18,7 @@ class EmphaticTD(Method):
     """
 
     lam: float = setting(0.8, low=0, high=1)
-    traces: Traces = remembered(Traces.create)
+    traces: Traces = memory.traces()
     follow_on: Record = scalars(carried=float)
 
     controls = False

@@ -1,5 +1,5 @@
 from tdkit.errors import InputError
-from tdkit.methods.memory import remembered
+from tdkit.methods import memory
 from tdkit.methods.method import Method, rule, setting
 from tdkit.methods.step import Step
 from tdkit.methods.traces import CUTOFF, Traces, check_kind
@@ -21,7 +21,7 @@ class QLambda(Method):
     lam: float = setting(0.8, low=0, high=1)
     trace: str = setting("replacing", check=check_kind)
     cutoff: float = setting(CUTOFF, low=0, high=1)
-    traces: Traces = remembered(Traces.create)
+    traces: Traces = memory.traces()
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,5 +1,6 @@
 from tdkit.jit import Record
-from tdkit.methods.memory import remembered, scalars
+from tdkit.methods import memory
+from tdkit.methods.memory import scalars
 from tdkit.methods.method import Method, rule, setting
 from tdkit.methods.step import Step
 from tdkit.methods.traces import CUTOFF, Traces, check_kind
@@ -22,7 +23,7 @@ class SarsaLambda(Method):
     lam: float = setting(0.8, low=0, high=1)
     trace: str = setting("replacing", check=check_kind)
     cutoff: float = setting(CUTOFF, low=0, high=1)
-    traces: Traces = remembered(Traces.create)
+    traces: Traces = memory.traces()
     previous: Record = scalars(next_value=float)
 
     is_on_policy = True

@@ -1,4 +1,5 @@
-from tdkit.methods.memory import remembered, weights
+from tdkit.methods import memory
+from tdkit.methods.memory import weights
 from tdkit.methods.method import Method, rule, setting
 from tdkit.methods.schedules import PerVisit
 from tdkit.methods.settings import checked_schedule
@@ -22,7 +23,7 @@ class TDC(Method):
 
     lam: float = setting(0.8, low=0, high=1)
     eta: float = setting(1.0, check=lambda given: checked_schedule("eta", given, low=0))
-    traces: Traces = remembered(Traces.create)
+    traces: Traces = memory.traces()
     h: SecondWeights = weights()
 
     controls = False
