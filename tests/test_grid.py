@@ -41,7 +41,9 @@ STORES = {
     "n-tuples": td.NTuples([(0,)], STATES, dtype="float64"),
     "own": td.Features(lambda state: state, STATES),
 }
-BUILT_IN = {name: rule for name, rule in RULES.items() if rule.__module__.startswith("tdkit")}
+BUILT_IN = {
+    name: rule for name, rule in RULES.items() if rule.__module__.startswith("tdkit.methods")
+}
 OPTIONS = {"episodes": 60, "runs": 2, "initial": 0.5, "threads": 1}
 
 

@@ -19,6 +19,7 @@ FILES = sorted(Path(figures.__file__).parent.glob("[a-z]*.py"))
 LOOSE = {
     "windy": "Exploration keeps Sarsa's episodes at about 17",
     "convergence": "Sarsa converges to the optimal values",
+    "access-control": "The reward rate that is learned is about 2.31",
     "dyna-maze": "The first episode takes about 1,700",
 }
 
