@@ -68,7 +68,9 @@ def test_its_mean_update_is_the_policy_gradient(seed, lam, matrix):
 @pytest.mark.parametrize("seed", range(3))
 def test_with_the_actor_still_its_critic_learns_the_actors_values(seed):
     model = masked_model(seed)
-    result = td.train(model, td.ActorCritic(alpha=td.PerVisit(5), beta=steady(0)), 0.9, steps=100_000, runs=8)
+    result = td.train(
+        model, td.ActorCritic(alpha=td.PerVisit(5), beta=steady(0)), 0.9, steps=100_000, runs=8
+    )
     truth = exact_q(model, softmax(np.zeros(model.legal.shape), model.legal), 0.9)
     assert result.q.mean(axis=0)[model.legal] == approx(truth[model.legal], abs=0.1)
 

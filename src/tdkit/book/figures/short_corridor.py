@@ -1,8 +1,9 @@
 """The short corridor, where the best policy is a random one.
 
 Each step costs 1, and left and right are swapped in the middle state. All three states have the
-same features, so a policy is just a chance of going right. The actor-critic has its defaults and
-100,000 steps. REINFORCE is written here as a user's rule, and starts by going right 5% of the time.
+same features, so a policy is just a chance of going right. The actor-critic has its defaults.
+REINFORCE is written here as a user's rule, and starts by going right 5% of the time. Its episodes
+are cut off at 300 steps, since a longer one can throw it to a policy that never arrives.
 """
 
 from typing import Any
@@ -14,7 +15,7 @@ from tdkit.book import Measured, Sheet, about, above, below
 
 SOURCE, PLACE = "Example 13.1, Figures 13.1 and 13.2", 158
 
-STEPS, EPISODES = 100_000, 1000
+EPISODES = 1000
 VARIANTS = {"With a baseline": (2**-9, 1), "Without": (2**-13, 0)}  # β, and the baseline's share
 
 
@@ -59,15 +60,15 @@ def draw(sheet: Sheet) -> None:
     values = np.array([td.evaluate(model, [[1 - p, p]] * 3, 1).start_value for p in chances])
     sheet.exact(left, "Exact", chances, values)
     left.plot(chances[[2, -3]], values[[2, -3]], "s", color="grey", label="ε-greedy, at ε = 0.1")
-    result = td.train(model, td.ActorCritic(), 1, steps=STEPS, features=alike, **sheet.scale(99, 8))
+    result = td.train(model, td.ActorCritic(), 1, features=alike, **sheet.scale(30, 3))
     learned = np.array([result.policy(run).probabilities(0)[1] for run in range(result.runs)])
     left.plot(learned, result.report.policy_values, "o", alpha=0.4, label="Actor-critic's runs")
     left.set(title="Each policy's value", xlabel="Chance of going right", ylabel="Value")
 
-    returns = {}
+    returns, world = {}, td.make(model, time_limit=300)
     for name, (beta, baseline) in sheet.each(VARIANTS.items()):
         method: Any = Reinforce(alpha=2**-6, beta=beta, baseline=baseline)  # type: ignore[call-arg]
-        runs = td.train(model, method, 1, episodes=EPISODES, features=alike, **sheet.scale(500, 20))
+        runs = td.train(world, method, 1, episodes=EPISODES, features=alike, **sheet.scale(500, 20))
         sheet.curve(right, name, np.arange(1, EPISODES + 1), Measured.over_runs(runs.returns))
         returns[name] = runs.returns
     sheet.exact(right, "The best chance", [1, EPISODES], values.max())
