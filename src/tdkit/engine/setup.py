@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 
 from tdkit.engine import own_code
 from tdkit.engine.defaults import Wanted, features_for, with_schedules
-from tdkit.engine.real_defaults import for_real_features
+from tdkit.engine.real_defaults import backup_of, for_real_features
 from tdkit.errors import InputError, check_count, check_fits
 from tdkit.features import FeatureSet
 from tdkit.jit.identity.overloads import forget_overloads
 from tdkit.mdp import Gamma, Objective
-from tdkit.mdp.approximation import Backup, Experience, Projection
-from tdkit.methods import Method, MonteCarlo, parts
+from tdkit.mdp.approximation import Experience, Projection
+from tdkit.methods import Method, parts
 from tdkit.stores import Store, store_for
 from tdkit.worlds.domain import domain_of
 from tdkit.worlds.world import Guide, World
@@ -70,7 +70,8 @@ class Setup:
                     "use another method, or a table."
                 )
             chosen = chosen.fitted(domain_of(world, chosen, method.on_afterstates))
-            method = for_real_features(method, with_schedules(method, world, chosen), chosen)
+            filled, discount = with_schedules(method, world, chosen), world.objective(gamma).gamma
+            method = for_real_features(method, filled, chosen, discount)
         if seed is None:
             seed = int(np.random.default_rng().integers(2**53))
         seed = check_count("seed", seed, 0, 2**128)
@@ -110,7 +111,7 @@ class Setup:
         )
         # Where `truth` is NaN, either no run goes or nothing more is earned.
         return Projection(
-            experience, self._ungauged_store.matrix, np.nan_to_num(self.truth), _backup(method)
+            experience, self._ungauged_store.matrix, np.nan_to_num(self.truth), backup_of(method)
         )
 
     @cached_property
@@ -160,13 +161,6 @@ class Setup:
         remedy = "use fewer" if self.features else "use features, or a smaller world"
         check_fits(table, (4 if self.features else 16) * rows * columns, remedy)
         return replace(self, initial=_checked_initial(initial, (rows, columns)))
-
-
-def _backup(method: Method) -> Backup:
-    """Its settings `lam` and `n` are taken to mean what they do in the built-in rules."""
-    fixed = {name: v for name, v in method.settings.items() if isinstance(v, int | float)}
-    lam = fixed.get("lam", isinstance(method, MonteCarlo) or "n" in fixed)
-    return Backup(float(lam), fixed.get("n", np.inf), method.name == "emphatic-td")
 
 
 def _checked_initial(initial: ArrayLike, shape: tuple[int, int]) -> np.ndarray:

@@ -25,6 +25,7 @@ class Domain(NamedTuple):
     sample: Callable[[], np.ndarray | None]  # the numbers of states met in random play
     form: Form | None = None  # how a simulator's user writes a state
     n_states: int = 0  # if they are numbered
+    features: "FeatureSet | None" = None  # a simulator's own
 
 
 class Coder(Protocol):
@@ -65,6 +66,11 @@ class FeatureSet:
     def is_binary(self) -> bool:
         """Whether it is known that each feature is on or off."""
         return not self.real
+
+    @property
+    def is_table(self) -> bool:
+        """Whether it is known that each state has one binary feature, and has it to itself."""
+        return False
 
     @property
     def writes(self) -> type[np.generic]:

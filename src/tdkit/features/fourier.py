@@ -26,7 +26,8 @@ class Fourier(Ranged):
     Attributes:
         order: there is a feature for each c whose entries are whole numbers from 0 to this.
         coupling: the most entries of a c that are not 0; by default all.
-        low, high, open: the range of each number, as for `Tiles`.
+        low, high, open: the range of each number, as for `Tiles`. By default, that of a simulator's
+            own tiles.
     """
 
     order: int = 3
@@ -46,8 +47,12 @@ class Fourier(Ranged):
             vars(self)["coupling"] = check_count("coupling", self.coupling, 1, MOST_NUMBERS)
 
     def fitted(self, domain: Domain) -> Self:
-        low, high, is_open = self._ranges(domain, (domain.low == domain.high) / 2)
-        own = replace(self, low=low, high=high, open=is_open)
+        own, known = self, domain.features
+        if isinstance(known, Ranged) and self.low is None and self.high is None:
+            is_open = known.open if self.open is None else self.open
+            own = replace(self, low=known.low, high=known.high, open=is_open)
+        low, high, is_open = own._ranges(domain, (domain.low == domain.high) / 2)
+        own = replace(own, low=low, high=high, open=is_open)
         if own.n_features > MOST_VALUES:
             raise InputError(
                 f"{self!r} makes {own.n_features:,} features of a state of {len(low)} numbers, and "

@@ -69,6 +69,10 @@ class MatrixFeatures(FeatureSet):
         return bool(((self.matrix == 0) | (self.matrix == 1)).all())
 
     @property
+    def is_table(self) -> bool:
+        return self.is_binary and max(self.matrix.sum(axis).max() for axis in (0, 1)) <= 1
+
+    @property
     def n_numbers(self) -> int:
         return 1
 

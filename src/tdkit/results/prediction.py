@@ -1,7 +1,7 @@
 """What `predict` returns."""
 
 import dataclasses
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -126,7 +126,8 @@ class Prediction(Runs):
             states, column = listed(states, self.features)
             first = self._learned.value_function(0)
             assert isinstance(first, LinearValues)
-            found = np.column_stack([first.values_under(self.weights, s) for s in states])
+            values_at = partial(first.store.values_at, self._learned.arrays)
+            found = np.column_stack([values_at(first.active(state)) for state in states])
             if self.training.setup.objective.is_average:  # or each run's constant would count
                 found = found - found.mean(axis=1, keepdims=True)
             return pl.DataFrame(listed_columns(self.world, column) | self._summary(found[runs]))

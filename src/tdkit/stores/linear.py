@@ -154,6 +154,10 @@ class LinearStore(Store):
             found = np.where((nth < table[..., -1])[spread], more, found)
         return np.asarray(found)
 
+    def values_at(self, arrays: Arrays, features: np.ndarray) -> np.ndarray:
+        """(runs, columns): the values of a state that has these `features`."""
+        return np.asarray(arrays["values"].take(features, axis=1).sum(axis=1, dtype=float))
+
     def value_function(self, run: Learned) -> ValueFunction:
         if self.has_table:
             return super().value_function(run)
@@ -183,17 +187,13 @@ class LinearValues(ValueFunction):
     asking_cost = 1500
 
     def action_values(self, state: Observation) -> np.ndarray:
-        return self.store.masked(self.values_under(self.weights, state), state)
+        return self.store.masked(
+            self.store.values_at(self.learned.arrays, self.active(state))[0], state
+        )
 
     def seen(self, state: Observation) -> bool:
         active = self.active(state)
         return bool(self.has_moved(active != 0 if self.store.features.real else active).any())
-
-    def values_under(self, weights: np.ndarray, state: Observation) -> np.ndarray:
-        """The state's values under any (..., features, columns) weights."""
-        if self.store.features.real:
-            return np.asarray(self.active(state) @ weights)
-        return np.asarray(weights.take(self.active(state), axis=-2).sum(axis=-2, dtype=float))
 
     def frame(self, states: States = None) -> "pl.DataFrame":
         return frame_of(self, states, self.store.features)

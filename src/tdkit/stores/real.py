@@ -12,11 +12,11 @@ from tdkit.jit import Memory, Record
 from tdkit.jit.memory import shared
 from tdkit.jit.rows import RowAllocator
 from tdkit.mdp.approximation import Matrix, Residual
-from tdkit.mdp.approximation.residual import times_rows
 from tdkit.methods import PerVisit, parts
 from tdkit.methods.schedules import ByStep, is_scaled, schedule_part
 from tdkit.stores.base import ALL, Index, Learned
 from tdkit.stores.linear import LinearStore
+from tdkit.stores.scaling import Scaling
 from tdkit.values.gauge import Distance
 from tdkit.values.recent import Computed, Recent, Tabulated, Vectors
 from tdkit.values.rows import Rows
@@ -26,9 +26,9 @@ _DENSE = 0.25  # with more than this share of entries, vectors beat skipping the
 
 
 class RealStore(LinearStore):
-    """Under a scaled alpha, compiled code sees each feature divided by its size.
+    """Under a scaled alpha, compiled code sees scaled features, and results show unscaled weights.
 
-    Its weights are then that much larger than those which results show.
+    Where the states are not listed, each run finds the sizes of a function's values as it goes.
     """
 
     @property
@@ -58,8 +58,9 @@ class RealStore(LinearStore):
         if self.initial.ndim or not self.initial:
             return self.initial
         if self.has_table:
-            sizes = np.where(self._peaks, self._peaks, 1)
+            sizes = Scaling.of(self.matrix, np.zeros(self.n_rows), False).sizes
             ones = np.linalg.lstsq(self.matrix / sizes, np.ones(len(self.matrix)))[0] / sizes
+            ones = np.ones(self.n_rows) if self.features.is_table else ones
         elif (ones := self.features.weights_of_one) is None:
             raise InputError(
                 "No weights are known that give these features the same value in every state; "
@@ -71,23 +72,38 @@ class RealStore(LinearStore):
     def largest_initial(self) -> float:
         if not self.first_weights.any():
             return 0.0
-        if not self.has_table:  # nothing bounds a function's values
-            return float(
-                abs(self.first_weights).sum() if self.features.least_sizes.all() else np.inf
-            )
-        return float(abs(self.matrix @ self.first_weights).max())
+        if self.has_table:
+            return float(abs(self.matrix @ self.first_weights).max())
+        return float(abs(self.first_weights).sum()) if self._has_sizes else np.inf
 
     def learned(self, memory: Memory) -> Learned:
         arrays = super().learned(memory).arrays
         if self.has_table:
             arrays["visits"] = memory.arrays["state_visits"][:, :, None]
+        elif self._is_scaled and not self._has_sizes:
+            arrays["limits"] = memory.arrays["sizes"]
         return Learned(self, arrays | {"values": self.unscaled(arrays["values"], memory)})
 
     def unscaled(self, weights: np.ndarray, memory: Memory) -> np.ndarray:
         if not self._is_scaled:
             return weights
-        sizes = self._sizes if self.has_table else memory.arrays["sizes"]
-        return np.asarray(weights / np.where(sizes, sizes, 1)[..., None])
+        if self.has_table:
+            return self._scaling.unscaled(weights)
+        return Scaling(np.where(sizes := memory.arrays["sizes"], sizes, 1)).unscaled(weights)
+
+    def recalled(self, arrays: Arrays) -> Arrays:
+        limits = {}
+        if "limits" in arrays:
+            limits["limits"] = arrays["limits"].astype(float).reshape(-1, self.n_rows)
+        return super().recalled(arrays) | limits
+
+    def values_at(self, arrays: Arrays, features: np.ndarray) -> np.ndarray:
+        """A feature counts for no more than the largest value that the run has scaled it by.
+
+        One that was never far from 0, like the tail of a bump, has a huge weight.
+        """
+        limits = arrays.get("limits", np.inf)
+        return np.asarray(features.clip(-limits, limits)[..., None, :] @ arrays["values"])[:, 0]
 
     def cells(self, arrays: Arrays, name: str, index: Index) -> np.ndarray:
         self.states(arrays)
@@ -103,9 +119,10 @@ class RealStore(LinearStore):
         if self.has_table:
             visits = memory.array("state_visits", (len(self.matrix), self.columns), np.int64)
             return Tabulated(Rows.of(self._compiled_matrix), recent.slots.tape.entries, visits)
-        sizes = memory.array("sizes", (self.n_rows,), float, self._sizes)
-        norm = memory.record("norm", squared=float)
-        return Computed(self._encoder(memory), recent.features, sizes, norm, self._is_scaled)
+        name = "limits" if "limits" in memory.arrays else "sizes"
+        sizes = memory.array(name, (self.n_rows,), float, self._scaling.sizes)
+        encoder, norm = self._encoder(memory), memory.record("norm", squared=float)
+        return Computed(encoder, recent.features, sizes, norm, self._is_scaled, name == "limits")
 
     @property
     def _slot_row(self) -> tuple[int, type]:
@@ -115,12 +132,12 @@ class RealStore(LinearStore):
         """Dense features all take part in every update, so the clock counts their visits."""
         alpha, first = self.method.settings["alpha"], self.first_weights
         if self._is_scaled and first.any():
-            if not self.has_table and not self._sizes.all():
+            if not self.has_table and not self._has_sizes:
                 raise InputError(
                     "The default alpha finds the sizes of these features as it goes, which would "
                     "undo the initial weights; give alpha too."
                 )
-            first = first * self._sizes[:, None]
+            first = self._scaling.weights(first)
         by_visits = isinstance(alpha, PerVisit) and not self._has_whole_rows
         part = schedule_part(alpha, clock)
         return {
@@ -139,36 +156,37 @@ class RealStore(LinearStore):
             shares = counted / max(1, counted.sum())
             residual = Residual.between(self._compiled_matrix, self.truth, shares)
         elif self._is_scaled:
-            rows = times_rows(1 / self._sizes, residual.rows.T).T
-            residual = residual._replace(rows=rows)
+            residual = residual._replace(rows=self._scaling.features(residual.rows))
         return Distance.of(residual)
 
-    @property
+    @cached_property
     def _has_whole_rows(self) -> bool:
-        return not self.has_table or isinstance(self._compiled_matrix, np.ndarray)
+        """Replacing traces need to be told only of the features that are 1."""
+        if not self.has_table:
+            return True
+        is_full = np.count_nonzero(self.matrix) > _DENSE * self.matrix.size
+        return bool(is_full and not self.features.is_binary)
 
     @property
     def _is_scaled(self) -> bool:
         return is_scaled(self.method.settings["alpha"])
 
     @cached_property
-    def _peaks(self) -> np.ndarray:
-        return np.asarray(np.maximum(self.matrix.max(axis=0), -self.matrix.min(axis=0)))
+    def _has_sizes(self) -> bool:
+        """Whether the features themselves say how large they get."""
+        return bool(self.features.least_sizes.all())
 
     @cached_property
-    def _sizes(self) -> np.ndarray:
-        """Listed features are then at most 1 long. The others' sizes grow from these."""
+    def _scaling(self) -> Scaling:
         if not self.has_table:
-            return self.features.least_sizes
-        sizes = np.maximum(self._peaks, self.features.least_sizes)
-        scaled = self.matrix / (sizes := np.where(sizes, sizes, 1))
-        return np.asarray(sizes * (np.sqrt(np.einsum("ij,ij->i", scaled, scaled).max()) or 1))
+            return Scaling(self.features.least_sizes)
+        may_mix = self._has_whole_rows and not self._has_sizes
+        return Scaling.of(self.matrix, self.features.least_sizes, may_mix)
 
     @cached_property
     def _compiled_matrix(self) -> Matrix:
-        """Replacing traces need to be told only of the features that are 1."""
-        matrix = self.matrix / self._sizes if self._is_scaled else self.matrix
-        if np.count_nonzero(matrix) > _DENSE * matrix.size and not self.features.is_binary:
+        matrix = self._scaling.features(self.matrix) if self._is_scaled else self.matrix
+        if self._has_whole_rows:
             return matrix
         from scipy.sparse import csr_array
 

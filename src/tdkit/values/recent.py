@@ -167,10 +167,13 @@ class Computed(NamedTuple):
     sizes: np.ndarray
     norm: Record
     scales: bool
+    clips: bool  # to the `sizes` that it once learned with
 
     def put(self, slot: int, position: Observation) -> None:
         vector = self.features[slot]
         self.encoder.encode(position, vector)
+        for index in range(u64(len(vector) if self.clips else 0)):
+            vector[index] = min(max(vector[index], -self.sizes[index]), self.sizes[index])
         if self.scales:
             for index in range(u64(len(vector))):
                 size = max(self.sizes[index], abs(vector[index]))

@@ -49,7 +49,8 @@ def domain_of(world: World, features: FeatureSet, of_afterstates: bool) -> Domai
         found = np.array([flatten(state) for state in played(_SAMPLE_STEPS)])
         return found[np.isfinite(found).all(axis=1)] if len(found) else None
 
-    return Domain(low, high, is_whole, example, sample, world.form(of_afterstates), states.size)
+    form = world.form(of_afterstates)
+    return Domain(low, high, is_whole, example, sample, form, states.size, world.features)
 
 
 def state_at(world: World, number: int, features: FeatureSet) -> Observation:
