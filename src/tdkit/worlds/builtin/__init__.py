@@ -20,16 +20,18 @@ from tdkit.worlds.tabular.world import TableWorld
 from tdkit.worlds.world import World
 
 
-def random_walk(states: int = 5, left_reward: float = 0.0) -> TableWorld:
+def random_walk(states: int = 5, left_reward: float = 0.0, jump: int = 1) -> TableWorld:
     """Step left or right at random from the middle; the right end pays 1 (example 6.2).
 
-    The book's 19-state walk is `states=19, left_reward=-1`.
+    A step goes up to `jump` states. The book's 19-state walk is `states=19, left_reward=-1`, and
+    its 1,000-state walk has `jump=100` too.
     """
     n, left = check_count("states", states, 1, 10**7), check_number("left_reward", left_reward)
-    state = np.repeat(np.arange(n), 2)
-    there = state + np.tile([-1, 1], n)
-    reward, ends = np.select([there < 0, there == n], [left, 1]), (there < 0) | (there == n)
-    outcomes = state, 0, there.clip(0, n - 1), 0.5, reward, ends
+    jump = check_count("jump", jump, 1, 10**7 // n)
+    state = np.repeat(np.arange(n), 2 * jump)
+    there = state + np.tile(np.r_[-jump:0, 1 : jump + 1], n)
+    reward, ends = np.select([there < 0, there >= n], [left, 1]), (there < 0) | (there >= n)
+    outcomes = state, 0, there.clip(0, n - 1), 0.5 / jump, reward, ends
     model = MDP.from_outcomes(n, 1, *outcomes, start=n // 2, gamma=1)
     letters = tuple(string.ascii_uppercase[:n]) if n <= 26 else ()
     return TableWorld.of(model, "random-walk", states=Range(n, labels=letters))
