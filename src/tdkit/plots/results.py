@@ -66,7 +66,11 @@ def plot_prediction(
     if curve is not None:
         [axes] = left
         _draw_curve(axes, result, curve, ERRORS[of])
-        axes.set_ylim(bottom=0)
+        if result.training.divergence:
+            axes.lines[0].set_marker(".")  # it may overflow after its first point
+            axes.set_yscale("log")
+        else:
+            axes.set_ylim(bottom=0)
     states = np.flatnonzero(result.visits.any(axis=0))
     mean, low, high = mean_interval(result.v[:, states])
     size = 6 if len(states) <= 50 else 2

@@ -20,7 +20,7 @@ POINTS = 40
 METHODS = {
     "TD(0), α = 0.01": (td.TD0(alpha=0.01), 1000),
     "TDC, α = 0.005, η = 10": (td.TDC(alpha=0.005, eta=10, lam=0), 1000),
-    "Emphatic TD": (td.EmphaticTD(lam=0), 1_000_000),
+    "Emphatic TD": (td.EmphaticTD(lam=0), 400_000),
 }
 
 
@@ -81,14 +81,14 @@ def draw(sheet: Sheet) -> None:
         below(0.2),
     )
     sheet.claim(
-        "Yet TDC's value error is still almost 2, and falls very slowly.",
+        "Yet TDC's value error is then still about 2.",
         "Its value error after 1,000 steps",
         tdc_error,
         about(2, within=1),
     )
     sheet.claim(
         "Emphatic TD brings the value error to 0.",
-        "Its value error after a million steps",
+        "Its value error after 400,000 steps",
         emphatic_error,
         below(0.2),
     )

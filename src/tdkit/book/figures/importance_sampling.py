@@ -71,7 +71,7 @@ def draw(sheet: Sheet) -> None:
         error = Measured.over_runs(squares[name])
         sheet.curve(left, name, EPISODES, error)
     left.set(title="Blackjack", xlabel="Episodes", ylabel="Mean squared error", xscale="log")
-    left.set_ylim(0, 5)
+    left.set_ylim(0, 7)
 
     loop = td.MDP.from_outcomes(1, 2, [0] * 3, [0, 0, 1], 0, [0.9, 0.1, 1], [0, 1, 0], [0, 1, 1])
     method, scale = td.MonteCarlo(first_visit=True, weighted=False), sheet.scale(30, 3)
