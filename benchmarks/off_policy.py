@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import tdkit as td
 from benchmarks.timing import one_core, rates, show
@@ -191,7 +192,7 @@ def compare(name: str, method: Any, loop: Callable[..., np.ndarray], size: int) 
 
 
 def main() -> None:
-    with one_core():
+    with one_core(), threadpool_limits(1):  # or idle threads of BLAS would count as work
         for size in 8, 64:
             for name, (method, loop) in CASES.items():
                 compare(name, method, loop, size)

@@ -47,9 +47,16 @@ class DenseTraces(NamedTuple):
                 q.nudge(row, column, amount * self.sizes[row, column])
         self.scale(decay)
 
+    def nudge(self, q: Any, state: State, action: int, amount: float) -> None:
+        x, first = q.vector(state, action)
+        for row in range(u64(len(self.sizes))):
+            q.nudge(row, u64(action), amount * x[first + row])
+
     def scale(self, factor: float) -> None:
         self.fading.factor *= factor
-        if abs(self.fading.factor) < _TIDY_BELOW:
+        if factor == 0:
+            self.clear()
+        elif abs(self.fading.factor) < _TIDY_BELOW:
             sizes = self.sizes.reshape(self.sizes.size)
             for index in range(u64(len(sizes))):
                 size = sizes[index] * self.fading.factor
@@ -68,4 +75,7 @@ class DenseTraces(NamedTuple):
                 weights.array[row, column] += amount * self.sizes[row, column]
 
     def clear(self) -> None:
-        self.scale(0.0)
+        sizes = self.sizes.reshape(self.sizes.size)
+        for index in range(u64(len(sizes))):
+            sizes[index] = 0.0
+        self.fading.factor = 1.0

@@ -95,6 +95,12 @@ class Traces(NamedTuple):
             q.nudge(trace.row, trace.action, amount * trace.size)
         self._fade(decay)
 
+    def nudge(self, q: Weights, state: State, action: int, amount: float) -> None:
+        """Move the weights by `amount` times one pair's gradient, and leave no trace of it."""
+        for index in range(q.n_weights(state, action)):
+            row, column, slope = q.gradient(state, action, index)
+            q.nudge(row, column, amount * slope)
+
     def scale(self, factor: float) -> None:
         """Multiply every trace, as by an importance ratio."""
         if factor != 1:

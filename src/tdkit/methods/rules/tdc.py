@@ -37,9 +37,7 @@ class TDC(Method):
         self.h.add(q, step.state, 0, -self.eta * alpha * self.h.value(q, step.state, 0))
         self.traces.add_to(self.h, self.eta * error)
         self.traces.spread(q, error, step.discount * self.lam)
-        for index in range(q.n_weights(step.next_state, 0)):
-            row, column, slope = q.gradient(step.next_state, 0, index)
-            q.nudge(row, column, -correction * slope)
+        self.traces.nudge(q, step.next_state, 0, -correction)
 
     def end(self, q: Values, step: Step) -> None:
         self.traces.clear()
