@@ -108,6 +108,13 @@ def test_prediction_and_its_errors_are_the_same_in_lanes(use_lanes):
     assert_same(use_lanes, lambda: td.predict("random-walk", td.TD0(alpha=0.1), **options))
 
 
+@pytest.mark.further
+@pytest.mark.parametrize("alpha", [0.1, None])
+def test_importance_ratios_are_the_same_in_lanes(use_lanes, alpha):
+    options = {"policy": [0] * 5, "behaviour": [[0.05, 0.5, 0.45]] * 5, "runs": RUNS, "steps": 300}
+    assert_same(use_lanes, lambda: td.predict(random_mdp(0), td.TD0(alpha=alpha), **options))
+
+
 def test_any_model_slice_thread_count_and_resume_give_the_same_run(use_lanes, monkeypatch):
     rng, method = np.random.default_rng(0), td.Sarsa(alpha=0.3, epsilon=FALLING)
     for seed in range(6):

@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from pytest import approx
-from support import process_of, random_mdp
+from support import further, process_of, random_mdp
 
 import tdkit as td
+from tdkit.cli import main
+from tdkit.training.predict import prediction_setup
 
 GAMMA = 0.9
 MODEL = random_mdp(3)
@@ -25,12 +27,17 @@ SAMPLED = [
 ]
 
 
+def methods(*usual):
+    cases = [further(method, unless=number in usual) for number, method in enumerate(SAMPLED)]
+    return pytest.mark.parametrize("method", cases, ids=repr)
+
+
 def true_values(model, policy):
     moves, rewards = process_of(model, policy)
     return np.linalg.solve(np.eye(len(moves)) - GAMMA * moves, rewards)
 
 
-@pytest.mark.parametrize("method", SAMPLED, ids=repr)
+@methods(0, 1, 3, 4)
 def test_each_method_learns_the_policy_and_not_the_behaviour(method):
     result = td.predict(MODEL, method, GAMMA, **POLICIES, steps=1_000_000, runs=4)
     truth = true_values(MODEL, TARGET)
@@ -39,7 +46,7 @@ def test_each_method_learns_the_policy_and_not_the_behaviour(method):
     assert result.v.mean(axis=0) == approx(truth, abs=0.04)
 
 
-@pytest.mark.parametrize("method", SAMPLED, ids=repr)
+@methods(3, 4)
 def test_with_the_policy_as_behaviour_nothing_changes(method):
     on, off = (
         td.predict(MODEL, method, GAMMA, policy=TARGET, behaviour=behaviour, steps=2000)
@@ -108,7 +115,7 @@ def test_a_live_environment(tmp_path):
         td.predict(world, method, GAMMA, policy=TARGET, behaviour=[0] * 5)
 
 
-@pytest.mark.parametrize("method", SAMPLED[1::2], ids=repr)
+@methods(1, 3, 4)
 def test_a_file_holds_a_models_ratios(method, tmp_path):
     td.predict(MODEL, method, GAMMA, **POLICIES, steps=501).save(tmp_path / "half.npz")
     whole = td.predict(MODEL, method, GAMMA, **POLICIES, steps=1000)
@@ -126,15 +133,35 @@ def test_the_average_reward_is_the_policys():
 def test_a_sweep_scores_the_same_runs_and_tells_behaviours_apart(tmp_path):
     options = {"gamma": GAMMA, "policy": TARGET, "episodes": 20, "runs": 3}
     for behaviour in BEHAVIOUR, "random":
-        study = td.sweep(MODEL, alpha=0.1, behaviour=behaviour, out=tmp_path, threads=1, **options)
-        result = td.predict(MODEL, td.TD0(alpha=0.1), behaviour=behaviour, **options)
+        study = td.sweep(
+            MODEL, alpha=SLOWING, behaviour=behaviour, out=tmp_path, threads=1, **options
+        )
+        result = td.predict(MODEL, SAMPLED[0], behaviour=behaviour, **options)
         assert study.table["mean"][0] == approx(result.rms_error.mean())
+
+
+def test_the_default_alpha_survives_large_ratios():
+    """An action that the policy always takes is tried once in 200 steps."""
+    options = {"policy": [0] * 5, "behaviour": [[0.005, 0.5, 0.495]] * 5, "steps": 3_000_000}
+    result = td.predict(MODEL, td.TD0, GAMMA, **options)
+    assert result.v[0] == approx(true_values(MODEL, np.eye(3)[[0] * 5]), abs=0.3)
+    with pytest.raises(td.Diverged, match="lower alpha, or bring the behaviour closer"):
+        td.predict(MODEL, td.TD0(alpha=td.TD0.prediction_alpha), GAMMA, **options)
+
+
+def test_the_command(tmp_path, capsys):
+    td.predict(MODEL, SAMPLED[0], GAMMA, **POLICIES, steps=1).save(path := tmp_path / "p.npz")
+    assert main(["predict", "--resume", str(path), "--steps", "10"]) == 0
+    assert "a behaviour took the actions" in capsys.readouterr().out
+    for command in "predict", "sweep":
+        assert main([command, "cliff", "--policy", "random", "--behaviour", "optimal"]) != 0
+        assert "the behaviour never" in " ".join(capsys.readouterr().err.split())
 
 
 def test_the_behaviour_need_not_cover_states_that_it_never_reaches():
     fork = td.MDP.from_outcomes(2, 2, [0, 0, 1, 1], [0, 1, 0, 1], 0, 1, [1, 2, 3, 4], True, start=0)
-    result = td.predict(fork, policy=[1, 1], behaviour=[[0.5, 0.5], [1, 0]], episodes=1)
-    assert result.exact == approx([2, np.nan], nan_ok=True)
+    given = td.make(fork), td.TD0(), None, 0, 0, None, [1, 1], [[0.5, 0.5], [1, 0]]
+    assert prediction_setup(*given).truth == approx([2, np.nan], nan_ok=True)
 
 
 @pytest.mark.parametrize(

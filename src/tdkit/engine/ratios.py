@@ -48,6 +48,7 @@ class Truncated(NamedTuple):
 
     latest: Record
     recent: Record  # `total` sums the products of ratios by which this step's error counts
+    clock: Record
     visits: np.ndarray
     alpha: SchedulePart
     decay: float  # of those products, at each step
@@ -57,10 +58,10 @@ class Truncated(NamedTuple):
 
     def of(self, q: Values, state: State, action: int) -> float:
         row = q.gradient(state, action, 0)[0] if q.n_weights(state, action) else u64(0)
-        carried = 1 + self.decay * self.recent.total
+        carried = 1 + self.decay * self.recent.total * (self.recent.episode == self.clock.episodes)
         rho = min(self.latest.rho, max(1.0, 1 / (self.alpha.at(self.visits[row, 0]) * carried)))
         self.visits[row, 0] += u64(1)
-        self.recent.total = rho * carried
+        self.recent.total, self.recent.episode = rho * carried, self.clock.episodes
         return rho
 
 
@@ -95,7 +96,8 @@ def ratio_part(
             return Reported(latest_ratio(memory))
         return Truncated(
             latest_ratio(memory),
-            memory.record("ratio.recent", total=float),
+            memory.record("ratio.recent", total=float, episode=np.int64),
+            memory.clock(),
             rows.array("ratio.visits", 1, np.uint64),
             schedule_part(alpha, memory.clock()),
             setup.gamma * _reach(method),

@@ -6,6 +6,8 @@ emphatic TD is too noisy here at a constant α, so the book draws its expected u
 real runs at the default α, which truncates the largest ratios while it is large.
 """
 
+from typing import Any
+
 import numpy as np
 
 import tdkit as td
@@ -24,7 +26,7 @@ METHODS = {
 }
 
 
-def history(method: object, steps: int, sheet: Sheet) -> list[td.Prediction]:
+def history(method: Any, steps: int, sheet: Sheet) -> list[td.Prediction]:
     """The runs after their first step, and after each further part of `steps`."""
     dashed, solid = np.tile([1 / 6] * 6 + [0], (7, 1)), np.tile([0] * 6 + [1], (7, 1))
     result = td.predict(
@@ -52,10 +54,10 @@ def draw(sheet: Sheet) -> None:
     for axes, title in sheet.each(list(zip(sheet.panels(3, width=4), METHODS, strict=True))):
         results = history(*METHODS[title], sheet)
         steps, finals = [result.steps[0] for result in results], [r.final for r in results]
-        weights = Measured.over_runs(np.stack([final.weights for final in finals], axis=1))
-        axes.plot(steps, weights.mean, color="grey", linewidth=0.7)
         for index in range(len(FIRST_WEIGHTS)):
-            sheet.record(axes, f"Weight {index + 1}", steps, weights[:, index])
+            weight = Measured.over_runs(np.column_stack([f.weights[:, index] for f in finals]))
+            axes.plot(steps, weight.mean, color="grey", linewidth=0.7)
+            sheet.record(axes, f"Weight {index + 1}", steps, weight)
         errors = [
             Measured.over_runs(np.column_stack([getattr(final, name) for final in finals]))
             for name in ("value_error", "projected_bellman_error")

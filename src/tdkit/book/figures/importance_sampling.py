@@ -62,7 +62,7 @@ def estimates(result: td.Prediction, unit: str, counts: np.ndarray, state: int) 
 
 def draw(sheet: Sheet) -> None:
     left, right = sheet.panels(2)
-    options = {"policy": [int(total < 20) for total, _ in HANDS], "behaviour": "random"}
+    options: dict = {"policy": [int(total < 20) for total, _ in HANDS], "behaviour": "random"}
     squares, truth = {}, td.evaluate(blackjack(), options["policy"]).start_value
     for name in sheet.each(["Ordinary", "Weighted"]):
         method = td.MonteCarlo(first_visit=True, weighted=name == "Weighted")
