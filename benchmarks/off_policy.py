@@ -4,9 +4,12 @@ The loops draw their random numbers in advance, work in place, and skip the trac
 Each is first fed the very steps of a run of tdkit's, and must end with the same weights.
 """
 
+import math
+import operator
 from bisect import bisect
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -61,6 +64,9 @@ class Sampled:
         ahead = self.next[state][action][bisect(self.cuts[state][action], draw)]
         return action, self.rewards[state][action], ahead
 
+    def next_action(self, drawn: int, _: float) -> int:
+        return drawn
+
 
 class Replayed:
     """Answers as `Sampled` does, with the steps that a run of `method` took."""
@@ -80,7 +86,8 @@ class Replayed:
                 self.own_learn(q, step)
 
         settings = {name: getattr(method, name) for name in method.setting_names()}
-        self.steps = ours(Witness(**settings), features, CHECKED_STEPS).memory["seen"][0].tolist()
+        seen = ours(Witness(**settings), features, CHECKED_STEPS + 1).memory["seen"][0]
+        self.steps, self.following = seen[:-1].tolist(), seen["action"][1:].tolist()
 
     def experience(self) -> list[tuple[float, int, float]]:
         return [step[1:] for step in self.steps]
@@ -90,6 +97,9 @@ class Replayed:
 
     def step(self, state: int, action: int, index: int) -> tuple[int, float, int]:
         return self.steps[index][:3]
+
+    def next_action(self, drawn: int, index: int) -> int:
+        return self.following[index]
 
 
 def tdc(world: Any, rows: list[np.ndarray], lam: float) -> np.ndarray:
@@ -157,6 +167,34 @@ def retrace(world: Any, rows: list[np.ndarray], lam: float) -> np.ndarray:
     return w.T
 
 
+def actor_critic(world: Any, rows: list[np.ndarray], lam: float) -> np.ndarray:
+    """The critic's weights and the actor's are one array, and so are their traces."""
+    state, action, (w, z) = 0, 0, np.zeros((2, 2 * ACTIONS, len(rows[0])))
+    errors, actor_traces = np.zeros((2 * ACTIONS, 1)), z[ACTIONS:]
+
+    def look(x: np.ndarray) -> tuple[list[float], list[float], float]:
+        found = w.dot(x).tolist()
+        values, odds = found[:ACTIONS], list(map(math.exp, found[ACTIONS:]))
+        total = sum(odds)
+        chances = [each / total for each in odds]
+        return values, chances, sum(map(operator.mul, values, chances))
+
+    for first, second in world.luck():
+        x = rows[state]
+        action, reward, ahead = world.step(state, action, second)
+        (values, chances, mean), (next_values, next_chances, next_mean) = look(x), look(rows[ahead])
+        next_action = world.next_action(bisect(list(accumulate(next_chances[:-1])), first), second)
+        chances[action] -= 1
+        z *= GAMMA * lam
+        z[action] += x
+        actor_traces -= np.multiply.outer(chances, x)
+        errors[:ACTIONS] = ALPHA * (reward + GAMMA * next_values[next_action] - values[action])
+        errors[ACTIONS:] = ALPHA * (reward + GAMMA * next_mean - mean)
+        w += errors * z
+        state, action = ahead, next_action
+    return w[:ACTIONS].T
+
+
 CASES = {
     "TDC, λ = 0": (td.TDC(alpha=ALPHA, lam=0), tdc),
     "TDC, λ = 0.8": (td.TDC(alpha=ALPHA), tdc),
@@ -164,6 +202,7 @@ CASES = {
     "Emphatic TD, λ = 0.8": (td.EmphaticTD(alpha=ALPHA), emphatic_td),
     "Retrace in predict": (td.Retrace(alpha=ALPHA), v_trace),
     "Retrace in train": (td.Retrace(alpha=ALPHA, epsilon=EPSILON, target=TARGET), retrace),
+    "Actor-critic": (td.ActorCritic(alpha=ALPHA, beta=ALPHA, trace="accumulating"), actor_critic),
 }
 WORLD = td.make(model())
 

@@ -9,7 +9,7 @@ from tdkit.plots.backups import draw_backup
 
 INCHES_PER_STEP = 0.3
 
-for method, (_, text) in (ROWS[0] | ROWS[1]).items():
+for method, (_, text) in (ROWS[0] | ROWS[1] | ROWS[2]).items():
     backups = text.split()
     width, height = 1.8 * len(backups) + 0.2, max(len(each.lstrip("~")) for each in backups)
     picture = Figure((width * INCHES_PER_STEP, height * INCHES_PER_STEP), dpi=80)

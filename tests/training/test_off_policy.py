@@ -86,8 +86,20 @@ class Stairs(NamedTuple):
         return state + action, -action * action, state + action == 4
 
 
+def mostly_short(state):
+    return [1, 0] if state == 3 else [0.7, 0.3]
+
+
+def test_a_function_can_give_probabilities():
+    worth = td.evaluate(MODEL, lambda state: TARGET[state], GAMMA)
+    assert worth.v == approx(true_values(MODEL, TARGET))
+    for row, message in ([0.5, 0.2, 0.2], "sum to 0.9"), ([0.5, 0.5], "not a valid action"):
+        with pytest.raises(td.InputError, match=message):
+            td.evaluate(MODEL, lambda state, row=row: row)
+
+
 def test_a_simulator(tmp_path):
-    policies = {"policy": lambda state: 1 if state == 3 else 2, "behaviour": "random"}
+    policies = {"policy": lambda state: 1 if state == 3 else 2, "behaviour": mostly_short}
     half = td.predict(Stairs(), td.TD0(alpha=0.1), 1, **policies, episodes=500)
     assert half.exact == approx([-8, -5, -4, -1])  # the policy alone never reaches 1 or 3
     half.save(path := tmp_path / "half.npz")
@@ -98,15 +110,21 @@ def test_a_simulator(tmp_path):
     assert np.array_equal(td.load(path).v, half.v)
     with pytest.raises(td.InputError, match="with its policy and behaviour"):
         td.load(path, Stairs(), policy=policies["policy"])
+    with pytest.raises(td.InputError, match="action 2 in state 3, where it is illegal"):
+        td.predict(Stairs(), td.TD0(alpha=0.1), 1, **policies | {"behaviour": lambda _: [0.5, 0.5]})
     with pytest.raises(td.InputError, match="action 2 in state 0, and the behaviour never"):
-        td.predict(Stairs(), td.TD0(alpha=0.1), 1, **policies | {"behaviour": lambda state: 1})
+        td.predict(Stairs(), td.TD0(alpha=0.1), 1, **policies | {"behaviour": lambda state: [1, 0]})
 
 
 def test_a_live_environment(tmp_path):
     world, method = td.make(MODEL, live=True), td.TD0(alpha=SLOWING)
-    half = td.predict(world, method, GAMMA, **POLICIES, episodes=2000)
+    half = td.predict(
+        world, method, GAMMA, policy=TARGET, behaviour=BEHAVIOUR.__getitem__, episodes=2000
+    )
     half.save(path := tmp_path / "half.npz")
-    resumed = td.load(path, world, **POLICIES).resume(episodes=2000)
+    resumed = td.load(path, world, policy=TARGET, behaviour=BEHAVIOUR.__getitem__).resume(
+        episodes=2000
+    )
     assert np.array_equal(resumed.v, half.resume(episodes=2000).v)
     assert resumed.v[0] == approx(true_values(MODEL, TARGET), abs=0.2)
     with pytest.raises(td.InputError, match="trained with a behaviour"):

@@ -1,5 +1,6 @@
 """Any form in which a user gives a policy, made into a `Policy`."""
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Mapping
@@ -9,8 +10,10 @@ import numpy as np
 
 from tdkit.errors import InputError, check_number
 from tdkit.jit.identity.origins import is_ours
+from tdkit.mdp.model.checks import SUM_TOLERANCE
 from tdkit.policies.policy import Policy, TimedPolicy
 from tdkit.stores import ValueFunction
+from tdkit.stores.value_function import draw_from
 from tdkit.worlds.numbering import Listed, Numbering, Observation, hashable
 from tdkit.worlds.world import Mask, World
 
@@ -67,29 +70,65 @@ def _values(world: World, given: AnyPolicy) -> ValueFunction:
 
 
 class _Prescribed(ValueFunction):
-    """A function names the action, so there are no ties, and an illegal one is a mistake."""
+    """A function gives the action or each action's probability. An illegal one is a mistake."""
 
     def __init__(self, world: World, function: Callable[..., object], timed: bool = False) -> None:
         super().__init__(world)
         self._function, self._timed = function, timed
         self.source = function if isinstance(function, FunctionType | functools.partial) else None
 
+    @functools.cached_property
+    def is_stochastic(self) -> bool:  # type: ignore[override]
+        """A simulator's compiled code has to know beforehand, so a first state is tried."""
+        with contextlib.suppress(Exception):  # any fault shows again when the policy is used
+            starts = self.world.sample(1, False) if self.world.form() else []
+            return bool(starts) and isinstance(self._answer(starts[0], None), np.ndarray)
+        return False
+
     def best(self, state: Observation, mask: Mask = None, t: int = 0) -> int:
-        state = self.world.shown(state)
-        action = self._function(state, t) if self._timed else self._function(state)
-        return allowed(self.world, self.world.actions.checked_index(action, "action"), state, mask)
+        if isinstance(answer := self._answer(state, mask, t), int):
+            return answer
+        if self.world.form() and not self.is_stochastic:
+            raise InputError(
+                "The policy gives probabilities only in some states; give them in every state."
+            )
+        return int(answer.argmax())
 
     def shares(self, state: Observation, mask: Mask, splits_ties: bool) -> np.ndarray:
-        return super().shares(state, mask, False)
+        if isinstance(answer := self._answer(state, mask), int):
+            return 1.0 * (np.arange(self.world.n_actions) == answer)
+        return answer
 
     def draw(
         self, state: Observation, mask: Mask, splits_ties: bool, rng: np.random.Generator, t: int
     ) -> int:
-        return self.best(state, mask, t)
+        answer = self._answer(state, mask, t)
+        return answer if isinstance(answer, int) else draw_from(answer, rng)
 
     def share_table(self, states: Numbering, legal: np.ndarray, splits_ties: bool) -> np.ndarray:
-        actions = np.array([self.best(states.value(number)) for number in range(len(legal))])
-        return _Tabulated(self.world, actions).share_table(states, legal, False)
+        table = np.zeros(legal.shape)
+        for number in range(len(legal)):
+            if isinstance(answer := self._answer(states.value(number), None), int):
+                table[number, answer] = 1
+            else:
+                table[number] = answer
+        return _Tabulated(self.world, table).share_table(states, legal, False)
+
+    def _answer(self, state: Observation, mask: Mask, t: int = 0) -> int | np.ndarray:
+        """An action's number, or a row of probabilities."""
+        world, state = self.world, self.world.shown(state)
+        given = self._function(state, t) if self._timed else self._function(state)
+        try:
+            action = int(world.actions.checked_index(given, "action"))
+        except InputError:
+            if (row := _numbers(given)).shape != (world.n_actions,):
+                raise
+            if not (row.min() >= 0 and abs(row.sum() - 1) <= SUM_TOLERANCE):
+                raise _not_probabilities(state, row) from None
+            for action in () if mask is None else np.flatnonzero(row).tolist():
+                allowed(world, action, state, mask)
+            return np.asarray(row / row.sum())
+        return allowed(world, action, state, mask)
 
 
 class _Tabulated(ValueFunction):
@@ -139,12 +178,24 @@ def _look_up(policy: Mapping, state: Observation) -> object:
     raise InputError(f"The policy has no action for state {key!r}; add one.")
 
 
+def _numbers(given: object) -> np.ndarray:
+    """Empty if it is no array of numbers."""
+    try:
+        return np.asarray(given, float)
+    except (TypeError, ValueError):
+        return np.zeros(0)
+
+
+def _not_probabilities(state: object, row: np.ndarray) -> InputError:
+    return InputError(
+        f"The policy's probabilities for state {state!r} sum to {row.sum():g}; give ones that are "
+        "not negative, and sum to 1."
+    )
+
+
 def _checked_array(world: World, policy: object) -> np.ndarray:
     shape = world.states.size, world.n_actions
-    try:
-        table = np.asarray(policy, float)
-    except (TypeError, ValueError):
-        table = np.zeros(0)
+    table = _numbers(policy)
     if table.shape == shape[:1] and np.isin(table, np.arange(world.n_actions)).all():
         return table.astype(int)
     if table.shape == shape:
@@ -154,10 +205,7 @@ def _checked_array(world: World, policy: object) -> np.ndarray:
             table = np.where(unused[:, None], any_action, table)
         faulty = ~((table >= 0).all(axis=1) & np.isclose(table.sum(axis=1), 1))
         for state in np.flatnonzero(faulty)[:1].tolist():
-            raise InputError(
-                f"The policy's probabilities for state {world.states.label(state)!r} sum to "
-                f"{table[state].sum():g}; give ones that are not negative, and sum to 1."
-            )
+            raise _not_probabilities(world.states.label(state), table[state])
         return table
     raise InputError(
         f"A policy must be a function, {shape[0]:,} action numbers from 0 to {shape[1] - 1}, "

@@ -29,7 +29,7 @@ def ratio_table(
         raise InputError(
             f"The policy takes action {world.actions.label(action)!r} in state {state(row)!r}, "
             "and the behaviour never does, so nothing can be learned of it; give the behaviour a "
-            'chance of every action that the policy takes, as "random" has.'
+            'chance of every action that the policy takes, by "random" or by probabilities.'
         )
     return np.divide(target, behaviour, np.zeros(target.shape), where=behaviour > 0)
 

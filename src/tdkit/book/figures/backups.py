@@ -4,7 +4,8 @@ Each shows what one update of its top node looks at. An arc takes the best of it
 branches without one are averaged. Double Q-learning picks the ringed action by one estimate and
 values it by the other. The λ methods blend backups of every length, and Q(λ) stops at the first
 exploring action. Dyna-Q's dashed backups are drawn from its model. The last two in that row try
-every action: wide TD on one shared draw, and model planning on all outcomes.
+every action: wide TD on one shared draw, and model planning on all outcomes. The methods of the
+last row differ from those above them in how they weigh each backup, or in having an actor too.
 """
 
 from tdkit.book import Sheet
@@ -34,13 +35,19 @@ ROWS = [
         "SarsaLambda": ("Sarsa(λ)", "asa asasa asasa:aT"),
         "QLambda": ("Watkins's Q(λ)", "asM asasM asasa:sM"),
     },
+    {
+        "TDC": ("TDC(λ)", "sas sasas sasas:aT"),
+        "EmphaticTD": ("Emphatic TD(λ)", "sas sasas sasas:aT"),
+        "Retrace": ("Retrace(λ)", "asE asasE asasa:sE"),
+        "ActorCritic": ("Actor-critic", "asa asasa asasa:aT"),
+    },
 ]
 WIDTH = 28
 
 
 def draw(sheet: Sheet) -> None:
-    [axes] = sheet.panels(width=10.8, height=5.9)
-    for row, top in zip(ROWS, [0, -4.8], strict=True):
+    [axes] = sheet.panels(width=10.8, height=9.3)
+    for row, top in zip(ROWS, [0, -4.8, -14.2], strict=True):
         widths = [
             2 + 1.8 * (backups.count(" ") + backups.count("W")) for _, backups in row.values()
         ]
@@ -52,5 +59,5 @@ def draw(sheet: Sheet) -> None:
                 draw_backup(axes, steps.lstrip("~"), x, top, imagined="~" in steps)
             edge += gap + width
     label_nodes(axes)
-    axes.set(xlim=(0, WIDTH), ylim=(-12.3, 1.8), aspect="equal")
+    axes.set(xlim=(0, WIDTH), ylim=(-21.7, 1.8), aspect="equal")
     axes.set_axis_off()

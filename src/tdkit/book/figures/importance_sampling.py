@@ -40,7 +40,7 @@ def dealer(total: int, has_ace: bool) -> Counter:
 
 
 def blackjack() -> td.MDP:
-    outcomes = []
+    outcomes: list[tuple] = []
     for state, hand in enumerate(HANDS):
         for final, chance in dealer(2, False).items():
             outcomes.append((state, 0, state, chance, np.sign(hand[0] - final), True))
