@@ -23,9 +23,8 @@ STEPS = np.geomspace(10, 10**7, 49).round().astype(int)
 
 
 def dealt(total: int, has_ace: bool, card: int) -> tuple[int, bool]:
-    """An ace counts as 11 for as long as it can."""
     total, aces = total + card + 10 * (card == 1), has_ace + (card == 1)
-    while total > 21 and aces:
+    while total > 21 and aces:  # an ace counts as 11 for as long as it can
         total, aces = total - 10, aces - 1
     return total, aces > 0
 
@@ -45,18 +44,15 @@ def blackjack() -> td.MDP:
         for final, chance in dealer(2, False).items():
             outcomes.append((state, 0, state, chance, np.sign(hand[0] - final), True))
         for after in (dealt(*hand, card) for card in CARDS):
-            is_bust = after[0] > 21
-            there = state if is_bust else HANDS.index(after)
+            there = state if (is_bust := after[0] > 21) else HANDS.index(after)
             outcomes.append((state, 1, there, 1 / len(CARDS), -is_bust, is_bust))
     return td.MDP.from_outcomes(len(HANDS), 2, *zip(*outcomes, strict=True), start=START, gamma=1)
 
 
 def estimates(result: td.Prediction, unit: str, counts: np.ndarray, state: int) -> np.ndarray:
-    """(runs, counts), from a result that has reached the first count."""
     found = [result.v[:, state]]
     for more in np.diff(counts).tolist():
-        result = result.resume(**{unit: more})
-        found.append(result.v[:, state])
+        found.append((result := result.resume(**{unit: more})).v[:, state])
     return np.column_stack(found)
 
 
@@ -68,10 +64,8 @@ def draw(sheet: Sheet) -> None:
         method = td.MonteCarlo(first_visit=True, weighted=name == "Weighted")
         result = td.predict(blackjack(), method, **options, episodes=1, **sheet.scale(500, 20))
         squares[name] = (estimates(result, "episodes", EPISODES, START) - truth) ** 2
-        error = Measured.over_runs(squares[name])
-        sheet.curve(left, name, EPISODES, error)
-    left.set(title="Blackjack", xlabel="Episodes", ylabel="Mean squared error", xscale="log")
-    left.set_ylim(0, 7)
+        sheet.curve(left, name, EPISODES, Measured.over_runs(squares[name]))
+    left.set(title="Blackjack", xlabel="Episodes", ylabel="Mean squared error", ylim=(0, 7))
 
     loop = td.MDP.from_outcomes(1, 2, [0] * 3, [0, 0, 1], 0, [0.9, 0.1, 1], [0, 1, 0], [0, 1, 1])
     method, scale = td.MonteCarlo(first_visit=True, weighted=False), sheet.scale(30, 3)
@@ -83,6 +77,7 @@ def draw(sheet: Sheet) -> None:
     sheet.exact(right, "True value", STEPS[[0, -1]], 1)
     right.set(title="The loop, by ordinary sampling", xlabel="Steps", ylabel="Estimate of a run")
     right.set(xscale="log", ylim=(0, 3))
+    left.set_xscale("log")
 
     sheet.claim("The hand is worth −0.27726.", "Its exact value", truth, about(-0.27726, 2e-4))
     sheet.claim(
