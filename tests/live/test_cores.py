@@ -51,13 +51,13 @@ def locking():
 def handed_out(monkeypatch):
     """Workers start at once, and this process waits for them. Gives the runs that they take."""
     start, hand_out, places = (
-        live_workers.LiveWorkers._start,
-        live_workers.LiveWorkers._hand_out,
+        live_workers.LiveWorkers.start,
+        live_workers.Stage._hand_out,
         [],
     )
 
-    def start_and_wait(self, count):
-        start(self, count)
+    def start_and_wait(self, *counts):
+        start(self, *counts)
         live_workers.wait(self._preparing)
 
     def note(self):
@@ -66,8 +66,8 @@ def handed_out(monkeypatch):
 
     monkeypatch.setattr(live_workers, "WATCHED_SECONDS", 0)
     monkeypatch.setattr(live_workers, "START_SECONDS", 1e-9)
-    monkeypatch.setattr(live_workers.LiveWorkers, "_start", start_and_wait)
-    monkeypatch.setattr(live_workers.LiveWorkers, "_hand_out", note)
+    monkeypatch.setattr(live_workers.LiveWorkers, "start", start_and_wait)
+    monkeypatch.setattr(live_workers.Stage, "_hand_out", note)
     before = {child.pid for child in psutil.Process().children()}
     yield places
     left = [child for child in psutil.Process().children() if child.pid not in before]
@@ -170,5 +170,5 @@ def test_progress_counts_the_workers_and_ctrl_c_brings_their_work_back():
 
 def test_a_job_that_is_shorter_than_a_workers_start_has_none(monkeypatch):
     monkeypatch.setattr(live_workers, "START_SECONDS", 1e9)
-    monkeypatch.delattr(live_workers.LiveWorkers, "_start")
+    monkeypatch.delattr(live_workers.LiveWorkers, "start")
     assert train(Restless).finished

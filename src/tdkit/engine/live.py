@@ -1,9 +1,11 @@
 """Training on an environment that has to be stepped: giving each run its own, and keeping it."""
 
+import contextlib
 import weakref
 import zlib
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from tdkit.engine.curve import Budget
 from tdkit.engine.live_run import LiveRuns, play_run
@@ -13,10 +15,27 @@ from tdkit.jit import Memory
 from tdkit.signals import Stop
 from tdkit.worlds.live.template import Paused, Template
 
+if TYPE_CHECKING:
+    from tdkit.engine.live_workers import LiveWorkers
+
 # No array can hold an environment. Each is kept for as long as the memory of its run is, and a
 # copy of that memory finds it by where the run stands.
 _kept: weakref.WeakKeyDictionary[Memory, list[Paused]] = weakref.WeakKeyDictionary()
 _paused: weakref.WeakValueDictionary[tuple[object, ...], Paused] = weakref.WeakValueDictionary()
+# Of each training that is under way.
+_exits: dict[Memory, contextlib.ExitStack] = {}
+_workers: dict[Memory, "LiveWorkers"] = {}
+
+
+@contextlib.contextmanager
+def keeping_workers(memory: Memory) -> Iterator[None]:
+    """Around all the calls of `run_live` that make up one training, which then share them."""
+    try:
+        with contextlib.ExitStack() as _exits[memory]:
+            yield
+    finally:
+        del _exits[memory]
+        _workers.pop(memory, None)
 
 
 def run_live(
@@ -43,12 +62,14 @@ def run_live(
             if min(cores, len(runs.waiting)) < 2 or template.has_processes:
                 _play_waiting(setup, budget, runs, stop, tick)
             else:
-                from tdkit.engine.live_workers import LiveWorkers
+                from tdkit.engine.live_workers import LiveWorkers, Stage
 
-                with LiveWorkers(setup, budget, runs, check, stop, cores - 1, tick) as workers:
+                if memory not in _workers:
+                    _workers[memory] = LiveWorkers(setup, check, cores - 1, _exits[memory])
+                with Stage(_workers[memory], budget, runs, stop, tick) as stage:
                     while runs.waiting and not stop.requested:  # a worker may hand some back
-                        _play_waiting(setup, budget, runs, stop, workers.tick)
-                        workers.finish()
+                        _play_waiting(setup, budget, runs, stop, stage.tick)
+                        stage.finish()
     finally:
         memory.absorb(views)
         for run, environment in paused.items():

@@ -29,14 +29,13 @@ from tdkit.worlds.world import World
 
 Check = Callable[[Setup, Budget, Memory], None]  # raises if runs are past saving
 STOP = -1  # the place on the board that asks workers to stop. Each other is a run's count so far
-TRIAL_SECONDS, _TRIAL_STEPS = 0.05, 100
+_TRIAL_SECONDS, _TRIAL_STEPS = 0.05, 100
 
 
 class Job(NamedTuple):
     """It lies in a folder, beside the board."""
 
     setup: Setup
-    budget: Budget
     check: Check
     registry: dict[str, EnvSpec]  # a function may make an environment that its script registered
 
@@ -68,9 +67,13 @@ def written(shipment: Shipment, paused: Paused | None) -> bytes | None:
     return shipment.write_reply(paused, paused.snapshot.landmarks) if paused else None
 
 
-def trial(world: World, seconds: float) -> list[int]:
+def trial(world: World) -> list[int]:
     """A digest of each step of some random play, to tell whether two processes have one world."""
-    digests, rng, deadline = list[int](), np.random.default_rng(0), time.monotonic() + seconds
+    digests, rng, deadline = (
+        list[int](),
+        np.random.default_rng(0),
+        time.monotonic() + _TRIAL_SECONDS,
+    )
     with world.template().lease(0) as spare:
         env = Adapter(spare.env, world.masked)
         _, mask = env.reset(0)
@@ -93,14 +96,14 @@ def prepare(folder: Path) -> list[int]:
         with (template := setup.world.template()).lease(0) as spare:
             spare.env.reset(seed=0)
             written(shipment, template.pause(spare.env))
-        first, second = (trial(setup.world, TRIAL_SECONDS) for _ in range(2))
+        first, second = (trial(setup.world) for _ in range(2))
     return first if agree(first, second) else []
 
 
-def play(folder: Path, runs: list[Standing]) -> Reply:
+def play(folder: Path, budget: Budget, runs: list[Standing]) -> Reply:
     """Raises only if the runs have to be played in the process that sent them."""
     with _writing_nothing_outside(_job_in(folder)[1].setup):
-        return _played(folder, runs)
+        return _played(folder, budget, runs)
 
 
 @contextlib.contextmanager
@@ -117,8 +120,8 @@ def _writing_nothing_outside(setup: Setup) -> Iterator[None]:
         raise RuntimeError("The runs write to something outside themselves.")
 
 
-def _played(folder: Path, runs: list[Standing]) -> Reply:
-    shipment, (setup, budget, check, _) = _job_in(folder)
+def _played(folder: Path, budget: Budget, runs: list[Standing]) -> Reply:
+    shipment, (setup, check, _) = _job_in(folder)
     board, stop, kind, done = board_in(folder), Stop(), kind_of_run(setup), list[Standing]()
 
     def tick() -> None:

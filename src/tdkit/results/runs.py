@@ -11,6 +11,7 @@ from tdkit import lazy_polars as pl
 from tdkit.engine import own_code
 from tdkit.engine.curve import Budget
 from tdkit.engine.divergence import Diverged
+from tdkit.engine.live import keeping_workers
 from tdkit.engine.playing import Endless
 from tdkit.engine.running import Progress, driver_for, fresh_memory
 from tdkit.engine.setup import Setup
@@ -252,8 +253,9 @@ class Runs:
         began = time.perf_counter() - seconds
         failure: BaseException | None = None
         try:
-            if not driver.advance(budget, memory, threads, tick):
-                raise Interrupted("The work so far is this exception's .result")
+            with keeping_workers(memory):
+                if not driver.advance(budget, memory, threads, tick):
+                    raise Interrupted("The work so far is this exception's .result")
         except (OutOfRoom, Diverged, Interrupted) as error:
             failure = error
         except BaseException as error:
