@@ -54,7 +54,7 @@ class Surveyor:
         for index in range(q.n_legal(state) * self.rotates):
             if self.tries[state, q.nth_legal(state, index)] < self.tries[state, best]:
                 best = q.nth_legal(state, index)
-        return best + self.wrong
+        return None if self.wrong == 99 else best + self.wrong
 
     def learn(self, q, step):
         self.tries[step.state, step.action] += 1
@@ -115,7 +115,7 @@ def test_memory_grows_with_the_states_of_a_simulator(tmp_path, monkeypatch):
     assert np.array_equal(td.load(tmp_path / "again.npz").memory["moves"], early.memory["moves"])
 
 
-@pytest.mark.parametrize("wrong", [1, -7, 0.5, 1e300])
+@pytest.mark.parametrize("wrong", [1, -7, 0.5, 1e300, 99])
 @pytest.mark.parametrize("world", [MODEL, Ring, td.make(MODEL, live=True)], ids=list("msl"))
 def test_an_illegal_choice_is_named(world, wrong):
     with pytest.raises(td.InputError, match="choose returned an action that is illegal"):

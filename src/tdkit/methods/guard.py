@@ -134,10 +134,10 @@ class CheckedChoice(NamedTuple):
     def choose(self, q: ActionValues, state: State, rng: Stream) -> int:
         chosen = self.rule.choose(self.q, self.q.handle(state), self.rng)
         for index in range(q.n_legal(state)):
-            if q.nth_legal(state, index) == chosen:
+            if chosen is not None and q.nth_legal(state, index) == chosen:
                 return q.nth_legal(state, index)
         raise ValueError(
-            "choose returned an action that is illegal in its state; the legal actions are "
+            "choose returned an action that is illegal in its state, or none; the legal actions are "
             "q.nth_legal(state, i) for each i below q.n_legal(state)"
         )
 
