@@ -39,6 +39,7 @@ def test_each_reaches_its_own_fixed_point(rule, lam):
     method = rule(alpha=SLOWING, lam=lam)
     result = td.predict(MODEL, method, GAMMA, **OPTIONS, steps=SLOWING.steps, runs=16)
     assert result.v.mean(axis=0) == approx(fixed_point(rule, lam), abs=0.03)
+    assert result.fixed_point.v == approx(fixed_point(rule, lam))
     rival = td.TDC if rule is td.EmphaticTD else td.EmphaticTD
     assert fixed_point(rival, lam) != approx(fixed_point(rule, lam), abs=0.1)
 

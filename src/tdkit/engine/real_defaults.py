@@ -7,7 +7,7 @@ from typing import Any
 from tdkit.errors import InputError
 from tdkit.features import FeatureSet
 from tdkit.mdp.approximation import Backup
-from tdkit.methods import Decay, EmphaticTD, Method, MonteCarlo, PerVisit, QLambda
+from tdkit.methods import Decay, EmphaticTD, Method, MonteCarlo, PerVisit, QLambda, Retrace
 from tdkit.methods.schedules import Schedule
 
 _LARGEST = 0.5  # share of its error that one step may take off a value, through all its traces
@@ -41,7 +41,11 @@ def backup_of(method: Method) -> Backup:
     """Its settings `lam` and `n` are taken to mean what they do in the built-in rules."""
     fixed = {name: v for name, v in method.settings.items() if isinstance(v, int | float)}
     lam = fixed.get("lam", isinstance(method, MonteCarlo) or "n" in fixed)
-    return Backup(float(lam), fixed.get("n", math.inf), isinstance(method, EmphaticTD))
+    return Backup(
+        float(lam),
+        fixed.get("n", math.inf),
+        *(isinstance(method, rule) for rule in (EmphaticTD, Retrace)),
+    )
 
 
 def _for_prediction(
@@ -67,7 +71,7 @@ def _for_control(method: Method, usual: Decay | PerVisit, gamma: float) -> Sched
 
 def _span(method: Method, gamma: float) -> float:
     """How many steps' errors count in each update."""
-    lam, n, _ = backup_of(method)
+    lam, n, *_ = backup_of(method)
     return min(n, 1 / max(1 - gamma * lam, 1 / _LONGEST))
 
 

@@ -107,7 +107,12 @@ class Setup:
             remedy = "predict on explore(simulator)" if world.form() else "look at v"
             raise InputError(f"{world.name} has no model to grade the weights against; {remedy}.")
         experience = Experience(
-            world.model, world.target_model, self.objective, world.time_limit, self.ends_at_rest
+            world.model,
+            world.target_model,
+            self.objective,
+            world.time_limit,
+            self.ends_at_rest,
+            world.ratios,
         )
         # Where `truth` is NaN, either no run goes or nothing more is earned.
         return Projection(

@@ -102,8 +102,8 @@ class Actor(NamedTuple):
     def _fill(self, q: Values, state: State) -> int:
         """Work out `chances`, and return how many they are."""
         chances, count, most, total = self.chances, q.n_legal(state), -math.inf, 0.0
+        self.preferences.list_values(q, state, chances)
         for index in range(u64(count)):
-            chances[index] = self.preferences.value(q, state, q.nth_legal(state, index))
             most = max(most, chances[index])
         for index in range(u64(count)):
             chances[index] = 1.0 if chances[index] == most else math.exp(chances[index] - most)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdkit.jit import inline, u64
-from tdkit.values import State, Weights
+from tdkit.values import State, Values, Weights
 from tdkit.values.dot import dot
 
 
@@ -24,6 +24,12 @@ class SecondWeights(NamedTuple):
             row, column, slope = q.gradient(state, action, index)
             total += self.array[row, column] * slope
         return total
+
+    def list_values(self, q: Values, state: State, out: np.ndarray) -> None:
+        """Those of the legal actions, in their order."""
+        _check_room(out, self.array)
+        for index in range(u64(q.n_legal(state))):
+            out[index] = self.value(q, state, q.nth_legal(state, index))
 
     def add(self, q: Weights, state: State, action: int, amount: float) -> None:
         """Add `amount` times the gradient."""
@@ -44,6 +50,27 @@ class DenseWeights(NamedTuple):
         x, first = q.vector(state, action)
         return dot(x, first, len(self.array), self.array, 1, action)
 
+    def list_values(self, q: Any, state: State, out: np.ndarray) -> None:
+        """Four columns at a time, whose weights lie side by side."""
+        _check_room(out, self.array)
+        (x, first), (rows, columns) = q.vector(state, 0), self.array.shape
+        for column in range(u64(0), u64(columns & -4), u64(4)):
+            a = b = c = d = 0.0
+            for row in range(u64(rows)):
+                weights, slope = self.array[row], x[first + row]
+                a, b = a + slope * weights[column], b + slope * weights[column + u64(1)]
+                c, d = c + slope * weights[column + u64(2)], d + slope * weights[column + u64(3)]
+            out[column], out[column + u64(1)], out[column + u64(2)], out[column + u64(3)] = (
+                a,
+                b,
+                c,
+                d,
+            )
+        for column in range(u64(columns & -4), u64(columns)):
+            out[column] = self.value(q, state, column)
+        for index in range(u64(q.n_legal(state))):
+            out[index] = out[q.nth_legal(state, index)]
+
     def add(self, q: Any, state: State, action: int, amount: float) -> None:
         x, first = q.vector(state, action)
         for row in range(u64(len(self.array))):
@@ -51,6 +78,12 @@ class DenseWeights(NamedTuple):
 
     def move(self, q: Weights, state: State, action: int, target: float, size: float) -> None:
         _move(self, q, state, action, target, size)
+
+
+@inline
+def _check_room(out: np.ndarray, weights: np.ndarray) -> None:
+    if len(out) < weights.shape[1]:
+        raise IndexError("A rule's array needs an entry for each action.")
 
 
 @inline

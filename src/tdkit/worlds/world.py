@@ -96,6 +96,7 @@ class World:
     grid: Grid | None = None
 
     model: MDP | None = None
+    ratios: np.ndarray | None = None  # the importance ratio of each of the model's outcomes
     reason: str | None = None  # why Python steps it live, as the end of a sentence
     compiled: bool = True  # a step runs no Python
     masked: bool = False  # some actions may be illegal

@@ -29,6 +29,7 @@ class Backup(NamedTuple):
     lam: float = 0.0
     n: float = math.inf
     is_emphatic: bool = False  # it counts for more in the states that others bootstrap from
+    truncates: bool = False  # its traces take no importance ratio above 1
 
 
 class Steps(NamedTuple):
@@ -40,10 +41,11 @@ class Steps(NamedTuple):
     time: Floats
 
     @classmethod
-    def of(cls, model: MDP, gamma: float, at_rest: Mask) -> "Steps":
+    def of(cls, model: MDP, gamma: float, at_rest: Mask, weights: Floats | float = 1) -> "Steps":
+        """Each outcome counts by its chance times its weight."""
         from scipy.sparse import csr_array
 
-        n, state, chance = model.n_states, owners(model.offsets), model.probability
+        n, state, chance = model.n_states, owners(model.offsets), model.probability * weights
         ends = model.terminated | at_rest[model.next_state]
         duration = 1.0 if model.duration is None else model.duration
         onward = csr_array((chance * gamma**duration * ~ends, (state, model.next_state)), (n, n))
@@ -61,6 +63,7 @@ class Experience:
     objective: Objective
     time_limit: int | None
     ends_at_rest: bool
+    ratios: Floats | None = None  # the importance ratio of each of the behaviour's outcomes
 
     @cached_property
     def steps(self) -> Steps:
@@ -78,12 +81,16 @@ class Experience:
 
     def traces(self, features: Matrix, backup: Backup) -> Matrix:
         """For each state, its share times the expected trace at a step from it."""
-        lam, n, is_emphatic = backup
+        lam, n, is_emphatic, truncates = backup
         if (not lam or n == 1) and not is_emphatic:
             return times_rows(self.shares, features)
         size = 32 * math.prod(features.shape)
         check_fits("The expected trace in each state", size, "use fewer features, or lam=0")
-        features, back = dense(features), self.steps.onward.T.tocsr()
+        carried = self.steps
+        if truncates and self.ratios is not None:
+            cuts = np.minimum(self.ratios, 1)
+            carried = Steps.of(self.behaviour, self.objective.gamma, self._at_rest, cuts)
+        features, back = dense(features), carried.onward.T.tocsr()
         if self._limit:
             return self._traces_within_limit(features, back, backup)
         shares = self.shares
@@ -98,7 +105,7 @@ class Experience:
 
     def _traces_within_limit(self, features: Floats, back: "csr_array", backup: Backup) -> Floats:
         """The sum over an episode's steps follows the same recurrence as one step's trace."""
-        lam, n, is_emphatic = backup
+        lam, n, is_emphatic, _ = backup
         if (
             fading := lam * self.steps.onward.sum(axis=1).max()
         ) < 1:  # earlier terms are lost to rounding

@@ -27,7 +27,6 @@ class TableWorld(World):
     """A file holds it whole."""
 
     model: MDP
-    ratios: np.ndarray | None = None  # the importance ratio of each of the model's outcomes
 
     kind = "model"
 
