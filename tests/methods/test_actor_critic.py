@@ -153,7 +153,8 @@ class Lottery(NamedTuple):
         return 1, 1.0 * action, state == 1
 
 
-@pytest.mark.parametrize("features", [None, further(td.Features(lambda state: state, 2))])
+@pytest.mark.further
+@pytest.mark.parametrize("features", [None, td.Features(lambda state: state, 2)])
 def test_on_a_simulator(features):
     result = td.train(Lottery, td.ActorCritic, 1, episodes=12, features=features)
     chances = chances_of(policy := result.policy(), [0, 1])
@@ -181,6 +182,7 @@ def test_python_plays_it_on_a_simulator_too(tmp_path):
     assert predicted.v[0, 0] == approx(truth, abs=0.03)
 
 
+@pytest.mark.further
 def test_an_agent_and_a_live_world():
     model = masked_model(4)
     agent = td.Agent(td.ActorCritic, STATES, ACTIONS, 0.9)

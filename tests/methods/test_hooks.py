@@ -1,14 +1,17 @@
 """What a user's rule may do beside `learn`: choose, remember and take settings."""
 
 import dataclasses
+import inspect
+import re
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pytest
-from support import drive, random_mdp
+from support import drive, further, random_mdp
 
 import tdkit as td
-from tdkit.methods import RULES
+from tdkit.methods import RULES, Method
 
 MODEL = random_mdp(3, masked=True)
 
@@ -72,7 +75,7 @@ def are_even(tries, legal):
     return (spread <= 1).all() and not (tries * ~legal).any() and tries.max() > 3
 
 
-@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize("live", [False, further(True)])
 def test_a_rule_chooses_and_its_memory_is_read_by_run(live):
     result = td.train(td.make(MODEL, live=live), Surveyor(), episodes=100, runs=3)
     memory, visits = result.memory, result.visits
@@ -90,6 +93,7 @@ def test_a_rule_chooses_and_its_memory_is_read_by_run(live):
         memory["tries"][0, 0, 0] = 1
 
 
+@pytest.mark.further
 def test_an_agent_does_the_same():
     agent = td.Agent(Surveyor(), 5, 3)
     returns = drive(agent, td.make(MODEL).to_gymnasium(), 100)
@@ -116,7 +120,7 @@ def test_memory_grows_with_the_states_of_a_simulator(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("wrong", [1, -7, 0.5, 1e300, 99])
-@pytest.mark.parametrize("world", [MODEL, Ring, td.make(MODEL, live=True)], ids=list("msl"))
+@pytest.mark.parametrize("world", [MODEL, further(Ring), further(td.make(MODEL, live=True))])
 def test_an_illegal_choice_is_named(world, wrong):
     with pytest.raises(td.InputError, match="choose returned an action that is illegal"):
         td.train(world, Surveyor(wrong=wrong), steps=200)
@@ -216,9 +220,21 @@ def test_memory_may_come_from_a_plain_base():
         assert "tries" in [field.name for field in dataclasses.fields(rule)]
 
 
+@pytest.mark.further
 def test_writing_to_a_setting_is_named():
     def scribble(self, q, step):
         self.tries[0] = 1
 
     with pytest.raises(td.InputError, match=r"array that is a constant.*td\.memory"):
         td.train(MODEL, ruled(learn=scribble, tries=np.zeros(2)), steps=1)
+
+
+def test_the_manual_names_all_that_the_built_in_rules_use():
+    manual = (Path(__file__).parents[2] / "docs" / "own-rules.md").read_text("utf-8")
+    rules = [rule for rule in RULES.values() if rule.__module__.startswith("tdkit.methods")]
+    code = "".join(map(inspect.getsource, rules))
+    parts = r"\b(?:q|step|step\.policy|memory|self\.(?:traces|model|actor|h|window))\.(\w+)"
+    used = set(re.findall(parts, code))
+    used |= {name for rule in rules for name in vars(rule) if name in Method.__annotations__}
+    assert len(used) > 30
+    assert used - set(re.findall(r"\w+", " ".join(re.findall("`([^`\n]+)`", manual)))) == set()

@@ -10,13 +10,12 @@ import tdkit as td
 from tdkit.cli import main
 
 
-def chain(pay, legal=None, **options):
+def chain(pay, **options):
     """Action 0 walks along three states for `pay` a step, and action 1 stays put at a cost."""
     state, action = np.indices((3, 2)).reshape(2, -1)
     there, ends = (state + 1 - action).clip(max=2), (state == 2) & (action == 0)
-    reward, legal = np.where(action, -9, pay), None if legal is None else np.array(legal, bool)
-    outcomes = state, action, there, 1, reward, ends
-    return td.MDP.from_outcomes(3, 2, *outcomes, start=0, gamma=1, legal=legal, **options)
+    outcomes = state, action, there, 1, np.where(action, -9, pay), ends
+    return td.MDP.from_outcomes(3, 2, *outcomes, start=0, gamma=1, **options)
 
 
 @td.simulator
@@ -52,6 +51,7 @@ def test_the_same_world_changes_nothing_between_episodes():
     assert same_results(before.resume(episodes=9, world=chain(1)), before.resume(episodes=9))
 
 
+@pytest.mark.further
 def test_an_episode_in_progress_is_ended_by_the_rule_and_left():
     start = np.array([0, -99.0]) * np.ones((3, 1))
     before = td.train(chain(1), td.MonteCarlo(alpha=1, epsilon=0), steps=2, initial=start)
@@ -77,6 +77,7 @@ def test_a_simulator_may_change_its_fields_and_its_masks(tmp_path):
     assert td.load(tmp_path / "after.npz", Road(toll=3.0, closed=1)).summary() == after.summary()
 
 
+@pytest.mark.further
 def test_a_prediction_is_measured_against_the_new_truth():
     before = td.predict(chain(1), td.TD0(alpha=1), policy=[0, 0, 0], episodes=3)
     after = before.with_world(chain(2), [0, 0, 0]).resume(episodes=3)
@@ -86,6 +87,26 @@ def test_a_prediction_is_measured_against_the_new_truth():
         before.resume(episodes=1, world=chain(2))
     with pytest.raises(td.InputError, match="across worlds"):
         after.td_errors()
+
+
+@pytest.mark.further
+def test_a_simulators_true_values_stay_matched_with_its_rows():
+    before = td.predict(Road(), td.TD0(alpha=1), 1, policy=lambda state: 1, episodes=5)
+    after = before.with_world(Road(toll=3.0), lambda state: 1).resume(episodes=5)
+    assert after.exact[:5].tolist() == after.v[0, :5].tolist() == [-10, -8, -6, -4, -2]
+    assert after.rms_error[0, [4, 5, 9]] == pytest.approx([0, np.sqrt(24), 0])
+
+
+@pytest.mark.further
+@pytest.mark.parametrize("how", ["features", "average", "live"])
+def test_other_kinds_of_run_adapt_too(how):
+    old, new = (td.make(random_mdp(seed), live=how == "live" or None) for seed in (0, 1))
+    gamma = "average" if how == "average" else 0.9
+    options = {"features": td.Features(np.eye(5)) if how == "features" else None}
+    before = td.train(old, td.QLearning(alpha=0.01, epsilon=1), gamma, steps=5001, **options)
+    best = td.solve(random_mdp(1), gamma).policy.actions
+    assert not np.array_equal(before.policy().actions, best)
+    assert np.array_equal(before.resume(steps=40_000, world=new).policy().actions, best)
 
 
 @pytest.mark.parametrize(
@@ -105,11 +126,13 @@ def test_a_world_that_does_not_fit_is_refused(world, message):
         td.train(chain(1), "q-learning", episodes=1).resume(episodes=1, world=world)
 
 
+@pytest.mark.further
 def test_a_planner_is_refused():
     with pytest.raises(td.InputError, match="no experience to carry over"):
         td.train(chain(1), "model-planning").with_world(chain(2))
 
 
+@pytest.mark.further
 def test_the_command(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "open.txt").write_text("S...\n.##.\nG...")

@@ -137,8 +137,8 @@ class CheckedChoice(NamedTuple):
             if chosen is not None and q.nth_legal(state, index) == chosen:
                 return q.nth_legal(state, index)
         raise ValueError(
-            "choose returned an action that is illegal in its state, or none; the legal actions are "
-            "q.nth_legal(state, i) for each i below q.n_legal(state)"
+            "choose returned an action that is illegal in its state, or none; the legal actions "
+            "are q.nth_legal(state, i) for each i below q.n_legal(state)"
         )
 
 
