@@ -43,7 +43,6 @@ class Surveyor:
     epsilon: float = 1e-300  # so that one compiled loop serves every test
     bonus: float = td.setting(td.Decay(2, 0, steps=100), low=0)
     pace: float = td.PerVisit()
-    mood: str = "calm"
     offsets = np.array([0.5, 0.25])
     prices: np.ndarray = np.array([1, 10, 100])
     moves = td.memory.array("states", "actions", "states", dtype=int)
@@ -66,7 +65,7 @@ class Surveyor:
         self.totals.reward += step.reward
         day = self.days.append()
         day.state, day.action, day.alpha = q.number(step.state), step.action, self.alpha
-        day.bonus, day.pace = self.bonus + self.offsets[int(self.mood == "calm")], self.pace
+        day.bonus, day.pace = self.bonus + self.offsets[1], self.pace
         q.move(step.state, step.action, step.reward)
 
 
@@ -211,6 +210,15 @@ def typed(kind, *default):
 def test_a_faulty_declaration_is_named(mistake, message):
     with pytest.raises(td.InputError, match=message):
         mistake()
+
+
+@pytest.mark.further
+def test_a_rule_reads_text():
+    def by_mood(self, q, step):
+        q.move(step.state, step.action, 1.0 if self.mood == "calm" else 2.0)
+
+    rule = ruled(learn=by_mood, mood="calm", __annotations__={"mood": str})
+    assert td.train(MODEL, rule(alpha=1), steps=1).q.max() == 1
 
 
 def test_memory_may_come_from_a_plain_base():
