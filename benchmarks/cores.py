@@ -1,6 +1,6 @@
 """Live environments on several cores: worker processes, and vector environments.
 
-The slow environment sleeps for a millisecond in each step, so its steps can overlap even where
+The slow environment sleeps for 10 ms in each step, so its steps can overlap even where
 there are fewer cores than workers. All figures are ratios of wall time.
 """
 
@@ -16,7 +16,7 @@ WIDTH = 4
 
 class Slow(gym.Wrapper):
     def step(self, action):
-        time.sleep(0.001)
+        time.sleep(0.01)
         return self.env.step(action)
 
 
@@ -31,11 +31,11 @@ def job(source, **options):
 
 def compare(label, ours, theirs, rounds=1):
     found = rates({"ours": ours, "theirs": theirs}, time.perf_counter, rounds)
-    show(label, found["ours"] / found["theirs"], detail=f"{found['ours']:,.0f} steps a second")
+    show(label, found["ours"] / found["theirs"])
 
 
 def main():
-    several = {"runs": 2 * WIDTH, "steps": 4000}
+    several = {"runs": 2 * WIDTH, "steps": 1000}
     compare(
         f"Slow, 8 runs, threads={WIDTH} over 1",
         job(slow, threads=WIDTH, **several),
@@ -43,18 +43,11 @@ def main():
     )
     compare(
         f"Slow, one run, an async vector of {WIDTH} over one environment",
-        job(lambda: gym.vector.AsyncVectorEnv([slow] * WIDTH), steps=8000),
-        job(slow, steps=8000),
+        job(lambda: gym.vector.AsyncVectorEnv([slow] * WIDTH), steps=2000),
+        job(slow, steps=2000),
     )
-    compare(
-        "A native vector of 64 cart-poles over one, on tiles",
-        job(gym.make_vec("CartPole-v1", 64), steps=50_000),
-        job("CartPole-v1", steps=50_000),
-        rounds=3,
-    )
-    for label, runs, steps, rounds in ("A short job", 4, 500, 21), ("A long job", 8, 100_000, 1):
-        jobs = (job("Blackjack-v1", runs=runs, steps=steps, threads=n) for n in (2, 1))
-        compare(f"{label} of Blackjack, threads=2 over 1", *jobs, rounds)
+    short = (job("Blackjack-v1", runs=4, steps=100, threads=n) for n in (2, 1))
+    compare("Blackjack, 4 runs of 100 steps, threads=2 over 1", *short, rounds=21)
 
 
 if __name__ == "__main__":

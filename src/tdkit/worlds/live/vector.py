@@ -1,7 +1,7 @@
 """Vector environments: all their sub-environments at once, or the first as if it were alone."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -11,14 +11,14 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
 from tdkit.archive import Header
 from tdkit.errors import InputError
-from tdkit.worlds.live.adapter import MaskReader
+from tdkit.worlds.live.adapter import MaskReader, any_allowed
 from tdkit.worlds.live.contract import check_reset, check_step
 from tdkit.worlds.numbering import MASK_KEY, Observation, number_actions
 from tdkit.worlds.world import Mask
 
 Place = tuple[Observation, Mask]
 Outcome = tuple[Observation, float, bool, bool, Mask]  # as an `Adapter` gives
-_NEVER = 2**62
+_NEVER, _FOLLOWED = 2**62, 8
 
 
 class _Uncopyable:
@@ -65,6 +65,18 @@ class Vector(gym.Env):
         assert outcome, "an episode that has ended needs a reset"
         observation, reward, terminated, truncated, mask = outcome
         return observation, reward, terminated, truncated, _info(mask)
+
+    def random_play(self, rng: np.random.Generator) -> Iterator[Observation]:
+        """Endless. It follows only a few sub-environments, so as to get far from their starts."""
+        envs = VectorAdapter(self, self._masks)
+        envs.reset(0)
+        while True:
+            actions: list[int | None] = [None] * self.count
+            for number, place in enumerate(envs.places[:_FOLLOWED]):
+                if place:
+                    yield place[0]
+                    actions[number] = any_allowed(place[1], envs.actions.size, rng)
+            envs.step(actions)
 
     def close(self) -> None:
         self.envs.close()
@@ -182,8 +194,10 @@ class VectorAdapter:
         else:  # the batch may be written over while its steps wait to be learned from
             observations = iterate(self._envs.observation_space, copy.deepcopy(batch))
         given = self._given_masks()
+        if not (given or MASK_KEY in infos or isinstance(batch, Mapping)):
+            return [(observation, None) for observation in observations]
         return [
-            (observation, self._mask(observation, _entry(infos, MASK_KEY, n), given[n]))
+            (observation, self._mask(observation, _entry(infos, MASK_KEY, n), given and given[n]))
             for n, observation in enumerate(observations)
         ]
 
@@ -198,14 +212,14 @@ class VectorAdapter:
         in_info = _entry(infos.get("final_info", {}), MASK_KEY, number)
         return observation, self._mask(observation, in_info, None)
 
-    def _given_masks(self) -> Sequence[object]:
+    def _given_masks(self) -> list[object] | None:
         """By a method `action_masks`."""
         core: Any = self._envs.unwrapped
         if self._masks and self._vector.asks_each:
             return list(core.call("action_masks"))
         if self._masks and (ask := getattr(core, "action_masks", None)) is not None:
             return list(ask() if callable(ask) else ask)
-        return [None] * self._vector.count
+        return None
 
     def _mask(self, observation: Observation, in_info: object, given: object) -> Mask:
         return self._reader.combined(observation, in_info, given) if self._masks else None

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -17,6 +18,7 @@ from tdkit.worlds.description import plain, rich
 from tdkit.worlds.live.adapter import Adapter, any_allowed
 from tdkit.worlds.live.observations import TRIAL_STEPS, seldom_repeat
 from tdkit.worlds.live.template import Template
+from tdkit.worlds.live.vector import Vector
 from tdkit.worlds.numbering import Observation, Range
 from tdkit.worlds.ratios import ratios_in
 from tdkit.worlds.world import Guide, Make, World
@@ -60,6 +62,9 @@ class LiveWorld(World):
     def _random_play(self, steps: int) -> Generator[Observation, None, None]:
         rng = np.random.default_rng(0)
         with self.template().lease(0) as spare:
+            if isinstance(spare.env, Vector):
+                yield from itertools.islice(spare.env.random_play(rng), steps)
+                return
             env = Adapter(spare.env, self.masked)
             observation, mask = env.reset(0)
             yield observation
