@@ -102,6 +102,21 @@ class Replayed:
         return self.following[index]
 
 
+def td_lambda(world: Any, rows: list[np.ndarray], lam: float) -> np.ndarray:
+    x, (w, z) = rows[0], np.zeros((2, len(rows[0])))
+    for reward, state, rho in world.experience():
+        ahead = rows[state]
+        error = reward + GAMMA * w.dot(ahead) - w.dot(x)
+        if lam:
+            z *= rho * GAMMA * lam
+            z += rho * x
+            w += ALPHA * error * z
+        else:
+            w += ALPHA * error * rho * x
+        x = ahead
+    return w
+
+
 def tdc(world: Any, rows: list[np.ndarray], lam: float) -> np.ndarray:
     x, (w, h, z) = rows[0], np.zeros((3, len(rows[0])))
     for reward, state, rho in world.experience():
@@ -196,6 +211,8 @@ def actor_critic(world: Any, rows: list[np.ndarray], lam: float) -> np.ndarray:
 
 
 CASES = {
+    "TD(0)": (td.TD0(alpha=ALPHA), td_lambda),
+    "TD(λ), λ = 0.8": (td.TDLambda(alpha=ALPHA), td_lambda),
     "TDC, λ = 0": (td.TDC(alpha=ALPHA, lam=0), tdc),
     "TDC, λ = 0.8": (td.TDC(alpha=ALPHA), tdc),
     "Emphatic TD, λ = 0": (td.EmphaticTD(alpha=ALPHA, lam=0), emphatic_td),
@@ -216,7 +233,7 @@ def ours(method: Any, features: np.ndarray, steps: int) -> Any:
 
 def compare(name: str, method: Any, loop: Callable[..., np.ndarray], size: int) -> None:
     features = np.random.default_rng(size).normal(size=(STATES, size)) / np.sqrt(size)
-    theirs = partial(loop, rows=list(features), lam=method.lam)
+    theirs = partial(loop, rows=list(features), lam=method.settings.get("lam", 0))
     expected = ours(method, features, CHECKED_STEPS).weights[0].squeeze()
     np.testing.assert_allclose(theirs(Replayed(method, features)), expected, rtol=0, atol=1e-10)
     world = Sampled()
