@@ -198,6 +198,15 @@ def test_each_point_of_a_curve_is_the_error_of_the_weights_then(alpha, tmp_path)
         whole.resume(steps=100).curve("value_error")
 
 
+def test_a_curve_goes_on_past_divergence():
+    def predict(episodes):
+        with pytest.raises(td.Diverged) as caught:
+            td.predict(PROCESS, td.TD0(alpha=0.5), episodes=episodes, features=td.Features(MATRIX))
+        return caught.value.result
+
+    assert predict(30).value_error[:, 19] == approx(predict(20).final.value_error)
+
+
 def test_sweeps_measure_both_errors():
     features = td.Features(MATRIX)
     alone = td.predict(PROCESS, td.TD0(alpha=0.01), episodes=30, runs=4, features=features)

@@ -34,7 +34,7 @@ def test_an_identity_matrix_predicts_as_the_table_does(alpha):
 
 @pytest.mark.parametrize(
     "rule",
-    [td.SarsaLambda, *map(further, [td.DoubleQLearning, td.MonteCarlo, td.QLambda, td.TreeBackup])],
+    [*map(further, [td.SarsaLambda, td.DoubleQLearning, td.MonteCarlo, td.QLambda, td.TreeBackup])],
 )
 def test_an_identity_matrix_controls_as_the_table_does(rule):
     world, method = random_mdp(1, masked=True), rule(alpha=0.1, epsilon=0.2)

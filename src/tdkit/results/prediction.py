@@ -1,6 +1,7 @@
 """What `predict` returns."""
 
 import dataclasses
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
@@ -210,10 +211,17 @@ class Prediction(Runs):
         own_code.require_unchanged(setup.imprints, *setup.imprints)
         gauged = dataclasses.replace(setup, gauged=name)
         vars(gauged)["projection"] = setup.projection  # with all that it has worked out
-        try:
-            again = Prediction.start(gauged, self.budget, self.runs, first=first)
-        except Diverged as error:
-            return np.asarray(getattr(error.result, name))
+        play: Callable[[], Prediction] = partial(
+            Prediction.start, gauged, self.budget, self.runs, first=first
+        )
+        while True:
+            try:
+                again = play()
+                break
+            except Diverged as error:  # which stops all the runs, perhaps sooner than before
+                again, play = error.result, error.result.resume
+                if again.finished or (again.steps >= self.steps).all():
+                    return again._errors(name)
         if not np.allclose(again.final.weights, self.final.weights, 1e-9, 0):
             raise unrepeatable
         return again._errors(name)
