@@ -104,12 +104,7 @@ class Curve(NamedTuple):
 
         memory.require(is_within_budget)
         memory.upgrade("times", lambda saved: np.zeros((len(saved["clock"]), 0)))
-        counts = dict.fromkeys(["began", "origin", "cut", "at_limit"], np.int64)
-        # `earned` and `lasted` are of the episode in progress, and `time` of those before it.
-        # `dropped` is the reward of those that were left unfinished.
-        amounts = dict.fromkeys(["earned", "lasted", "time", "dropped"], float)
-        # `error` is the latest reading, and `due` the step from which there is to be another.
-        tally = memory.record("tally", None, **counts, **amounts, error=float, due=np.int64)
+        tally = tally_of(memory)
         return cls(
             memory.array("returns", (episodes,), float),
             memory.array("lengths", (episodes,), np.int64),
@@ -202,6 +197,15 @@ class Curve(NamedTuple):
         if self.timed:
             tally.time, tally.lasted = tally.time + tally.lasted, 0.0
         tally.earned, tally.began = 0.0, self.clock.steps
+
+
+def tally_of(memory: Memory) -> Record:
+    counts = dict.fromkeys(["began", "origin", "cut", "at_limit"], np.int64)
+    # `earned` and `lasted` are of the episode in progress, and `time` of those before it.
+    # `dropped` is the reward of those that were left unfinished.
+    amounts = dict.fromkeys(["earned", "lasted", "time", "dropped"], float)
+    # `error` is the latest reading, and `due` the step from which there is to be another.
+    return memory.record("tally", None, **counts, **amounts, error=float, due=np.int64)
 
 
 def may_be_rate(setup: Setup) -> bool:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tdkit.engine.curve import tally_of
 from tdkit.engine.divergence import Watchdog
 from tdkit.engine.ratios import Ratio, ratio_part
 from tdkit.engine.setup import Setup
@@ -57,6 +58,8 @@ class Learner(NamedTuple):
             method.settings,
             rate,
             setup.world.is_off_policy,
+            setup.world.is_live,
+            tally_of(memory),
             setup.store.is_dense,
         )
         rule = choice = parts.rule_part(setup.rule_class, method, allocator)

@@ -20,6 +20,10 @@ _PLANNERS = {
 
 
 def driver_for(setup: Setup) -> Driver:
+    if setup.learns_a_model:
+        from tdkit.engine.learned.driver import Modelling
+
+        return Modelling(setup)
     if setup.method.plays:
         return Playing(setup)
     module, name = _PLANNERS[setup.method.name]

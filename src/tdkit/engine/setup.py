@@ -16,7 +16,7 @@ from tdkit.features import FeatureSet
 from tdkit.jit.identity.overloads import forget_overloads
 from tdkit.mdp import Gamma, Objective
 from tdkit.mdp.approximation import Experience, Projection
-from tdkit.methods import Method, parts
+from tdkit.methods import Method, PrioritizedSweeping, parts
 from tdkit.stores import Store, store_for
 from tdkit.worlds.domain import domain_of
 from tdkit.worlds.world import Guide, World
@@ -92,6 +92,11 @@ class Setup:
             return False
         # Features can tell a state at rest from an ending, and a limit and a discount need none.
         return not (self.features and self.world.time_limit and self.objective.is_discounted)
+
+    @property
+    def learns_a_model(self) -> bool:
+        """Of a live world, which that model then has to stand in for."""
+        return self.world.is_live and type(self.method) is PrioritizedSweeping
 
     @cached_property
     def store(self) -> Store:

@@ -39,9 +39,11 @@ _BOTH_SIDES = (
 )
 
 
-def grade(training: Training, rivals: Mapping[str, Policy] | None = None) -> Report:
+def grade(
+    training: Training, rivals: Mapping[str, Policy] | None = None, runs: "Rollouts | None" = None
+) -> Report:
     """`rivals` are more challengers, each under a description that can be a sentence's subject."""
-    setup, runs = training.setup, _Runs(training)
+    setup, runs = training.setup, runs or Rollouts(training)
     task, duels, baselines = runs.task, {}, {}
     notes = diagnosis.cut_episodes(training)
     for name, policy in setup.baselines.items():
@@ -105,16 +107,17 @@ def try_baselines(setup: Setup) -> None:
             ) from error
 
 
-class _Runs:
+class Rollouts:
     """The runs' greedy policies, once they have been rolled out."""
 
-    def __init__(self, training: Training) -> None:
+    def __init__(self, training: Training, most: float = 1.0) -> None:
+        """`most` is a share of the usual effort."""
         self._learned, self._seed = training.learned, training.setup.seed
         self.task = Task(training.learned.store.world, training.setup.objective)
         self._count, steps = training.learned.runs, training.history.steps.sum()
         self._seeds = np.random.default_rng(self._seed).integers(2**53, size=self._count).tolist()
         # Grading should not take much longer than the training did.
-        self._share = float(np.clip(steps / usual_steps(self.task.world), 0.1, 1))
+        self._share = float(np.clip(steps / usual_steps(self.task.world), 0.1, most))
         self._latest: tuple[int, CompiledPlayer | LivePlayer] | None = None
         self.played = [self._roll_out(run) for run in range(self._count)]
         with np.errstate(invalid="ignore"):

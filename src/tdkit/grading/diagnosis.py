@@ -47,6 +47,8 @@ def explain_live(training: Training, endless: np.ndarray, is_short: bool) -> lis
         return [_more_planning(training)] * is_short
     if (unpaid := _unpaid(training)).any():
         return [_no_reward(unpaid, _stuck(training) or _explore_blindly(training))]
+    if training.setup.learns_a_model:  # which gives its own account
+        return []
     history, notes = training.history, []
     should_end = (history.episodes > history.cut).any() and not training.setup.objective.is_average
     if should_end and endless.any():
@@ -121,6 +123,8 @@ def _how_to_explore(
 
 def _explore_blindly(training: Training) -> str:
     """For a world whose rewards are out of sight."""
+    if training.setup.learns_a_model:
+        return "Train for longer, or pay a reward for progress."
     visits = None if training.setup.features else training.learned.visits()
     is_advancing = _is_early(training) or (visits is not None and (visits == 1).mean() > 0.1)
     if training.setup.objective.is_average:

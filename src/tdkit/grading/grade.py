@@ -10,6 +10,10 @@ def grade(training: Training) -> Report:
     world = training.setup.world
     if world.model:
         return by_model.grade(training, world.model)
+    if training.setup.learns_a_model and not world.two_players:
+        from tdkit.grading import by_learned_model
+
+        return by_learned_model.grade(training)
     if world.form() and not world.continuous:
         from tdkit.grading import by_simulator
 

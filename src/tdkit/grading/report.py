@@ -13,7 +13,7 @@ from tdkit.tables.cells import cell, with_interval
 from tdkit.tables.html import summary_html
 
 Interval = tuple[float, float]
-Basis = Literal["exact", "from a sampled model", "by rollouts"]
+Basis = Literal["exact", "from a sampled model", "from the learned model", "by rollouts"]
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ class Report:
     return_within_limit: float | None = None  # undiscounted, if the world has a time limit
     baselines: Mapping[str, Comparison] = field(default_factory=dict)
     reasons: tuple[str, ...] = ()  # why learning fell short, and what else a reader must know
+    unexplored: float | None = None  # with a learned model: the share of actions barely tried
 
     @property
     def exact(self) -> bool:
@@ -100,6 +101,7 @@ class Report:
             "Optimal value": cell(self.optimal_value),
             "Shortfall": self._amount if self.shortfall[1] < math.inf else None,
             "Within 1%": None if near is None else passed,
+            "Unexplored": _of_the_actions(self.unexplored),
             "Return": limited and f"{limited} undiscounted, within the time limit",
         } | self._baseline_lines
 
@@ -129,6 +131,7 @@ class Report:
     def _worth(self) -> str:
         unit = " per unit of time" * isinstance(self.gamma, str)
         is_certain = self.exact and len(self.policy_values) == 1
+        is_certain |= self.interval == (self.policy_value,) * 2 and self.unexplored is not None
         return with_interval(self.policy_value, None if is_certain else self.interval) + unit
 
     @property
@@ -163,6 +166,12 @@ class Report:
         if not gap or value * better < 0 or abs(better) < 1e-6 * gap:
             return _rounded(gap)
         return f"{_rounded(gap)} ({_rounded(100 * gap / abs(better))}%)"
+
+
+def _of_the_actions(share: float | None) -> str | None:
+    if share is None:
+        return None
+    return f"{_rounded(100 * share) + '%' if share else 'none'} of the actions in the states seen"
 
 
 def _rounded(number: float) -> str:

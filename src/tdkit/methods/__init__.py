@@ -11,6 +11,7 @@ from tdkit.methods.rules.expected_sarsa import ExpectedSarsa
 from tdkit.methods.rules.monte_carlo import MonteCarlo
 from tdkit.methods.rules.n_step_sarsa import NStepSarsa
 from tdkit.methods.rules.prediction import TD0, NStepTD, TDLambda
+from tdkit.methods.rules.prioritized_sweeping import PrioritizedSweeping
 from tdkit.methods.rules.q_lambda import QLambda
 from tdkit.methods.rules.q_learning import QLearning
 from tdkit.methods.rules.retrace import Retrace
@@ -39,6 +40,7 @@ __all__ = [
     "NStepSarsa",
     "NStepTD",
     "PerVisit",
+    "PrioritizedSweeping",
     "QLambda",
     "QLearning",
     "Retrace",

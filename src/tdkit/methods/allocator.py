@@ -31,6 +31,8 @@ class RuleAllocator(NamedTuple):
     settings: dict[str, Any]
     rate: RewardRate | None  # if the objective is the average reward
     is_off_policy: bool  # it predicts for one policy from the steps of another
+    is_live: bool
+    tally: Record  # `began` is the clock's step count when the episode began
     is_dense: bool  # the store has a `vector` for each state
 
     def tape(self, suffix: str, **fields: Any) -> Tape:

@@ -1,17 +1,20 @@
 """A learned model that replays each outcome as often as it has happened."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from tdkit.jit import Record, Tape, inline, u64
+from tdkit.jit import Record, Tape, i64, inline, u64
 from tdkit.methods.allocator import STATE, RuleAllocator
 from tdkit.methods.differential import RewardRate
 from tdkit.methods.step import Step
 from tdkit.values import State
 from tdkit.values.protocols import Rng
 
+Fields = Mapping[str, object]
 _WHOLE, _NONE = np.int64, -1
+_NO_MORE: Fields = {}
 
 
 class Outcome(NamedTuple):
@@ -55,24 +58,30 @@ class SampleModel(NamedTuple):
     rewards: AsGiven | Recharged
 
     @classmethod
-    def create(cls, allocator: RuleAllocator) -> "SampleModel":
-        outcome = {"next_state": STATE, "discount": float, "reward": float}
+    def create(
+        cls, allocator: RuleAllocator, of_pairs: Fields = _NO_MORE, of_outcomes: Fields = _NO_MORE
+    ) -> "SampleModel":
+        """With any more fields that its owner keeps in the records."""
+        pair = {"state": STATE, "action": _WHOLE, "count": _WHOLE, "newest": _WHOLE, **of_pairs}
+        outcome = {"next_state": STATE, "discount": float, "reward": float, **of_outcomes}
         outcome |= {"duration": float} if allocator.rate else {}
         return cls(
-            allocator.tape(".pairs", state=STATE, action=_WHOLE, count=_WHOLE, newest=_WHOLE),
+            allocator.tape(".pairs", **pair),
             allocator.tape(".outcomes", **outcome, count=_WHOLE, older=_WHOLE),
             allocator.table(".numbers", np.uint32),
             Recharged(allocator.rate) if allocator.rate else AsGiven(),
         )
 
-    def add(self, step: Step) -> None:
-        pair = self._pair(step)
-        outcome = self._outcome(pair, step)
+    def add(self, step: Step) -> tuple[int, int]:
+        """Returns the places of its pair and its outcome."""
+        pair = self.pairs.at(at_pair := self._pair(step))
+        outcome = self.outcomes.at(at_outcome := self._outcome(pair, step))
         pair.count += 1
         outcome.count += 1
         self.rewards.add(outcome, step.reward)
         if step.discount != outcome.discount:  # as it is where durations vary
             outcome.discount += (step.discount - outcome.discount) / outcome.count
+        return at_pair, at_outcome
 
     def any_pair(self, rng: Rng) -> Record:
         return self.pairs.at(rng.integers(self.pairs.size()))
@@ -86,25 +95,25 @@ class SampleModel(NamedTuple):
                 outcome = self.outcomes.at(outcome.older)
         return Outcome(outcome.next_state, self.rewards.replayed(outcome), outcome.discount)
 
-    def _pair(self, step: Step) -> Record:
+    def _pair(self, step: Step) -> int:
         if not self.numbers[step.state, u64(step.action)]:
             pair = self.pairs.append()
             pair.state, pair.action, pair.count, pair.newest = step.state, step.action, 0, _NONE
             self.numbers[step.state, u64(step.action)] = self.pairs.size()
-        return self.pairs.at(self.numbers[step.state, u64(step.action)] - 1)
+        return i64(self.numbers[step.state, u64(step.action)]) - 1
 
-    def _outcome(self, pair: Record, step: Step) -> Record:
+    def _outcome(self, pair: Record, step: Step) -> int:
         index = pair.newest
         while index != _NONE:
             outcome = self.outcomes.at(index)
             if outcome.next_state == step.next_state and _is_alike(outcome.discount, step.discount):
-                return outcome
+                return index
             index = outcome.older
         outcome = self.outcomes.append()
         outcome.next_state, outcome.discount = step.next_state, step.discount
         outcome.reward, outcome.count, outcome.older = 0.0, 0, pair.newest
         pair.newest = self.outcomes.size() - 1
-        return outcome
+        return pair.newest
 
 
 @inline

@@ -25,17 +25,21 @@ def allocate(store: Store, memory: Memory) -> None:
 
 def fill(run: Memory, q: Floats, legal: np.ndarray, actions: Ints, keys: np.ndarray | None) -> None:
     """Hold these values for the states `keys`, or else for the numbered states."""
-    values, chosen = np.where(legal, q.clip(-_LARGEST, _LARGEST), 0), (np.arange(len(q)), actions)
-    # Among equal values the plan's choice is the one that is known not to walk in circles.
-    best = q.max(axis=1).clip(-_LARGEST, np.nextafter(_LARGEST, 0))
-    values[chosen] = np.where(q.argmax(axis=1) == actions, best, np.nextafter(best, np.inf))
-    arrays = {"q": values, "visits": legal.astype(np.int64)}
+    arrays = {"q": np.where(legal, favouring(q, actions), 0), "visits": legal.astype(np.int64)}
     if keys is not None:
         arrays |= {"keys.entries": keys} | (
             {"legal": lists_of(legal)} if "legal" in run.arrays else {}
         )
         run.arrays["keys.used"]["size"] = len(keys)
     run.arrays |= {name: array[None] for name, array in arrays.items()}
+
+
+def favouring(q: Floats, actions: Ints) -> Floats:
+    """Finite values whose best is the plan's choice, which is known not to walk in circles."""
+    values, chosen = q.clip(-_LARGEST, _LARGEST), (np.arange(len(q)), actions)
+    best = q.max(axis=1).clip(-_LARGEST, np.nextafter(_LARGEST, 0))
+    values[chosen] = np.where(q.argmax(axis=1) == actions, best, np.nextafter(best, np.inf))
+    return values
 
 
 def solved_values(

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tdkit.engine.curve import Budget
-from tdkit.engine.defaults import Wanted, default_method
+from tdkit.engine.defaults import Wanted, chosen_features, default_method
 from tdkit.mdp import Objective
+from tdkit.methods import PrioritizedSweeping
 from tdkit.worlds.world import World
 
 _ENOUGH_TO_PLAN = 1_000_000  # steps; a smaller budget asks what so much experience can teach
@@ -24,6 +25,12 @@ def choices(
 ) -> Iterator[Choice]:
     """In order. Each but the last is tried, and serves only if it finds that it is enough."""
     rule = default_method(world, features)
+    is_table = not chosen_features(world, features) and not (np.ndim(initial) or initial)
+    if world.is_live and is_table and not objective.is_average:
+        yield Choice(
+            PrioritizedSweeping.name, "live steps are slow, and a model gets most from each"
+        )
+        return
     if reason := _reason_to_play(world, objective, features, initial, budget):
         yield Choice(rule, reason)
         return

@@ -38,8 +38,8 @@ def train(
 
     Args:
         method: by default, whatever will do best. A simulator gets ModelPlanning, or WideTD on a
-            Network if its states are too many. A table or an environment gets Q-learning, and
-            features get SarsaLambda, or AfterstateTD if the world has afterstates.
+            Network if its states are too many. A live environment gets PrioritizedSweeping, a table
+            Q-learning, and features SarsaLambda, or AfterstateTD if the world has afterstates.
         gamma: a discount, or "average" for reward per unit of time. By default the world's own,
             else 0.99.
         episodes, steps: the budget of each run; by default, steps to suit the world's size.
@@ -57,10 +57,10 @@ def train(
     """
     made, budget = make(world), Budget.given(episodes, steps)
 
-    def run(method: object, reason: str | None = None) -> Result:
+    def run(method: object, reason: str | None = None, left: Budget | None = budget) -> Result:
         setup = Setup.checked(made, as_method(method), gamma, seed, initial, features)
         setup = replace(setup, baselines=as_baselines(setup.world, baseline), reason=reason)
-        allowed = budget or driver_for(setup).default_budget()
+        allowed = left or driver_for(setup).default_budget()
         return Result.start(setup, allowed, runs, threads, progress)
 
     if method is not None:
@@ -76,4 +76,8 @@ def train(
             raise
         if driver_for(training.setup).is_enough(training.checkpoint):
             return result
-    return run(*last)
+    if not (result := run(*last)).training.setup.learns_a_model:
+        return result
+    from tdkit.training.contest import best_of
+
+    return best_of(result, budget, run)
