@@ -51,7 +51,8 @@ OPTIONS = {"episodes": 60, "runs": 2, "initial": 0.5, "threads": 1}
 def learn(world, method, store=None):
     rule, options = BUILT_IN[method], OPTIONS | {"features": STORES.get(store)}
     if rule.controls:
-        return td.train(WORLDS[world], rule(alpha=0.3, epsilon=0.2), **options)
+        alpha = None if rule is td.PrioritizedSweeping else 0.3
+        return td.train(WORLDS[world], rule(alpha=alpha, epsilon=0.2), **options)
     return td.predict(WORLDS[world], rule(alpha=0.3), policy="random", **options)
 
 
@@ -89,8 +90,8 @@ def test_every_combination(world, store, method):
                 td.InputError, match=r"needs a simulator with move and reply[^.]*.$"
             ):
                 learn(world, method, features)
-    elif method == "dyna-q":
-        assert learn(world, method).visits.sum() == 11 * learn(world, method).steps.sum()
+    elif updates := {"dyna-q": 11, "prioritized-sweeping": 1}.get(method):
+        assert learn(world, method).visits.sum() == updates * learn(world, method).steps.sum()
         with pytest.raises(td.InputError, match=r"keeps a record for each state[^.]*.$"):
             learn(world, method, store)
     else:

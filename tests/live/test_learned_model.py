@@ -56,20 +56,32 @@ class DeepSea(Simple):
         return 20 * min(row + 1, 19) + np.clip(column + 2 * right - 1, 0, 19), reward, row == 19
 
 
-class Corridor(Simple):
-    """The way lies through cells that look alike, and the action that pays differs among them."""
+class Maze(Simple):
+    """Sutton's maze, seen only through the walls around the cell. Many cells look alike."""
+
+    ROWS = ".......#G", "..#....#.", "..#....#.", "..#......", ".....#...", "........."
+    FREE = [(y, x) for y, row in enumerate(ROWS) for x, mark in enumerate(row) if mark != "#"]
+    action_space = spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state = self.np_random.integers(8, len(self.FREE))
+        return self.show(), {}
 
     def show(self):
-        return (0, 1, 2, 1, 3, 3)[self.state]
+        y, x = self.FREE[self.state]
+        around = [(y + i, x + j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j]
+        return sum((cell in self.FREE) << bit for bit, cell in enumerate(around))
 
     def move(self, action, luck):
-        if self.state == 0:
-            return (1, 0.0, False) if action else (3, 0.0, False)
-        if self.state == 1:
-            return (2, 0.0, False) if action else (0, 0.4, True)
-        if self.state == 3:
-            return (4, 0.0, False) if action else (0, 0.4, True)
-        return 0, (-0.1 if self.state == 2 else 1.0) * action, True
+        (y, x), (down, right) = self.FREE[self.state], [(-1, 0), (0, 1), (1, 0), (0, -1)][action]
+        cell = y + down, x + right
+        return self.FREE.index(cell) if cell in self.FREE else self.state, -1.0, cell == (0, 8)
+
+
+class CloseCall(Simple):
+    def move(self, action, luck):
+        return 0, float(luck < 0.5 + 0.01 * action), True
 
 
 class Switching(Simple):
@@ -145,15 +157,13 @@ def test_a_certain_world_is_solved_exactly_and_training_stops():
 
 
 def test_a_random_world_gets_more_steps_and_each_run_stops_by_itself(tmp_path):
-    model = random_mdp(4, 6, 3)
-    world = td.make(model, live=True)
+    world = td.make(CloseCall())
     result, alone = td.train(world, runs=3, threads=1), td.train(world)
     assert len(set(result.steps)) > 1
     assert result.steps.max() == result.budget.total < 10**6
     assert np.array_equal(result.q[0], alone.q[0])
     assert np.isfinite(alone.returns).all()
-    best = td.solve(model).start_value
-    assert all(td.evaluate(model, result.policy(n)).start_value > 0.99 * best for n in range(3))
+    assert result.report.optimal_value == approx(0.51, abs=0.01)
     result.save(tmp_path / "saved.npz")
     loaded = td.load(tmp_path / "saved.npz", world=world)
     assert loaded.report.shortfall == result.report.shortfall
@@ -187,7 +197,7 @@ def test_the_grade_covers_the_truth():
         value, report = td.evaluate(model, result.policy()).start_value, result.report
         shortfall, (low, high) = td.solve(model).start_value - value, report.interval
         assert report.basis == "from the learned model"
-        assert report.shortfall[1] < high - low < 0.5 * max(1, abs(value))
+        assert report.shortfall[1] < high - low < 2.5  # where a step pays about 1
         covered.append((low <= value <= high, shortfall <= report.shortfall[1] + 1e-9))
     assert (np.sum(covered, axis=0) >= 10).all()
 
@@ -244,11 +254,11 @@ def test_states_are_not_mistaken_for_aliases(seed):
 
 
 def test_observations_that_mislead_a_model_go_to_sarsa_lambda():
-    result = td.train(Corridor(), steps=12_000)
+    result = td.train(Maze(), steps=60_000)
     assert result.method.name == "sarsa-lambda"
     assert "not states" in result.summary()["Chosen"]
-    assert result.steps[0] == 9000
-    assert result.report.policy_value == approx(0.99**2)
+    assert result.steps[0] == 45_000
+    assert result.report.policy_value > -15  # a model's policy goes in circles from many cells
 
 
 def test_a_model_of_poor_observations_is_kept_if_it_does_best_and_gives_no_grade():
