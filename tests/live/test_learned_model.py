@@ -190,16 +190,17 @@ def test_a_budget_in_two_parts_learns_the_same():
 
 
 def test_the_grade_covers_the_truth():
-    covered = []
+    covered, widths = [], []
     for seed in range(12):
         model = random_mdp(seed, 8, 3)
         result = td.train(td.make(model, live=True), steps=1500, seed=seed)
         value, report = td.evaluate(model, result.policy()).start_value, result.report
         shortfall, (low, high) = td.solve(model).start_value - value, report.interval
         assert report.basis == "from the learned model"
-        assert report.shortfall[1] < high - low < 2.5  # where a step pays about 1
+        widths.append((high - low, report.shortfall[1]))
         covered.append((low <= value <= high, shortfall <= report.shortfall[1] + 1e-9))
     assert (np.sum(covered, axis=0) >= 10).all()
+    assert (np.median(widths, axis=0) < (1.5, 0.1)).all()  # where a step pays about 1
 
 
 def test_nothing_bounds_a_world_that_is_unexplored():
@@ -258,7 +259,8 @@ def test_observations_that_mislead_a_model_go_to_sarsa_lambda():
     assert result.method.name == "sarsa-lambda"
     assert "not states" in result.summary()["Chosen"]
     assert result.steps[0] == 45_000
-    assert result.report.policy_value > -15  # a model's policy goes in circles from many cells
+    modelled = td.train(Maze(), "prioritized-sweeping", steps=45_000)
+    assert result.report.policy_value > modelled.report.policy_value + 10
 
 
 def test_a_model_of_poor_observations_is_kept_if_it_does_best_and_gives_no_grade():

@@ -68,7 +68,9 @@ def grade(
     least = max(gains.values(), default=0.0)
     mean, interval = summarised(runs.samples)
     returns = np.array([each.rows["undiscounted"].mean() for each in runs.played])
-    has_limit = task.world.time_limit and not task.objective.is_average
+    # An environment may have a limit that it keeps to itself.
+    has_limit = task.world.time_limit or (task.world.is_live and runs.played[0].ended.any())
+    has_limit = has_limit and not task.objective.is_average
     # Going on for ever is no fault where it pays, as in keeping a pole upright.
     endless = ~np.array([each.ended.any() for each in runs.played]) & (returns <= 0)
     is_short = least == math.inf or least > NEAR * abs(mean + least)

@@ -102,7 +102,7 @@ class Report:
             "Shortfall": self._amount if self.shortfall[1] < math.inf else None,
             "Within 1%": None if near is None else passed,
             "Unexplored": _of_the_actions(self.unexplored),
-            "Return": limited and f"{limited} undiscounted, within the time limit",
+            "Return": limited and f"{limited} undiscounted, within any time limit",
         } | self._baseline_lines
 
     def beneath(self, facts: Mapping[str, str | None]) -> dict[str, str | None]:
