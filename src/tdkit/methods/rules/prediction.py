@@ -49,14 +49,19 @@ class NStepTD(NStepSarsa):
         self.take_in(q, step)
 
     def update_oldest(self, q: Values, step: Step) -> None:
+        oldest = self.window.at(0)
+        target = oldest.reward + oldest.discount * self.future(q, step)
+        q.move(oldest.state, 0, corrected(q, oldest.state, 0, target, self.ratios.at(0)))
+        self.window.drop_first()
+        self.ratios.drop_first()
+
+    def future(self, q: Values, step: Step) -> float:
         future = q.value(step.next_state, 0)
-        for t in range(self.window.size() - 1, -1, -1):
+        for t in range(self.window.size() - 1, 0, -1):
             visit = self.window.at(t)
             target = visit.reward + visit.discount * future
             future = corrected(q, visit.state, 0, target, self.ratios.at(t))
-        q.move(self.window.at(0).state, 0, future)
-        self.window.drop_first()
-        self.ratios.drop_first()
+        return future
 
 
 @rule
