@@ -25,7 +25,8 @@ def steps_of(world: Any, rule: Any, policy: Any = None, runs: int = 8) -> int:
     options = {"steps": STEPS, "runs": runs, "threads": 1}
     if rule.controls:
         return td.train(world, rule(alpha=0.1, epsilon=0.1), **options).steps.sum()
-    return td.predict(world, rule(alpha=0.1), policy=policy, **options).steps.sum()
+    alpha = 0.002 if rule is td.EmphaticTD else 0.1  # its emphasis multiplies alpha
+    return td.predict(world, rule(alpha=alpha), policy=policy, **options).steps.sum()
 
 
 def every_method() -> None:

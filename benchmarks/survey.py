@@ -116,7 +116,8 @@ def stores() -> None:
             if RULES[name].controls:
                 learn = partial(td.train, world, RULES[name](alpha=0.1, epsilon=0.1))
             else:
-                learn = partial(td.predict, world, RULES[name](alpha=0.1), policy="random")
+                alpha = 0.002 if name == "emphatic-td" else 0.1  # its emphasis multiplies alpha
+                learn = partial(td.predict, world, RULES[name](alpha=alpha), policy="random")
             try:
                 found.append(steps / learn(steps=steps, features=features).seconds / 1e6)
             except td.InputError as error:
