@@ -1,5 +1,6 @@
 """The figures behind `.plot()`."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -8,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from tdkit.errors import InputError
 from tdkit.files import PathLike
 from tdkit.grading.solve import Solution
 from tdkit.plots.curves import mean_curve, zoom_past_start
@@ -29,10 +31,21 @@ def plot_result(result: Result, path: PathLike | None, run: int, over: tuple[int
     when = "while exploring" if result.method.plays else "by the policy in hand"
     _draw_curve(left, result, result.returns, f"{_earned(result)}, {when}")
     zoom_past_start(left)
+    if result.training.setup.learns_a_model and not result.is_rate:
+        _mark_greedy_return(left, result)
     for axes, (title, draw) in zip(others, drawings.items(), strict=True):
         draw(axes)
         axes.set_title(title + (f" of run {run}" if result.runs > 1 else ""))
     return saved(picture, path)
+
+
+def _mark_greedy_return(axes: Axes, result: Result) -> None:
+    """A run that seeks what is uncertain earns far less on the way than its policy does."""
+    with contextlib.suppress(InputError):  # a saved result may lack its environment
+        if (earned := result.report.return_within_limit) is not None:
+            axes.axhline(earned, color="black", linestyle="--", label="The final greedy policy")
+            axes.autoscale(axis="y")
+            axes.legend(frameon=False)
 
 
 def _drawings(values: ValueFunction, over: tuple[int, int]) -> dict[str, Callable[[Axes], None]]:
