@@ -58,7 +58,7 @@ ChangedWorld = Annotated[
 N = Annotated[Count, number_option("The steps of an n-step method.")]
 Lam = Annotated[Number, number_option("Lambda, for a method with traces.", "X")]
 Trace = Annotated[str | None, Option(help="accumulating, replacing or true-online.")]
-Planning = Annotated[Count, number_option("Dyna-Q's simulated steps for each real one.")]
+Planning = Annotated[Count, number_option("Planning updates for each real step.")]
 Keywords = Annotated[Several, _pair_option("--with", "An option of the world", "is_slippery=false")]
 Masks = Annotated[bool, Option(help="Obey the environment's action masks.")]
 Live = Annotated[

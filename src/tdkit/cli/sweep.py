@@ -42,7 +42,7 @@ def sweep(
     n: Annotated[Several, _several("The steps of an n-step method.", "N,N")] = None,
     lam: Annotated[Several, _several("Lambdas, for a method with traces.")] = None,
     trace: Annotated[Several, _several("accumulating, replacing or true-online.")] = None,
-    planning: Annotated[Several, _several("Dyna-Q's simulated steps.", "N,N")] = None,
+    planning: Annotated[Several, _several("Planning updates for each step.", "N,N")] = None,
     settings: Annotated[
         Several, Option("--set", metavar="KEY=X,X", help="A method's own setting.")
     ] = None,
