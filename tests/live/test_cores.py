@@ -12,7 +12,7 @@ import gymnasium as gym
 import numpy as np
 import psutil
 import pytest
-from support import Corridor, same_results
+from support import Corridor, further, same_results
 
 import tdkit as td
 from tdkit.engine import live_workers
@@ -78,7 +78,7 @@ def train(source, threads=2, **options):
     return td.train(source, "q-learning", threads=threads, **{"steps": 200, "runs": 3} | options)
 
 
-@pytest.mark.parametrize("source", [locking, Restless()], ids=["function", "copies"])
+@pytest.mark.parametrize("source", [locking, further(Restless())], ids=["function", "copies"])
 def test_the_results_are_those_of_one_core(source, handed_out):
     alone = train(source, threads=1)
     assert not handed_out
@@ -94,6 +94,7 @@ def test_the_results_are_those_of_one_core(source, handed_out):
     assert 1 in handed_out
 
 
+@pytest.mark.further
 def test_a_table_that_grows_in_an_environment_that_the_script_registered(handed_out, monkeypatch):
     class Wide(Corridor):
         length = 400
@@ -129,6 +130,7 @@ def test_what_writes_outside_itself_stays_in_this_process(handed_out):
     assert (len(log), handed_out) == (300, [1])
 
 
+@pytest.mark.further
 def test_what_would_differ_in_another_process_stays_in_this_one(handed_out, monkeypatch):
     monkeypatch.setattr(gym.envs.toy_text.blackjack, "deck", [9, 10])
     assert same_results(train("Blackjack-v1"), train("Blackjack-v1", threads=1))
@@ -148,6 +150,7 @@ def test_a_workers_error_is_the_users_own_and_keeps_the_work():
     assert result.resume().steps.tolist() == [200, 200]
 
 
+@pytest.mark.further
 def test_a_worker_that_dies_loses_only_its_own_run():
     with pytest.raises(td.InputError, match="worker process died") as caught:
         train(Restless(lambda: os._exit(1)), runs=2)

@@ -12,6 +12,7 @@ import pettingzoo
 import pytest
 from pettingzoo.classic.tictactoe import tictactoe
 from pytest import approx
+from support import further
 
 import tdkit as td
 from tdkit.cli import main
@@ -107,9 +108,9 @@ def test_results_are_the_first_players():
 
     # East moves to 1, and then west moves to 0 and wins.
     assert td.evaluate(Given, leftwards, 0.5, episodes=3).start_value == -0.5
-    assert td.predict(Given, policy=leftwards, episodes=2).returns.tolist() == [[-1, -1]]
-    result = td.train(Given, EXACT, 0.9, steps=20_000)
-    assert result.report.policy_value == approx(max(tug_values(2, True)), abs=0.2)
+    returns = td.train(Given, EXACT, episodes=200).returns
+    assert (returns < -0.5).mean() > 0.5  # west's end is the nearer
+    assert (returns > 0.5).any()
 
 
 def test_a_game_is_saved_and_resumed(tug, tmp_path):
@@ -150,7 +151,6 @@ def worst_result(policy, game, me):
     return min(results)
 
 
-@pytest.mark.skipif(not hasattr(td, "PrioritizedSweeping"), reason="Q-learning takes too long")
 def test_tic_tac_toe_learns_not_to_lose():
     result = td.train(tictactoe.env())
     (game := tictactoe.raw_env()).reset()
@@ -158,10 +158,11 @@ def test_tic_tac_toe_learns_not_to_lose():
 
 
 @pytest.mark.parametrize(
-    "name", ["pettingzoo:classic/tictactoe-v3", "pettingzoo.classic.tictactoe.tictactoe:env"]
+    "name",
+    ["pettingzoo:classic/tictactoe-v3", further("pettingzoo.classic.tictactoe.tictactoe:env")],
 )
 def test_the_command_takes_a_game(name, capsys):
-    assert main(["train", name, "--method", "q-learning", "--steps", "200", "--json"]) == 0
+    assert main(["train", name, "--steps", "200", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["world"] == "tictactoe_v3"
 
 

@@ -93,7 +93,7 @@ def tracks(*lengths):
     return SyncVectorEnv([functools.partial(Track, length) for length in lengths])
 
 
-@pytest.mark.parametrize("method", [EXACT, td.SarsaLambda(alpha=1, lam=1)])
+@pytest.mark.parametrize("method", [EXACT, td.SarsaLambda(alpha=1, lam=1, epsilon=1)])
 def test_episodes_are_kept_apart(method):
     result = td.train(tracks(3, 4, 6), method, 1, episodes=3)
     assert result.returns.tolist() == [[6, 10, 21]]
@@ -121,6 +121,7 @@ def test_traces_follow_the_actions_that_were_taken():
     assert result.q[0, 80:88][result.visits[0, 80:88] > 0] == approx(np.arange(8, 0, -1))
 
 
+@pytest.mark.further
 def test_long_episodes_are_learned_from_as_they_go():
     class Long(Hall):
         length = 30
@@ -144,6 +145,7 @@ def test_grading_does_not_favour_short_episodes():
     assert td.evaluate(envs, "random", 1, episodes=100).start_value == approx(23, abs=7)
 
 
+@pytest.mark.further
 def test_the_average_reward():
     result = td.train(SyncVectorEnv([Corridor] * 3), "q-learning", "average", steps=20_000)
     assert result.reward_rate == approx(1 / 3, abs=0.01)
@@ -201,10 +203,11 @@ def test_a_failure_keeps_the_steps_that_were_waiting():
 
     envs = SyncVectorEnv([functools.partial(Snapping, 9)] * 3)
     with pytest.raises(OSError, match="snapped") as caught:
-        td.train(envs, td.SarsaLambda(alpha=1, lam=1), 1, steps=100)
+        td.train(envs, td.SarsaLambda(alpha=1, lam=1, epsilon=1), 1, steps=100)
     assert caught.value.result.steps == caught.value.result.visits.sum() == 15
 
 
+@pytest.mark.further
 def test_a_natively_vectorised_pole_is_balanced_on_tiles():
     result = td.train(gym.make_vec("CartPole-v1", 8), steps=30_000)
     assert (result.world.time_limit, result.method.name) == (500, "sarsa-lambda")

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tdkit.policies.given import AnyPolicy
 
 _ALIKE = 0.1  # of the values' size: the most that one move for both players may lose for either
+_ROUNDING = 1e-8  # in the values of a drawn position
 
 Player = str | int | None  # a name among the game's possible_agents, or a place among them
 
@@ -69,7 +70,7 @@ class GamePolicy(Policy):
             return (seen or states)[0]
         q = np.array([self.values.action_values(state) for state in states])
         losses = q.max(axis=1) - q[[0, 1], q.argmax(axis=1)[::-1]]  # by the other's choice
-        if losses.min() > _ALIKE * np.abs(q[q > -np.inf]).max():
+        if losses.min() > _ALIKE * np.abs(q[q > -np.inf]).max() + _ROUNDING:
             raise InputError(
                 f"Either player of {self.world.name} may have this observation, and they move "
                 "differently; say whose turn it is, as in policy(observation, player=agent)."

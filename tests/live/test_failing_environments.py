@@ -95,6 +95,7 @@ def test_an_errors_own_result_is_left_alone():
     assert (error.result, error.tdkit_result.steps) == (503, [50])
 
 
+@pytest.mark.further
 def test_a_rule_learns_from_the_broken_episode_and_every_run_is_kept():
     def worse_each_time():
         lives.append(lives[-1] - 10)
@@ -112,6 +113,7 @@ def test_a_rule_learns_from_the_broken_episode_and_every_run_is_kept():
 
 
 @pytest.mark.parametrize("kind", [directory.OutOfRoom, MemoryError])
+@pytest.mark.further
 def test_a_run_that_outgrows_memory_is_kept(kind, monkeypatch):
     class Treadmill(Corridor):
         def step(self, action):
