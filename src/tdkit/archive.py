@@ -38,8 +38,11 @@ class Format:
 
         text = json.dumps({"format": len(self.migrations) + 1, "tdkit": __version__} | header)
         named: Header = {self.entry: np.frombuffer(text.encode(), np.uint8), **arrays}
-        with atomic_writer(path) as file:
-            (np.savez_compressed if packed else np.savez)(file, allow_pickle=False, **named)
+        compression = zipfile.ZIP_DEFLATED if packed else zipfile.ZIP_STORED
+        with atomic_writer(path) as file, zipfile.ZipFile(file, "w", compression) as archive:
+            for name, array in named.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                    np.lib.format.write_array(entry, np.asarray(array), allow_pickle=False)
 
     @contextlib.contextmanager
     def read(self, path: PathLike) -> Iterator[tuple[Header, Arrays]]:
