@@ -66,7 +66,13 @@ def test_resuming_in_another_unit_starts_a_new_curve():
     assert same_results(third, direct, 0)
 
 
-@pytest.mark.parametrize("rule", CONTROL, ids=lambda rule: rule.name)
+# An agent runs these in test_identities.py, and they are driven as the other rules are.
+ALIKE = td.ExpectedSarsa, td.QLambda, td.TreeBackup, td.NStepSarsa
+
+
+@pytest.mark.parametrize(
+    "rule", [further(rule, unless=rule not in ALIKE) for rule in CONTROL], ids=lambda r: r.name
+)
 def test_an_agent_makes_the_compiled_loops_updates(rule):
     """The world is deterministic, with masks and a time limit, so only the agent draws."""
     rng = np.random.default_rng(0)

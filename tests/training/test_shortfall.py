@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from pytest import approx
+from support import further
 
 import tdkit as td
 from tdkit.cli import main
@@ -77,7 +78,7 @@ def little_work(monkeypatch):
 
 
 @pytest.mark.usefixtures("little_work")
-@pytest.mark.parametrize("gamma", [0.95, "average"])
+@pytest.mark.parametrize("gamma", [0.95, further("average")])
 def test_the_least_shortfall_is_true_and_no_token(gamma):
     found = []
     for seed in range(24):

@@ -59,7 +59,8 @@ def _family(cls: type) -> type[types.NamedTuple]:
         self.name = cls.__name__ + fingerprint(cls, self.name)[:12]
 
     # Numba tests a receiver's truth, and would drop `self` for a part with no fields.
-    scope = {"__init__": init, "__bool__": lambda self: True}
+    scope: dict[str, object] = {"__init__": init, "__bool__": lambda self: True}
+    scope["__hash__"] = lambda self: hash(self.name)  # Numba's would visit every field each time
     family = type(f"{cls.__name__}Type", (types.NamedTuple,), scope)
     register_model(family)(_PartModel)
     options = CAREFUL if cls in _CAREFUL else INLINED
