@@ -12,8 +12,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/has-tdkit
 	$(BIN)/tdkit train Taxi-v4
 
-# OpenBLAS's idle threads would spin, on cores that the other workers need.
+# The idle threads of OpenBLAS and OpenMP would spin, on cores that the other workers need.
 test test-full test-oldest: export OPENBLAS_THREAD_TIMEOUT = 4
+test test-full test-oldest: export OMP_WAIT_POLICY = passive
 
 test-full: CASES = -m ''
 test test-full: .venv/has-dev
