@@ -143,8 +143,12 @@ def test_numbers_compile_nothing(study):
 
 
 def test_memory_does_not_grow_with_the_runs(study):
+    def sweep(runs):
+        td.sweep("cliff", td.Sarsa(alpha=0.5, epsilon=0.1), episodes=100, runs=runs, threads=1)
+
+    sweep(5000)  # since compiling is slow while memory is traced
     tracemalloc.start()
-    td.sweep("cliff", td.Sarsa(alpha=0.5, epsilon=0.1), episodes=100, runs=50_000, threads=1)
+    sweep(50_000)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 50_000 * 100 * 8  # less than the returns alone

@@ -95,12 +95,12 @@ def test_loading_runs_no_code(saved, tmp_path):
 
 
 def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
-    def fill_the_disk(file, **arrays):
+    def fill_the_disk(file, array, **options):
         file.write(b"half")
         raise OSError(28, "No space left on device")
 
     before, result = saved.read_bytes(), td.load(saved)
-    monkeypatch.setattr(np, "savez", fill_the_disk)
+    monkeypatch.setattr(np.lib.format, "write_array", fill_the_disk)
     with pytest.raises(td.InputError, match="No space left"):
         result.save(saved)
     assert saved.read_bytes() == before
