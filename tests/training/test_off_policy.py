@@ -133,6 +133,12 @@ def test_a_live_environment(tmp_path):
         td.predict(world, method, GAMMA, policy=TARGET, behaviour=[0] * 5)
 
 
+def test_a_live_environment_can_be_played_outside_a_run():
+    """As it is to find the ranges of tiles."""
+    given = td.make("CartPole-v1"), td.TD0(), None, 0, 0, None, lambda state: 1, "random"
+    assert np.isfinite(prediction_setup(*given).features.high).all()
+
+
 @methods(1, 3, 4)
 def test_a_file_holds_a_models_ratios(method, tmp_path):
     td.predict(MODEL, method, GAMMA, **POLICIES, steps=501).save(tmp_path / "half.npz")

@@ -14,13 +14,14 @@ import numpy as np
 
 from tdkit.archive import Arrays, Header
 from tdkit.errors import InputError
+from tdkit.jit import Memory
 from tdkit.worlds.description import plain, rich
 from tdkit.worlds.live.adapter import Adapter, any_allowed
 from tdkit.worlds.live.observations import TRIAL_STEPS, seldom_repeat
 from tdkit.worlds.live.template import Template
 from tdkit.worlds.live.vector import Vector
 from tdkit.worlds.numbering import Observation, Range
-from tdkit.worlds.ratios import ratios_in
+from tdkit.worlds.ratios import latest_ratio, ratios_in
 from tdkit.worlds.world import Guide, Make, World
 
 # Only these are made again by name: a file must not choose what gets imported or run.
@@ -172,13 +173,11 @@ class _Following(gym.Wrapper):
 
 
 class Observing(_Following):
-    """Leaves each step's ratio in `latest`, which whoever steps it has to set."""
-
-    latest: np.ndarray
+    """Leaves each step's ratio in `latest`, which a run replaces with its own record."""
 
     def __init__(self, env: gym.Env, guide: Guide, target: Guide) -> None:
         super().__init__(env, guide)
-        self._target = target
+        self._target, self.latest = target, latest_ratio(Memory(1))
 
     def _draw(self) -> int:
         ratios = ratios_in(self._observation, self._mask, self._target, self._guide)
