@@ -11,6 +11,7 @@ import pytest
 from support import drive, further, random_mdp
 
 import tdkit as td
+from tdkit.cli import main
 from tdkit.methods import RULES, Method
 
 MODEL = random_mdp(3, masked=True)
@@ -246,3 +247,16 @@ def test_the_manual_names_all_that_the_built_in_rules_use():
     used |= {name for rule in rules for name in vars(rule) if name in Method.__annotations__}
     assert len(used) > 30
     assert used - set(re.findall(r"\w+", " ".join(re.findall("`([^`\n]+)`", manual)))) == set()
+
+
+@pytest.mark.further
+def test_the_command_gives_a_setting_that_has_no_default(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lines = "import tdkit as td", "@td.rule", "class Paid:", "  pay: list"
+    body = "  def learn(self, q, step): q.move(step.state, step.action, self.pay[1])"
+    Path("paid.py").write_text("\n".join([*lines, body]))
+    rule = ["train", "cliff", "--steps", "9", "--method", "paid.py:Paid", "--out", "a.npz"]
+    assert main(rule) == 2
+    assert main([*rule, "--alpha", "1", "--set", "pay=[5,7]"]) == 0
+    assert main([*rule, "--resume", "a.npz"]) == 0
+    assert td.load("a.npz").q.max() == 7

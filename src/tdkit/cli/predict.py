@@ -64,7 +64,7 @@ def predict(
     made = o.optional_world(resume, world, keywords, masks=masks, live=live, time_limit=time_limit)
     store = o.make_features(features)
     own = o.given(alpha=alpha, n=n, lam=lam, trace=trace) | o.pairs(settings)
-    chosen = o.make_method(method or "td0", own)
+    chosen = None if resume else o.make_method(method or "td0", own)
     setup = o.given(gamma=gamma, initial=initial, runs=runs, seed=seed, features=store)
     named = o.given(policy=policy, behaviour=behaviour) if made else {}
     policies = o.given(**{role: o.make_policy(n, made, gamma)[0] for role, n in named.items()})

@@ -14,7 +14,7 @@ import tdkit as td
 from tdkit.cli import destinations, output
 from tdkit.cli.options import Several
 from tdkit.errors import InputError
-from tdkit.source_files import names_a_class
+from tdkit.source_files import load_class, names_a_class
 from tdkit.tables.writing import TABLES, write_table
 
 if TYPE_CHECKING:
@@ -42,6 +42,8 @@ def to_resume(
     own = given.pop("features") if is_own else None
     if fixed := list(given) + ["method"] * (method is not None and not names_a_class(method)):
         raise InputError(f"A resumed run keeps its own settings; leave out --{fixed[0]}.")
+    if method:
+        load_class(method)  # which defines the rule
     same, its_policies = (None, {}) if is_changed else (world, policies)
     result = td.load(path, same, features=own, **its_policies)
     if not isinstance(result, kind):

@@ -59,14 +59,15 @@ def train(
     store = o.make_features(features)
     own = o.given(alpha=alpha, epsilon=epsilon, temperature=temperature)
     own |= o.given(n=n, lam=lam, trace=trace, planning=planning) | o.pairs(settings)
-    # Settings belong to a rule, so they ask for the default among rules.
-    chosen = o.make_method(method or default_method(made, store), own) if method or own else None
     setup = o.given(gamma=gamma, initial=initial, runs=runs, seed=seed, features=store)
     work: Callable[..., td.Result]
     if resume:
         saved = running.to_resume(td.Result, resume, made, method, own | setup, changed_world)
         work = saved.with_baseline(_baselines(baseline, saved.world, saved.gamma)).resume
     else:
+        # Settings belong to a rule, so they ask for the default among rules.
+        name = method or (default_method(made, store) if own else None)
+        chosen = o.make_method(name, own) if name else None
         work = partial(td.train, made, chosen, baseline=_baselines(baseline, made, gamma), **setup)
     work = partial(work, episodes=episodes, steps=steps, threads=threads)
     again = running.command_for("train", made, world, keywords, method=method, features=features)

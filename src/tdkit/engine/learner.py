@@ -61,6 +61,7 @@ class Learner(NamedTuple):
             setup.world.is_live,
             tally_of(memory),
             setup.store.is_dense,
+            method.is_custom,
         )
         rule = choice = parts.rule_part(setup.rule_class, method, allocator)
         actor: Any = parts.actor_part(method, rule) if n_actions > 1 else None

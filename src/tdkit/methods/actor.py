@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from tdkit.jit import Record, u64
+from tdkit.jit.memory import record_dtype
 from tdkit.methods.allocator import RuleAllocator
 from tdkit.methods.schedules import is_scaled
 from tdkit.methods.traces import Traces
@@ -26,6 +27,9 @@ class Actor(NamedTuple):
     traces: "Traces | DenseTraces"
     chances: np.ndarray  # of the legal actions of the state at hand, in their order
     errors: Record
+    filled: Record  # the state that `chances` are for, and the step on which they were worked out
+    clock: Record
+    reuses: bool  # a user's rule may change the preferences unseen
     is_scaled: bool  # features count as of length 1, and errors as of their usual size
 
     @classmethod
@@ -39,10 +43,14 @@ class Actor(NamedTuple):
             Traces.create(wide),
             memory.scratch((columns,), float),
             memory.record(f"{name}.errors", squared=float, count=np.int64),
+            memory.scratch((), record_dtype(state=np.uint64, step=np.int64)),
+            allocator.clock,
+            not allocator.is_custom,
             is_scaled(allocator.settings.get("beta", 0.0)),
         )
 
     def choose(self, q: Values, state: State, rng: Rng) -> int:
+        self.filled.step = 0  # the handle or its mask may be new
         left, last = rng.random(), self._fill(q, state) - 1
         for index in range(last):
             left -= self.chances[u64(index)]
@@ -70,6 +78,7 @@ class Actor(NamedTuple):
             other = q.nth_legal(state, index)
             score = (other == action) - self.chances[u64(index)]
             self.preferences.add(q, state, other, amount * score)
+        self.filled.step = 0
 
     def mark(self, q: Values, state: State, action: int, size: float) -> None:
         """Add `size` times ∇ ln π(action | state) to the traces."""
@@ -87,6 +96,7 @@ class Actor(NamedTuple):
             error = error / math.sqrt(errors.squared) if errors.squared else 0.0
         self.traces.add_to(self.preferences, error)  # type: ignore[arg-type]
         self.traces.scale(decay)
+        self.filled.step = 0
 
     def clear(self) -> None:
         self.traces.clear()
@@ -102,6 +112,10 @@ class Actor(NamedTuple):
     def _fill(self, q: Values, state: State) -> int:
         """Work out `chances`, and return how many they are."""
         chances, count, most, total = self.chances, q.n_legal(state), -math.inf, 0.0
+        filled, step = self.filled, self.clock.steps + 1
+        if self.reuses and filled.step == step and filled.state == u64(state):
+            return count
+        filled.state, filled.step = u64(state), step
         self.preferences.list_values(q, state, chances)
         for index in range(u64(count)):
             most = max(most, chances[index])

@@ -34,6 +34,7 @@ class RuleAllocator(NamedTuple):
     is_live: bool
     tally: Record  # `began` is the clock's step count when the episode began
     is_dense: bool  # the store has a `vector` for each state
+    is_custom: bool  # the rule is a user's
 
     def tape(self, suffix: str, **fields: Any) -> Tape:
         dtype, headroom = record_dtype(**fields), max(64, self.n_active)

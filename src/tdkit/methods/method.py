@@ -168,7 +168,9 @@ def rule(cls: Class) -> Class:
 def as_rule(name: str) -> type[Method]:
     """The rule called `name`, however it is hyphenated or capitalised, or `file.py:Class`."""
     if names_a_class(name):
-        return type(as_method(load_class(name)))
+        found = load_class(name)  # which is not called, since it may have settings to be given
+        is_rule = isinstance(found, type) and RULES.get(getattr(found, "name", "")) is found
+        return found if is_rule else type(as_method(found))
     for known, found in METHODS.items():
         if known.replace("-", "") == re.sub("[-_ ()]", "", name.lower()):
             return found
