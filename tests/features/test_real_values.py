@@ -176,6 +176,7 @@ def test_on_a_simulator(features, compiled):
         (lambda: td.Features(unsound), "Feature 1 of state 2 is NaN"),
         (lambda: td.Features(lambda s: np.ones(2 + s)), "return 2 real numbers in every state"),
         (lambda: td.Features(lambda s: None), "real numbers"),
+        (lambda: td.Features(lambda s: [1, s]), "give size= if those list the active features"),
         (lambda: td.Fourier(0), "order"),
     ],
 )

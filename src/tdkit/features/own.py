@@ -38,8 +38,7 @@ class Features(FeatureSet):
             that are active. One listed twice counts twice.
         size: how many features there are. Binary ones need it, and run from 0 to `size` - 1.
         active: the most that it ever lists; by default, as many as in a starting state.
-        real: whether it returns values. By default it does if there is no `size`, or if it
-            returns floats.
+        real: whether it returns values. By default it does if it returns floats.
     """
 
     function: Callable[..., ArrayLike] | ArrayLike | None  # None after loading
@@ -63,8 +62,8 @@ class Features(FeatureSet):
         vars(self)["dtype"] = check_dtype(self.dtype)
         if self.size is not None:
             vars(self)["size"] = check_count("size", self.size, 1, MOST_FEATURES)
-        if self.real is None and (self.size is None or self.active is not None):
-            vars(self)["real"] = self.active is None
+        if self.real is None and self.active is not None:
+            vars(self)["real"] = False
         if self.real is False and self.size is None:
             raise InputError("Binary features need a size; give how many there are in all.")
         if self.real and (self.active is not None or self.dtype != "float64"):
@@ -77,7 +76,13 @@ class Features(FeatureSet):
         own = self if form is self.form else replace(self, form=form)
         if own.real is None:
             found = np.ravel(own._call(domain.example()))
-            own = replace(own, real=found.dtype.kind == "f" and len(found) == own.size)
+            if not own.size and found.dtype.kind in "iu":
+                raise InputError(
+                    f"A state's features are the whole numbers {reprlib.repr(found.tolist())}; "
+                    "give size= if those list the active features, or real=True if they are values."
+                )
+            is_values = found.dtype.kind == "f" and len(found) == own.size
+            own = replace(own, real=is_values or not own.size)
         if own.real and not own.size:
             own = replace(
                 own,
