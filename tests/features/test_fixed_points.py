@@ -92,7 +92,7 @@ def test_n_steps_whole_returns_and_emphasis():
 
 @pytest.mark.parametrize("backup", [Backup(), Backup(0.5), Backup(1, 2), Backup(0.5, np.inf, True)])
 def test_a_time_limit_cuts_visits_and_traces(backup):
-    problem, (lam, n, is_emphatic) = Problem(1, 0.1, time_limit=5), backup
+    problem, (lam, n, is_emphatic, _) = Problem(1, 0.1, time_limit=5), backup
     x, p = problem.x, 0.9 * problem.p
     at = [problem.start @ np.linalg.matrix_power(problem.taken, t) for t in range(5)]
     power = [np.linalg.matrix_power(p, k) for k in range(5)]

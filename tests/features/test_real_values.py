@@ -11,6 +11,7 @@ from pytest import approx
 from support import further, random_mdp, teach
 
 import tdkit as td
+from tdkit.features.base import Domain
 
 PROCESS = random_mdp(0, 30, 1)
 MATRIX = np.random.default_rng(0).normal(size=(30, 11))
@@ -90,6 +91,7 @@ def test_the_default_alpha_is_the_same_at_any_scale_and_finds_faint_differences(
     assert td.load(tmp_path / "scaled.npz").resume(steps=1).v == approx(scaled.v, abs=0.1)
 
 
+@pytest.mark.further
 def test_an_agent_finds_the_scale_as_it_goes(tmp_path):
     """The last feature is a bump of which it only ever sees the far tail."""
 
@@ -109,15 +111,15 @@ def test_an_agent_finds_the_scale_as_it_goes(tmp_path):
 
 @pytest.mark.parametrize(("order", "coupling"), [(1, None), (4, None), (3, 1), (2, 2)])
 def test_the_fourier_basis_is_the_textbooks(order, coupling):
-    space = spaces.Box(np.array([-1, 0, 5.0]), np.array([1, 4, 6.0]), dtype=float)
-    given = td.Fourier(order, coupling=coupling)
-    features = td.Agent(td.TD0(), space, 1, features=given).features
+    domain = Domain(np.array([-1, 0, 5]), np.array([1, 4, 6]), np.zeros(3, bool), list, list)
+    features = td.Fourier(order, coupling=coupling).fitted(domain)
     c = np.array(list(itertools.product(range(order + 1), repeat=3)))
     c = c[np.count_nonzero(c, axis=1) <= (coupling or 3)]
     assert np.array_equal(features.coefficients, c)
     assert features.active_in([0.5, 1, 7]) == approx(np.cos(np.pi * c @ [0.75, 0.25, 1]))
 
 
+@pytest.mark.further
 def test_fourier_features_drive_the_mountain_car(tmp_path):
     result = td.train("mountain-car", features=td.Fourier(5))
     assert result.settings["trace"] == "true-online"

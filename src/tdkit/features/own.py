@@ -84,12 +84,8 @@ class Features(FeatureSet):
             is_values = found.dtype.kind == "f" and len(found) == own.size
             own = replace(own, real=is_values or not own.size)
         if own.real and not own.size:
-            own = replace(
-                own,
-                size=check_count(
-                    "The number of features", np.size(own._call(domain.example())), 1, MOST_VALUES
-                ),
-            )
+            count = np.size(own._call(domain.example()))
+            own = replace(own, size=check_count("The number of features", count, 1, MOST_VALUES))
         if own.real or own.active:
             return own
         return replace(own, active=len(own.active_in(domain.example())))
