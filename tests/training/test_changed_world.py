@@ -109,6 +109,13 @@ def test_other_kinds_of_run_adapt_too(how):
     assert np.array_equal(before.resume(steps=40_000, world=new).policy().actions, best)
 
 
+@pytest.mark.further
+def test_a_model_that_mixes_two_worlds_gives_no_grade():
+    old, new = (td.make(random_mdp(seed), live=True) for seed in (0, 1))
+    after = td.train(old, "prioritized-sweeping", steps=3000).resume(steps=3000, world=new)
+    assert (after.report.basis, after.report.optimal_value) == ("by rollouts", None)
+
+
 @pytest.mark.parametrize(
     ("world", "message"),
     [

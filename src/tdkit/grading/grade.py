@@ -8,6 +8,8 @@ from tdkit.grading.report import Report
 def grade(training: Training) -> Report:
     """On a model where there is one or it is cheap to derive, and otherwise by rollouts."""
     world = training.setup.world
+    if training.setup.earlier and training.setup.learns_a_model and not world.model:
+        return by_rollouts.grade(training)  # what they have seen is partly of another world
     if world.model:
         return by_model.grade(training, world.model)
     if training.setup.learns_a_model and not world.two_players:
