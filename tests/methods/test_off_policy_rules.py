@@ -98,6 +98,7 @@ def test_each_follows_its_equation(rule):
         assert result.memory["h"][0, :, 0] == approx(h, abs=1e-12)
 
 
+@pytest.mark.further
 def test_listed_traces_are_the_same_as_dense_ones():
     """Zeros make the features sparse."""
     method = td.TDC(alpha=STEADY, lam=LAM)
@@ -118,6 +119,7 @@ def test_retrace_learns_the_action_values_of_its_target():
     assert result.q.mean(axis=0) == approx(q, abs=0.03)
 
 
+@pytest.mark.further
 def test_retrace_cuts_its_traces_by_the_ratio():
     """Three steps down a chain, of which the last pays 1. The behaviour is uniform."""
     state, action = np.indices((3, 2)).reshape(2, -1)

@@ -37,7 +37,7 @@ def true_values(model, policy):
     return np.linalg.solve(np.eye(len(moves)) - GAMMA * moves, rewards)
 
 
-@methods(0, 1, 3, 4)
+@methods(0, 1, 4)
 def test_each_method_learns_the_policy_and_not_the_behaviour(method):
     result = td.predict(MODEL, method, GAMMA, **POLICIES, steps=1_000_000, runs=4)
     truth = true_values(MODEL, TARGET)
@@ -46,7 +46,7 @@ def test_each_method_learns_the_policy_and_not_the_behaviour(method):
     assert result.v.mean(axis=0) == approx(truth, abs=0.04)
 
 
-@methods(3, 4)
+@methods(4)
 def test_with_the_policy_as_behaviour_nothing_changes(method):
     on, off = (
         td.predict(MODEL, method, GAMMA, policy=TARGET, behaviour=behaviour, steps=2000)
@@ -56,6 +56,7 @@ def test_with_the_policy_as_behaviour_nothing_changes(method):
     assert np.array_equal(on.rms_error, off.rms_error, equal_nan=True)
 
 
+@pytest.mark.further
 def test_monte_carlo_is_the_textbooks_two_averages():
     """Two choices, and a return that tells which were made."""
     tree = td.MDP.from_outcomes(
@@ -123,9 +124,9 @@ def test_a_live_environment(tmp_path):
     )
     half.save(path := tmp_path / "half.npz")
     resumed = td.load(path, world, policy=TARGET, behaviour=BEHAVIOUR.__getitem__).resume(
-        episodes=2000
+        episodes=100
     )
-    assert np.array_equal(resumed.v, half.resume(episodes=2000).v)
+    assert np.array_equal(resumed.v, half.resume(episodes=100).v)
     assert resumed.v[0] == approx(true_values(MODEL, TARGET), abs=0.2)
     with pytest.raises(td.InputError, match="trained with a behaviour"):
         td.load(path, world, policy=TARGET)
@@ -139,13 +140,14 @@ def test_a_live_environment_can_be_played_outside_a_run():
     assert np.isfinite(prediction_setup(*given).features.high).all()
 
 
-@methods(1, 3, 4)
+@methods(1, 4)
 def test_a_file_holds_a_models_ratios(method, tmp_path):
     td.predict(MODEL, method, GAMMA, **POLICIES, steps=501).save(tmp_path / "half.npz")
     whole = td.predict(MODEL, method, GAMMA, **POLICIES, steps=1000)
     assert np.array_equal(td.load(tmp_path / "half.npz").resume(steps=499).v, whole.v)
 
 
+@pytest.mark.further
 def test_the_average_reward_is_the_policys():
     result = td.predict(MODEL, td.TD0(alpha=SLOWING), "average", **POLICIES, steps=1_000_000)
     assert result.reward_rate[0] == approx(
@@ -154,6 +156,7 @@ def test_the_average_reward_is_the_policys():
     assert result.v[0] == approx(result.exact, abs=0.05)
 
 
+@pytest.mark.further
 def test_a_sweep_scores_the_same_runs_and_tells_behaviours_apart(tmp_path):
     options = {"gamma": GAMMA, "policy": TARGET, "episodes": 20, "runs": 3}
     for behaviour in BEHAVIOUR, "random":

@@ -119,10 +119,10 @@ class _Prescribed(ValueFunction):
         world, state = self.world, self.world.shown(state)
         given = self._function(state, t) if self._timed else self._function(state)
         try:
-            action = int(world.actions.checked_index(given, "action"))
-        except InputError:
+            action = int(world.actions.index(given))
+        except (LookupError, TypeError, ValueError, OverflowError):
             if (row := _numbers(given)).shape != (world.n_actions,):
-                raise
+                return world.actions.checked_index(given, "action")  # which says what is wrong
             if not (row.min() >= 0 and abs(row.sum() - 1) <= SUM_TOLERANCE):
                 raise _not_probabilities(state, row) from None
             for action in () if mask is None else np.flatnonzero(row).tolist():

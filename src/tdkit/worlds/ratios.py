@@ -25,6 +25,8 @@ def ratio_table(
     world: "World", target: np.ndarray, behaviour: np.ndarray, state: Callable[[int], object]
 ) -> np.ndarray:
     """From two (states, actions) tables of probabilities. `state` names the state of a row."""
+    if behaviour.all():
+        return np.asarray(target / behaviour)
     for row, action in np.argwhere((target > 0) & (behaviour == 0))[:1].tolist():
         raise InputError(
             f"The policy takes action {world.actions.label(action)!r} in state {state(row)!r}, "
