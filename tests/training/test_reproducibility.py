@@ -20,11 +20,12 @@ CONTROL = [
 ]
 # As in test_convergence.py, so that the loops are compiled once for both.
 SETTINGS = {"alpha": td.PerVisit(10), "epsilon": 0.4}
+BY_DEFAULT = td.QLearning, td.PrioritizedSweeping  # the second takes no alpha
 every_rule = pytest.mark.parametrize(
     "rule",
     [
-        *(partial(rule, **SETTINGS) for rule in CONTROL),
-        *(further(rule, unless=rule is td.QLearning) for rule in CONTROL),
+        *(partial(rule, **SETTINGS) for rule in CONTROL if rule is not td.PrioritizedSweeping),
+        *(further(rule, unless=rule in BY_DEFAULT) for rule in CONTROL),
     ],
     ids=lambda rule: rule().name,
 )
