@@ -260,3 +260,14 @@ def test_the_command_gives_a_setting_that_has_no_default(tmp_path, monkeypatch):
     assert main([*rule, "--alpha", "1", "--set", "pay=[5,7]"]) == 0
     assert main([*rule, "--resume", "a.npz"]) == 0
     assert td.load("a.npz").q.max() == 7
+
+
+@pytest.mark.further
+def test_a_rule_cannot_reach_outside_the_swept_model():
+    def choose(self, q, state, rng):
+        return int(self.model.hoped_for(state, 10**9) > 0)
+
+    with pytest.raises(td.InputError, match="out of range"):
+        td.train(
+            MODEL, td.rule(type("Far", (td.PrioritizedSweeping,), {"choose": choose})), steps=1
+        )

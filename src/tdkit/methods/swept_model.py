@@ -140,6 +140,8 @@ class SweptModel(NamedTuple):
 
     def hoped_for(self, state: State, action: int) -> float:
         """The action's value, if what is uncertain turns out well."""
+        if u64(state) >= u64(len(self.numbers)) or u64(action) >= u64(self.seen.numbers.shape[1]):
+            raise IndexError("A rule used a state or an action that is out of range.")
         if at_pair := self.seen.numbers[state, u64(action)]:
             return self._bounds(self.seen.pairs.at(at_pair - 1))[1]
         if self.optimism or not (number := self.numbers[state, 0]):
