@@ -24,6 +24,9 @@ SAMPLED = [
     td.TDLambda(alpha=SLOWING, lam=0.6, trace="true-online"),
     td.MonteCarlo(),
     td.MonteCarlo(weighted=False),
+    td.TDC(alpha=SLOWING, lam=0.6),
+    td.EmphaticTD(alpha=td.PerVisit(1000, start=0.005), lam=0.6),
+    td.Retrace(alpha=SLOWING),
 ]
 
 
