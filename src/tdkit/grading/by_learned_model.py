@@ -21,8 +21,8 @@ from tdkit.tables.cells import cell
 
 _MODELS, _FEWEST_MODELS = 40, 6  # for all the runs, and for each
 _OUTCOMES = 4_000_000  # of all those models, unless they are the fewest
-_SURE = 4.0  # standard errors
-_PLAY = 0.3  # of the usual rollouts, which here only have to test the model
+_SURE = 3.0  # standard errors, for one run
+TEST_EFFORT = 0.1  # of the training's steps, for rollouts that only have to test the model
 _NOT_MARKOV = (
     "What follows an observation depends on what came before it, so the observations are not "
     "states, and the learned model cannot say what the optimum is. If you can, add what is missing "
@@ -44,7 +44,7 @@ class Finding(NamedTuple):
 def grade(training: Training) -> Report:
     arrays, count = training.checkpoint.arrays, training.learned.runs
     counted = [Counts.of(arrays, run) for run in range(count)]
-    runs = by_rollouts.Rollouts(training, 1.0 if training.setup.baselines else _PLAY)
+    runs = by_rollouts.Rollouts(training, 1.0 if training.setup.baselines else TEST_EFFORT)
     findings = [
         examine(training, counts, played)
         for counts, played in zip(counted, runs.played, strict=True)
@@ -103,7 +103,12 @@ def examine(training: Training, counts: Counts, played: Played) -> Finding:
     samples, doubt = played.samples, None
     # A rare event that play has missed shows only in the model's own spread.
     noise = math.hypot(error, max(estimate.spread, samples.std()) / math.sqrt(len(samples)))
-    slack = _SURE * noise + NEAR * abs(foreseen) + 2 * flattery + 1e-9
+    slack = (
+        math.sqrt(_SURE**2 + 2 * math.log(runs)) * noise
+        + NEAR * abs(foreseen)
+        + 2 * flattery
+        + 1e-9
+    )
     if not abs(samples.mean() - foreseen) <= slack:
         doubt = (
             f"The learned model values the policy at {cell(foreseen)}, and play gives "

@@ -112,14 +112,14 @@ def try_baselines(setup: Setup) -> None:
 class Rollouts:
     """The runs' greedy policies, once they have been rolled out."""
 
-    def __init__(self, training: Training, most: float = 1.0) -> None:
-        """`most` is a share of the usual effort."""
+    def __init__(self, training: Training, effort: float = 1.0) -> None:
+        """`effort` is the most steps to play for each step of the training."""
         self._learned, self._seed = training.learned, training.setup.seed
         self.task = Task(training.learned.store.world, training.setup.objective)
         self._count, steps = training.learned.runs, training.history.steps.sum()
         self._seeds = np.random.default_rng(self._seed).integers(2**53, size=self._count).tolist()
         # Grading should not take much longer than the training did.
-        self._share = float(np.clip(steps / usual_steps(self.task.world), 0.1, most))
+        self._share = float(np.clip(effort * steps / usual_steps(self.task.world), 0.1, 1))
         self._latest: tuple[int, CompiledPlayer | LivePlayer] | None = None
         self.played = [self._roll_out(run) for run in range(self._count)]
         with np.errstate(invalid="ignore"):

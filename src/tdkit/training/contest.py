@@ -9,11 +9,9 @@ from tdkit.engine.curve import Budget
 from tdkit.engine.learned.counts import Counts
 from tdkit.engine.running import driver_for
 from tdkit.engine.training import Training
-from tdkit.grading.by_learned_model import examine
+from tdkit.grading.by_learned_model import TEST_EFFORT, examine
 from tdkit.grading.by_rollouts import Rollouts
 from tdkit.results.result import Result
-
-_PLAY = 0.1  # of the usual rollouts
 
 
 def best_of(
@@ -28,7 +26,7 @@ def best_of(
     is_trusted = driver_for(training.setup).is_enough(training.checkpoint)
     if is_trusted and (budget or training.setup.world.two_players or not counts.is_explored):
         return modelled
-    played = Rollouts(training, _PLAY)
+    played = Rollouts(training, TEST_EFFORT)
     if is_trusted and not examine(training, counts, played.played[0]).is_overrated:
         return modelled
     found = f"its first {modelled.steps.mean():,.0f} steps showed that observations are not states"
@@ -43,4 +41,4 @@ def best_of(
 
 
 def _worth(training: Training) -> float:
-    return float(np.mean(Rollouts(training, _PLAY).values))
+    return float(np.mean(Rollouts(training, TEST_EFFORT).values))
