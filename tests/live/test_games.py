@@ -155,6 +155,7 @@ def test_tic_tac_toe_learns_not_to_lose():
     result = td.train(tictactoe.env())
     (game := tictactoe.raw_env()).reset()
     assert [worst_result(result.policy(), game, me) for me in game.agents] == [0, 0]
+    assert (result.report.optimal_value, result.report.shortfall) == (0, (0, 0))
 
 
 @pytest.mark.parametrize(

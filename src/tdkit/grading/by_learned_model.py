@@ -45,9 +45,9 @@ def grade(training: Training) -> Report:
     arrays, count = training.checkpoint.arrays, training.learned.runs
     counted = [Counts.of(arrays, run) for run in range(count)]
     runs = by_rollouts.Rollouts(training, 1.0 if training.setup.baselines else TEST_EFFORT)
+    judge = _examine_game if training.setup.world.two_players else examine
     findings = [
-        examine(training, counts, played)
-        for counts, played in zip(counted, runs.played, strict=True)
+        judge(training, counts, played) for counts, played in zip(counted, runs.played, strict=True)
     ]
     played = by_rollouts.grade(training, runs=runs)
     unexplored = sum(each.barely_tried for each in counted)
@@ -128,6 +128,22 @@ def examine(training: Training, counts: Counts, played: Played) -> Finding:
         doubt,
         bool(samples.mean() < foreseen - slack),
     )
+
+
+def _examine_game(training: Training, counts: Counts, played: Played) -> Finding:
+    """Where nothing is left to chance, values that a backup would not change are minimax."""
+    nodes, outcomes, pairs = counts.nodes, counts.outcomes, counts.pairs[counts.outcomes["pair"]]
+    targets = outcomes["reward"] + outcomes["discount"] * nodes["value"][counts.following]
+    best = np.full(len(nodes), -np.inf)
+    np.maximum.at(best, pairs["node"], targets)
+    is_solved = counts.is_certain and not counts.masks_vary
+    is_solved &= np.allclose(best[pairs["node"]], nodes["value"][pairs["node"]])
+    values = nodes["value"][1:][nodes["starts"][1:] > 0]
+    if not (is_solved and len(values) and np.allclose([*values, *played.samples], values[0])):
+        return _no_finding(
+            "A learned model grades a game only once it has solved one with no chance."
+        )
+    return Finding(float(played.samples[0]), 0.0, 0.0, 0.0, None, False)
 
 
 def _no_finding(doubt: str) -> Finding:

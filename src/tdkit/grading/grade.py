@@ -12,7 +12,7 @@ def grade(training: Training) -> Report:
         return by_rollouts.grade(training)  # what they have seen is partly of another world
     if world.model:
         return by_model.grade(training, world.model)
-    if training.setup.learns_a_model and not world.two_players:
+    if training.setup.learns_a_model:
         from tdkit.grading import by_learned_model
 
         return by_learned_model.grade(training)
