@@ -96,7 +96,11 @@ def test_an_agent_makes_the_compiled_loops_updates(rule):
     assert np.array_equal(live.returns, compiled.returns)
     seen = compiled.visits[0].any(axis=1)
     assert np.array_equal(agent.q[seen], compiled.q[0, seen])
-    assert np.array_equal(live.q[0, seen], compiled.q[0, seen])
+    if rule is td.PrioritizedSweeping:  # a live run ends by solving its model, here the true one
+        assert np.array_equal(live.visits, compiled.visits)
+        np.testing.assert_allclose(live.q[0, seen], td.solve(world).q[seen], rtol=1e-8)
+    else:
+        assert np.array_equal(live.q[0, seen], compiled.q[0, seen])
 
 
 def test_live_runs_resume_exactly(tmp_path):
