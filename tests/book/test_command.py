@@ -72,7 +72,7 @@ def test_a_figure_is_added_by_adding_a_file(tmp_path, monkeypatch, capsys):
     ("line", "message"),
     [
         ("clif", "did you mean 'cliff'"),
-        ("all nothing", "choose from driving-home"),
+        ("all nothing", "choose from importance-sampling, driving-home"),
         ("cliff --format gif", "png or svg"),
         ("cliff --out taken", "Could not make the folder"),
         ("cliff --seed -1", "seed must be"),

@@ -16,7 +16,7 @@ from tdkit.methods import RULES
 CONTROL = [
     rule
     for rule in RULES.values()
-    if rule.controls and not rule.on_afterstates and rule.__module__.startswith("tdkit.")
+    if rule.controls and not rule.on_afterstates and rule.__module__.startswith("tdkit.methods")
 ]
 SIDE = 24
 

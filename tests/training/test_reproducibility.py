@@ -16,7 +16,7 @@ from tdkit.worlds.tabular.environment import ModelEnv
 CONTROL = [
     rule
     for rule in RULES.values()
-    if rule.controls and not rule.on_afterstates and rule.__module__.startswith("tdkit.")
+    if rule.controls and not rule.on_afterstates and rule.__module__.startswith("tdkit.methods")
 ]
 # As in test_convergence.py, so that the loops are compiled once for both.
 SETTINGS = {"alpha": td.PerVisit(10), "epsilon": 0.4}

@@ -116,7 +116,8 @@ def test_the_report_gives_exact_values():
         ("noisy-grid", td.QLearning(alpha=1, epsilon=1), {"steps": 9999, "runs": 9}, "alpha"),
         ("cliff", td.ExpectedSarsa(alpha=1, epsilon=0.3), {"steps": 10**6}, "on-policy"),
         (td.make("FrozenLake8x8-v1", live=True), None, {"episodes": 2}, "No reward"),
-        (td.make("Taxi-v4", live=True), None, {"steps": 500}, "barely visited"),
+        (td.make("Taxi-v4", live=True), "q-learning", {"steps": 500}, "barely visited"),
+        (td.make("Taxi-v4", live=True), None, {"steps": 500}, "barely been tried"),
         (td.make(ENDLESS, time_limit=10), None, {"steps": 100, "gamma": 1}, "unbounded"),
     ],
 )
@@ -174,10 +175,10 @@ def test_bad_arguments(options, message):
 
 def test_a_table_too_big_for_memory_is_refused():
     class Vast(Corridor):
-        observation_space = gym.spaces.MultiDiscrete([1000] * 5)
+        observation_space = gym.spaces.Discrete(10**6)
 
-    with pytest.raises(td.InputError, match="1,000,000,000,000,000 states"):
-        td.train(Vast())
+    with pytest.raises(td.InputError, match="1,000,000 × 1,000,000 states"):
+        td.train(Vast(), runs=10**6)
 
 
 def test_values_that_overflow_are_not_returned():

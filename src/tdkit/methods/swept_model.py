@@ -22,7 +22,6 @@ from tdkit.methods.sample_model import SampleModel
 from tdkit.methods.step import Step
 from tdkit.values import State, Values
 
-TRAIL = 2**15  # how many of a live world's latest steps are kept
 RESTART = 0  # the node that follows every ending
 
 # Hope is counted in units of the largest reward so far, so no scale of rewards is favoured.
@@ -34,6 +33,7 @@ _FADING = 0.97  # of hope, for each step to reach it
 # A change is as urgent as its size, in those units. One of hope counts for less where it is large.
 _VALUE_WEIGHT, _LARGE_HOPE = 10.0, 10.0
 _LEAST_VALUE, _LEAST_HOPE = 1e-9, 1e-3  # changes that are worth passing on
+_TRAIL, _ALL_TRAILS = 2**15, 2**23  # latest steps of a live world to keep: for one run, and in all
 _SAVINGS = 1000  # steps' worth of planning that can be saved up
 
 _WHOLE = np.int64
@@ -42,6 +42,10 @@ _OUTCOME = {"pair": _WHOLE, "reward_squares": float, "sibling": _WHOLE}  # that 
 _NODE = {"state": STATE, "value": float, "hope": float, "inflow": _WHOLE}  # as the sums hold them
 # `first_start` counts the episodes up to the one that began there, if that is how it was found.
 _NODE |= dict.fromkeys(["arrivals", "starts", "first_start"], _WHOLE) | {"mask": np.uint64}
+
+
+def _trail_room(runs: np.ndarray) -> int:
+    return min(_TRAIL, _ALL_TRAILS // len(runs))
 
 
 class SweptModel(NamedTuple):
@@ -56,7 +60,7 @@ class SweptModel(NamedTuple):
     clock: Record
     tally: Record
     optimism: float
-    keeps_trail: bool
+    room: Record  # in the trail
 
     @classmethod
     def create(cls, allocator: RuleAllocator) -> "SweptModel":
@@ -65,6 +69,7 @@ class SweptModel(NamedTuple):
                 'prioritized-sweeping needs a discount; give a gamma, or use dyna-q for "average".'
             )
         name, nodes = allocator.name, allocator.tape(".nodes", **_NODE, **ITEM_FIELDS)
+        memory = allocator.rows.memory
         now = dict.fromkeys(["unit", "credit", "start_hopes"], float) | {"trailed": _WHOLE}
         return cls(
             SampleModel.create(allocator, _PAIR, _OUTCOME),
@@ -72,11 +77,11 @@ class SweptModel(NamedTuple):
             allocator.rows.array(f"{name}.node_numbers", 1, np.uint32),
             Agenda.create(allocator, nodes),
             allocator.tape(".trail", outcome=np.int32, is_first=bool, reward=float),
-            allocator.rows.memory.record(f"{name}.now", None, **now, masks_vary=bool),
+            memory.record(f"{name}.now", None, **now, masks_vary=bool),
             allocator.clock,
             allocator.tally,
             float(allocator.settings["optimism"]),
-            allocator.is_live,
+            memory.record(f"{name}.room", _trail_room if allocator.is_live else None, size=_WHOLE),
         )
 
     def add(self, q: Values, step: Step) -> None:
@@ -194,10 +199,10 @@ class SweptModel(NamedTuple):
             self.now.start_hopes += node.hope
             self._urge(RESTART, 1 / restart.starts)
         node.mask = mask
-        if self.keeps_trail:
-            if self.trail.size() < TRAIL:
+        if self.room.size:
+            if self.trail.size() < self.room.size:
                 self.trail.append()
-            entry = self.trail.at(self.now.trailed % TRAIL)
+            entry = self.trail.at(self.now.trailed % self.room.size)
             self.now.trailed += 1
             entry.outcome, entry.is_first, entry.reward = at_outcome, is_first, reward
 

@@ -19,6 +19,7 @@ from tdkit.tables.writing import without_lists
 from tdkit.worlds.encoding import Encoding
 from tdkit.worlds.key_numbering import Keys
 from tdkit.worlds.numbering import Found, Numbering, Observation
+from tdkit.worlds.observed import Observed
 from tdkit.worlds.world import Mask, World
 
 _ROUNDING = 0.011  # of probabilities that were edited by hand
@@ -35,7 +36,7 @@ def read_policy(path: PathLike, world: World) -> np.ndarray | Policy:
     if form := world.form():
         return Policy(world, _Filed(world, table, Keys(_keys(table, world, form))))
     if world.encoding and not world.continuous:
-        return Policy(world, _Filed(world, table, _Observations(table, world.encoding)))
+        return Policy(world, _Filed(world, table, _observations(table, world.encoding)))
     if not world.n_states:
         raise InputError("A table cannot cover the states of a Box; give the saved result.")
     names = table.require("state"), table.require("action")
@@ -118,36 +119,20 @@ class _Filed(ValueFunction):
         return super().draw(state, mask, splits_ties, rng, t)
 
 
-class _Observations(Found):
-    """Those in the column `state`."""
-
-    def __init__(self, table: Any, encoding: Encoding) -> None:
-        [column] = table.read([(header := table.require("state"), "name")])
-        self._numbers: dict[int, int] = {}
-        self._values: list[Observation] = []
-        self._encoding, numbers = encoding, []
-        for code, text in enumerate(column.names):
-            try:
-                key = encoding.key(value := encoding.from_text(text))
-            except (SyntaxError, TypeError, ValueError, StopIteration):
-                row = int(np.argmax(column.codes == code))
-                remedy = "write it as an exported policy does"
-                raise table.fault(row, header, f"has {text!r:.80}", remedy) from None
-            if key not in self._numbers:
-                self._numbers[key] = len(self._values)
-                self._values.append(value)
-            numbers.append(self._numbers[key])
-        self.numbers = np.array(numbers)[column.codes]
-
-    @property
-    def size(self) -> int:
-        return len(self._values)
-
-    def index(self, value: Observation) -> int:
-        return self._numbers[self._encoding.key(value)]
-
-    def value(self, index: int) -> Observation:
-        return self._values[index]
+def _observations(table: Any, encoding: Encoding) -> Observed:
+    [column] = table.read([(header := table.require("state"), "name")])
+    found, keys = {}, []
+    for code, text in enumerate(column.names):
+        try:
+            keys.append(encoding.key(observation := encoding.from_text(text)))
+        except (SyntaxError, TypeError, ValueError, StopIteration):
+            row, remedy = (
+                int(np.argmax(column.codes == code)),
+                "write it as an exported policy does",
+            )
+            raise table.fault(row, header, f"has {text!r:.80}", remedy) from None
+        found[keys[-1]] = observation
+    return Observed(encoding, [keys[code] for code in column.codes], found.__getitem__)
 
 
 def _keys(table: Any, world: World, form: Form) -> np.ndarray:

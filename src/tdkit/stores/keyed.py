@@ -31,7 +31,8 @@ class KeyedStore(TableStore):
         self, memory: Memory, clock: Record, rules: Rules | None
     ) -> tuple[StorePart, RowAllocator]:
         dtype = self.world.key_dtype(self.on_afterstates)
-        assert dtype is not None
+        if dtype is None:  # as in a damaged file
+            raise ValueError("states with neither numbers nor keys")
         masked = self.world.masked and self.columns > 1
         return self._hashed(memory, clock, dtype, rules if rules and masked else NoMasks(), masked)
 

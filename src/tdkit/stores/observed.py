@@ -7,6 +7,7 @@ themselves are kept beside it, compressed, so that results can list them.
 import struct
 import zlib
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
 
@@ -23,7 +24,8 @@ from tdkit.stores.keyed import KeyedStore
 from tdkit.values import StorePart
 from tdkit.values.hashed import NoMasks
 from tdkit.worlds.encoding import Encoding, key_of
-from tdkit.worlds.numbering import Found, Observation
+from tdkit.worlds.numbering import Observation
+from tdkit.worlds.observed import Observed
 from tdkit.worlds.simulated.rules import Rules
 
 _BYTES, _USED = "observations.bytes", "observations.used"
@@ -54,8 +56,9 @@ class ObservedStore(KeyedStore):
             return np.full(self.columns, float(self.initial)), 0
         return learned.q((0, int(rows[0]))), int(learned.actions((0, int(rows[0]))))
 
-    def states(self, arrays: Arrays) -> "Observed":
-        return Observed(self.encoding, arrays)
+    def states(self, arrays: Arrays) -> Observed:
+        keys = [key for run in range(len(arrays["keys"])) for key in _keys(arrays, run).tolist()]
+        return Observed(self.encoding, keys, _Recorded(self.encoding, arrays).recall)
 
     def _part(
         self, memory: Memory, clock: Record, rules: Rules | None
@@ -70,43 +73,26 @@ class ObservedStore(KeyedStore):
         return super()._more_learned(memory) | own
 
 
-class Observed(Found):
-    """The observations that some runs have seen."""
+@dataclass(frozen=True, eq=False)
+class _Recorded:
+    """The observations that some runs have kept."""
 
-    def __init__(self, encoding: Encoding, arrays: Arrays) -> None:
-        self._encoding, self._arrays = encoding, arrays
-        keys = [key for run in range(len(arrays["keys"])) for key in _keys(arrays, run).tolist()]
-        self._keys = list(dict.fromkeys(keys))
-        self._numbers = {key: number for number, key in enumerate(self._keys)}
-        self.numbers = np.fromiter(map(self._numbers.__getitem__, keys), np.intp, len(keys))
+    encoding: Encoding
+    arrays: Arrays
 
-    @property
-    def size(self) -> int:
-        return len(self._keys)
-
-    def index(self, value: Observation) -> int:
-        return self._numbers[self._encoding.key(value)]
-
-    def value(self, index: int) -> Observation:
-        key = self._keys[index]
+    def recall(self, key: int) -> Observation:
         try:
             encoded = zlib.decompressobj().decompress(self._packed[key], _MOST_BYTES)
-            return self._encoding.read(BytesIO(encoded))
-        except (KeyError, ValueError, struct.error, zlib.error):
+            return self.encoding.read(BytesIO(encoded))
+        except (KeyError, ValueError, zlib.error):
             raise InputError(
                 "The saved observations are damaged; use another copy or train again."
             ) from None
 
-    def label(self, index: int) -> Observation:
-        return self._encoding.label(self.value(index))
-
     @cached_property
-    def _packed(self) -> dict[int, memoryview]:
-        runs = zip(self._arrays["observations"], self._arrays["n_bytes"].tolist(), strict=True)
+    def _packed(self) -> dict[int, bytes]:
+        runs = zip(self.arrays["observations"], self.arrays["n_bytes"].tolist(), strict=True)
         return {key: v for stored, size in runs for key, v in _entries(stored[:size]).items()}
-
-    def _choices(self) -> str:
-        return f"it is not among the {self.size:,} that were seen"
 
 
 class _Recorder:
@@ -152,9 +138,9 @@ def _keys(arrays: Arrays, run: int) -> np.ndarray:
     return np.asarray(arrays["keys"][run, : arrays["n_keys"][run]]["value"])
 
 
-def _entries(stored: np.ndarray) -> dict[int, memoryview]:
+def _entries(stored: np.ndarray) -> dict[int, bytes]:
     """Each compressed observation, by its key."""
-    view, entries, end = np.ascontiguousarray(stored).data, {}, 0
+    view, entries, end = stored.tobytes(), {}, 0
     while end + _HEAD.size <= len(view):
         key, length = _HEAD.unpack_from(view, end)
         start, end = end + _HEAD.size, end + _HEAD.size + length

@@ -6,6 +6,7 @@ values it by the other. The λ methods blend backups of every length, and Q(λ) 
 exploring action. Dyna-Q's dashed backups are drawn from its model. The last two in that row try
 every action: wide TD on one shared draw, and model planning on all outcomes. The methods of the
 last row differ from those above them in how they weigh each backup, or in having an actor too.
+Prioritized sweeping plans on all the outcomes that it has seen.
 """
 
 from tdkit.book import Sheet
@@ -40,6 +41,7 @@ ROWS = [
         "EmphaticTD": ("Emphatic TD(λ)", "sas sasas sasas:aT"),
         "Retrace": ("Retrace(λ)", "asE asasE asasa:sE"),
         "ActorCritic": ("Actor-critic", "asa asasa asasa:aT"),
+        "PrioritizedSweeping": ("Prioritized\nsweeping", "~sW"),
     },
 ]
 WIDTH = 28
