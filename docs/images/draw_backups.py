@@ -13,7 +13,7 @@ for method, (_, text) in (ROWS[0] | ROWS[1] | ROWS[2]).items():
     backups = text.split()
     width, height = 1.8 * len(backups) + 0.2, max(len(each.lstrip("~")) for each in backups)
     margin = 1.0 * ("W" in text)  # for a backup over all outcomes
-    width += 2 * margin
+    width, height = width + 2 * margin, height + margin
     picture = Figure((width * INCHES_PER_STEP, height * INCHES_PER_STEP), dpi=80)
     axes = picture.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0.5 - height, 0.5))
     axes.set_axis_off()

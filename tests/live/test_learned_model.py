@@ -13,7 +13,7 @@ from support import random_mdp, teach
 
 import tdkit as td
 from tdkit.engine.learned.counts import Counts
-from tdkit.engine.learned.markov import is_aliased
+from tdkit.engine.learned.markov import depends_on_time, is_aliased
 
 
 class Simple(gym.Env):
@@ -277,6 +277,18 @@ def test_rewards_that_follow_a_hidden_clock_are_not_averaged_for_ever():
     assert (result.method.name, result.steps[0]) == ("prioritized-sweeping", 20_000)
     assert result.report.basis == "by rollouts"
     assert result.report.policy_value == approx(0.99**4 * 0.98)
+
+
+def test_a_hidden_clock_shows_in_a_few_rewards_and_noise_is_not_taken_for_one():
+    class Noisy(Hurry):
+        def move(self, action, luck):
+            after, _, ended = super().move(action, luck)
+            return after, ended * luck, ended
+
+    few = counts_of(td.train(Hurry(), steps=150))
+    assert 5 <= few.outcomes["count"][few.following == 0].sum() < 25
+    assert depends_on_time(few)
+    assert not any(depends_on_time(counts_of(td.train(Noisy(), steps=n))) for n in (150, 1500))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from tdkit.engine.learned.counts import Counts
 
 _SHUFFLES, _SURE = 12, 6.0  # standard deviations
 _TELLING = 0.05  # of the variance of the TD errors
-_AGES = 8  # bands of the time since an episode began
 
 
 def is_aliased(counts: Counts) -> bool:
@@ -18,13 +17,23 @@ def is_aliased(counts: Counts) -> bool:
 
 
 def depends_on_time(counts: Counts) -> bool:
-    """Whether the number of steps since the episode began matters."""
+    """Whether most of what varies in a pair's targets rises or falls with the episode's age."""
     pairs, targets, is_first, follows = _steps(counts)
     now = np.arange(len(pairs))
     began = np.maximum.accumulate(np.where(is_first | ~follows, now, 0))
-    ages, is_known = now - began, is_first[began]
-    bands = ages[is_known] * _AGES // (1 + ages.max(initial=0))
-    return _tells(bands, pairs[is_known], targets[is_known])
+    varies = np.bincount(counts.outcomes["pair"], counts.reward_variances) > 0
+    chosen = is_first[began] & varies[pairs]
+    kinds = np.unique(pairs[chosen], return_inverse=True)[1]
+    ages, errors = (_centred(each[chosen], kinds) for each in (now - began, targets))
+    freedom = len(kinds) - kinds.max(initial=0) - 2
+    if freedom < 3 or not (sizes := (ages @ ages) * (errors @ errors)):
+        return False
+    share = (ages @ errors) ** 2 / sizes
+    return bool(share > 0.5 and share * freedom > _SURE**2 * (1 - share))
+
+
+def _centred(numbers: np.ndarray, kinds: Ints) -> Floats:
+    return np.asarray(numbers - (np.bincount(kinds, numbers) / np.bincount(kinds))[kinds])
 
 
 def _steps(counts: Counts) -> tuple[Ints, Floats, np.ndarray, np.ndarray]:
@@ -47,7 +56,7 @@ def _tells(clues: Ints, pairs: Ints, targets: Floats) -> bool:
     is_new_pair = np.diff(pairs, prepend=-1) != 0
     kinds = is_new_pair.cumsum() - 1
     cells = (is_new_pair | (np.diff(clues, prepend=-1) != 0)).cumsum() - 1
-    errors = targets - (np.bincount(kinds, targets) / np.bincount(kinds))[kinds]
+    errors = _centred(targets, kinds)
     if (total := errors @ errors) <= 1e-18 * (targets @ targets):
         return False
     sizes, rng = np.bincount(cells), np.random.default_rng(0)
