@@ -20,7 +20,7 @@ GOING, SETTLED, ALIASED = range(3)
 _FIRST_REVIEW, _GROWTH, _CEILING = 20_000, 1.2, 1_000_000  # of an open budget, in steps
 _FEWEST_TESTED = 2_000  # steps
 _NEAR = 0.005  # of the optimum: half of what a report lets pass
-_UNNOTICEABLE = 0.003  # of a return's standard deviation: it takes 400,000 episodes to show
+_UNNOTICEABLE = 0.002  # of a return's standard deviation: it takes a million episodes to show
 _FAIR_TRY = 80_000  # steps, since a model of poor observations may still do best
 _PATIENCE = 200_000  # steps, for a world that has never paid
 
@@ -128,13 +128,15 @@ class Modelling(Playing):
         try:
             estimate = Estimate(counts, self.setup.objective)
             count = int(np.clip(steps / len(counts.outcomes) / 2, 4, 16))
-            most = estimate.uncertainty(count, steps).most
-            allowed = max(_NEAR * abs(estimate.plan.start_value), _UNNOTICEABLE * estimate.spread)
+            found, spread = estimate.uncertainty(count, steps), estimate.spread
         except InputError:  # its values have no bound
             return GOING, 2 * steps
-        if most <= allowed:
+        near, unnoticeable = _NEAR * abs(estimate.plan.start_value), _UNNOTICEABLE * spread
+        if found.most <= near or found.shortfalls.mean() <= unnoticeable:
             return SETTLED, steps
-        return GOING, steps * (min(2, math.sqrt(most / allowed)) * 0.9 if allowed > 0 else 2)
+        with np.errstate(divide="ignore"):
+            excess = np.min(np.divide([found.most, found.shortfalls.mean()], [near, unnoticeable]))
+        return GOING, 0.9 * steps * min(2, math.sqrt(excess))
 
     def _solve(self, memory: Memory, run: int) -> None:
         """Put the model's exact values in the table. The rule works from sums of its own."""
