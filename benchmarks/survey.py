@@ -131,7 +131,7 @@ JOBS = {
     "train Taxi-v4": "td.train('Taxi-v4').report",
     "train cliff --episodes 100": "td.train('cliff', episodes=100).report",
     "train cliff --episodes 100 --runs 50000": "td.train('cliff', episodes=100, runs=50000).report",
-    "train Blackjack-v1": "td.train('Blackjack-v1').report",
+    "train Blackjack-v1 --method q-learning": "td.train('Blackjack-v1', 'q-learning').report",
     "train tic-tac-toe --episodes 100000": "td.train('tic-tac-toe', episodes=100000).report",
     "train mountain-car": "td.train('mountain-car').report",
     "train CartPole-v1": "td.train('CartPole-v1').report",
