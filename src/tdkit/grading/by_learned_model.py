@@ -13,6 +13,7 @@ from tdkit.engine.learned.markov import is_aliased
 from tdkit.engine.training import Training
 from tdkit.errors import InputError
 from tdkit.grading import by_rollouts
+from tdkit.grading.diagnosis import percent
 from tdkit.grading.play import Played
 from tdkit.grading.report import Report
 from tdkit.grading.rollouts import summarised
@@ -151,8 +152,8 @@ def _no_finding(doubt: str) -> Finding:
 
 
 def _unexplored(share: float) -> str:
-    amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
     return (
-        f"Of the actions in the states that were seen, {amount} have barely been tried, and "
-        "anything may lie beyond them. Resume with more steps, or make the observations coarser."
+        f"Of the actions in the states that were seen, {percent(share)} have barely been tried, "
+        "and anything may lie beyond them. Resume with more steps, or make the observations "
+        "coarser."
     )

@@ -34,7 +34,7 @@ def explain(training: Training, model: mdp.MDP, short: np.ndarray, best: mdp.Pla
             notes.append(_never_ends(endless))
     if (rare := (visits < FEW_VISITS).mean()) > 0:
         notes.append(
-            f"States were barely visited: on the optimal route, {_percent(rare)} of the best "
+            f"States were barely visited: on the optimal route, {percent(rare)} of the best "
             f"actions were tried under {FEW_VISITS} times. {explore}"
         )
     is_certain = len(model.reward) == model.legal.sum() and model.reward_std is None
@@ -57,7 +57,7 @@ def explain_live(training: Training, endless: np.ndarray, is_short: bool) -> lis
     if (rare := visits[visits < FEW_VISITS].sum() / max(1, visits.sum())) > 0.05:
         longer = "Train for longer, or share" if rare < 0.9 or _is_early(training) else "Share"
         notes.append(
-            f"States were barely visited: {_percent(rare)} of the steps were in states seen under "
+            f"States were barely visited: {percent(rare)} of the steps were in states seen under "
             f"{FEW_VISITS} times. {longer} what is learned with features."
         )
     return notes or [_unsettled(training, is_blind=True)] * is_short
@@ -209,5 +209,5 @@ def _among(runs: np.ndarray) -> str:
     return "" if len(runs) == 1 else f" in {runs.sum():,} of {len(runs):,} runs"
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else "under 1%"

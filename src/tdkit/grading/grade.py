@@ -8,11 +8,10 @@ from tdkit.grading.report import Report
 def grade(training: Training) -> Report:
     """On a model where there is one or it is cheap to derive, and otherwise by rollouts."""
     world = training.setup.world
-    if training.setup.earlier and training.setup.learns_a_model and not world.model:
-        return by_rollouts.grade(training)  # what they have seen is partly of another world
     if world.model:
         return by_model.grade(training, world.model)
-    if training.setup.learns_a_model:
+    # After a change of world, what the runs have counted is partly of another one.
+    if training.setup.learns_a_model and not training.setup.earlier:
         from tdkit.grading import by_learned_model
 
         return by_learned_model.grade(training)
